@@ -1,0 +1,65 @@
+#' Bootstrap the estimates of a fit
+#'
+#' Resamples persons, refits the model from the estimate, and aligns each replicate's class labels,
+#' signs or rotation with the original fit before summarising.
+#'
+#' @param fit A likelihood fit.
+#' @param reps The number of replications. See [saltus-parallel] for running them in parallel.
+#' @inheritParams saltus-arguments
+#' @param x The result of `bootstrapFit()`.
+#' @param conf.level The coverage of the percentile intervals.
+#' @param ... Passed to the family's method.
+#' @return A list of class `saltus_bootstrap` with `estimate` (the fit's own), `replicates`
+#'   (replications by terms) and the count `failed`. `tidy()` gives each term's `estimate`, and the
+#'   `mean`, SD (`std.error`) and percentile interval of its replicates.
+#' @export
+bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
+                         threads = getOption("saltus.threads", 2)) {
+  refit <- bootstrap_refitter(fit, ...)
+  weights <- fit$responses$weights
+  runs <- run_replicates(check_count(reps, 2), resampler(refit, weights), seed, threads, "Bootstrap")
+  estimate <- coef(fit)
+  replicates <- t(vapply(runs$results, function(x) unname(x[names(estimate)]), estimate))
+  structure(
+    list(
+      estimate = estimate, replicates = replicates, failed = runs$failed,
+      formatVersion = format_version
+    ),
+    class = "saltus_bootstrap"
+  )
+}
+
+# Each family gives a function from new weights for the persons in fit$responses to aligned
+# estimates, named as in coef(fit).
+bootstrap_refitter <- function(fit, ...) UseMethod("bootstrap_refitter")
+
+#' @export
+bootstrap_refitter.default <- function(fit, ...) abort_no_method("fit", fit)
+
+resampler <- function(refit, weights) {
+  force(refit)
+  force(weights)
+  function(i) refit(as.numeric(stats::rmultinom(1, round(sum(weights)), weights)))
+}
+
+#' @rdname bootstrapFit
+#' @export
+tidy.saltus_bootstrap <- function(x, conf.level = 0.95, ...) { # nolint: object_name_linter.
+  shares <- tail_shares(check_level(conf.level))
+  limits <- apply(x$replicates, 2, stats::quantile, shares, na.rm = TRUE)
+  data.frame(
+    term = names(x$estimate), estimate = x$estimate, mean = colMeans(x$replicates, na.rm = TRUE),
+    std.error = apply(x$replicates, 2, stats::sd, na.rm = TRUE),
+    conf.low = limits[1, ], conf.high = limits[2, ], row.names = NULL
+  )
+}
+
+#' @export
+glance.saltus_bootstrap <- function(x, ...) data.frame(reps = nrow(x$replicates), failed = x$failed)
+
+#' @export
+print.saltus_bootstrap <- function(x, ...) {
+  print_title("Bootstrap", c(Replications = format_replications(nrow(x$replicates), x$failed)))
+  print_table(tidy(x), "Estimates, with the mean, SD and 95% interval of the replicates")
+  invisible(x)
+}

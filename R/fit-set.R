@@ -1,0 +1,61 @@
+# `fits` is named by size; `by` is "classes" or "factors". `class` comes before the shared class,
+# so that a family can add methods of its own.
+new_fit_set <- function(fits, by, class = NULL) {
+  structure(fits, by = by, formatVersion = format_version, class = c(class, "saltus_fit_set"))
+}
+
+#' Sets of fits
+#'
+#' A vector for `classes` or `factors` gives a list of fits named by size: `fits[["3"]]` is the one
+#' with three.
+#'
+#' @param x A set of fits.
+#' @param criteria The columns of `glance(x)` to draw.
+#' @param ... Passed to the method for each fit.
+#' @return `glance()` gives a data frame with a row for each fit, `tidy()` their stacked estimates,
+#'   and `plot()` a ggplot of the criteria against the size, with each minimum ringed.
+#' @name saltus-sets
+NULL
+
+stack_fits <- function(fits, method, ...) {
+  by <- attr(fits, "by")
+  tables <- Map(function(fit, size) {
+    table <- method(fit, ...)
+    cbind(stats::setNames(data.frame(as.integer(size)), by), table[setdiff(names(table), by)])
+  }, fits, names(fits))
+  do.call(rbind, unname(tables))
+}
+
+#' @rdname saltus-sets
+#' @export
+glance.saltus_fit_set <- function(x, ...) stack_fits(x, glance, ...)
+
+#' @rdname saltus-sets
+#' @export
+tidy.saltus_fit_set <- function(x, ...) stack_fits(x, tidy, ...)
+
+#' @export
+print.saltus_fit_set <- function(x, ...) {
+  table <- glance(x)
+  print_title(paste("Fits by number of", attr(x, "by")), c(Persons = format_count(table$nobs[1])))
+  print_table(table[setdiff(names(table), "nobs")])
+  print_note(sprintf("BIC is lowest at %d.", table[[1]][which.min(table$BIC)]))
+  invisible(x)
+}
+
+#' @rdname saltus-sets
+#' @export
+plot.saltus_fit_set <- function(x, criteria = c("AIC", "BIC"), ...) {
+  table <- glance(x, ...)
+  criteria <- check_choice(criteria, names(Filter(is.numeric, table)), several = TRUE)
+  long <- data.frame(size = table[[1]], utils::stack(table[criteria]))
+  lowest <- long[long$values == stats::ave(long$values, long$ind, FUN = min), ]
+  ggplot2::ggplot(long, ggplot2::aes(.data$size, .data$values, colour = .data$ind)) +
+    ggplot2::geom_line(ggplot2::aes(linetype = .data$ind)) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$ind), size = 2) +
+    ggplot2::geom_point(data = lowest, shape = 1, size = 5, show.legend = FALSE) +
+    ggplot2::scale_x_continuous(breaks = table[[1]], minor_breaks = NULL) +
+    group_scales(NULL) +
+    ggplot2::labs(x = paste("Number of", attr(x, "by")), y = "Criterion (lower is better)") +
+    theme_saltus()
+}

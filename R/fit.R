@@ -1,0 +1,93 @@
+# What the fits of all families share. A fit has the classes <family>_fit and saltus_model.
+# The methods here read these fields, where the family has them:
+#   call, nobs, converged, coefficients (named), vcov, logLik, npar
+
+format_version <- 1L
+
+new_fit <- function(fields, class) {
+  structure(c(fields, list(formatVersion = format_version)), class = c(class, "saltus_model"))
+}
+
+#' Methods that all fits share
+#'
+#' `coef()`, `vcov()` and `confint()` use the terms that `tidy()` lists. [stats::update()],
+#' [stats::AIC()] and [stats::BIC()] work as usual.
+#'
+#' @param object A fit.
+#' @param parm The names or positions of the terms; all by default.
+#' @param level The coverage of the intervals.
+#' @param ... Not used.
+#' @return `coef()` gives a named vector, `vcov()` and `confint()` a matrix, `logLik()` an object of
+#'   class `logLik`, and `nobs()` the number of persons in the fit.
+#' @name saltus-methods
+NULL
+
+#' @rdname saltus-methods
+#' @export
+coef.saltus_model <- function(object, ...) object$coefficients
+
+#' @rdname saltus-methods
+#' @export
+vcov.saltus_model <- function(object, ...) {
+  object$vcov %||% abort_saltus("This fit has no covariance matrix of its estimates.")
+}
+
+#' @rdname saltus-methods
+#' @export
+nobs.saltus_model <- function(object, ...) object$nobs
+
+#' @rdname saltus-methods
+#' @export
+logLik.saltus_model <- function(object, ...) {
+  if (is.null(object[["logLik"]])) {
+    abort_saltus("{.arg object} was not fitted by maximum likelihood, so it has no log-likelihood.")
+  }
+  structure(object[["logLik"]], df = object$npar, nobs = object$nobs, class = "logLik")
+}
+
+#' @rdname saltus-methods
+#' @export
+confint.saltus_model <- function(object, parm, level = 0.95, ...) {
+  table <- tidy(object, conf.level = check_level(level))
+  limits <- cbind(table$conf.low, table$conf.high)
+  dimnames(limits) <- list(names(coef(object)), paste(100 * tail_shares(level), "%"))
+  if (missing(parm)) {
+    return(limits)
+  }
+  if (!all(parm %in% c(rownames(limits), seq_len(nrow(limits))))) {
+    abort_argument("parm", "among the names of `coef(object)`", parm)
+  }
+  limits[parm, , drop = FALSE]
+}
+
+tail_shares <- function(level) c(1 - level, 1 + level) / 2
+
+# The columns of tidy() for named estimates with normal errors.
+wald_table <- function(estimate, std_error, level = 0.95) {
+  margin <- stats::qnorm(tail_shares(check_level(level, "conf.level"))[2]) * std_error
+  data.frame(
+    term = names(estimate), estimate = estimate, std.error = std_error,
+    conf.low = estimate - margin, conf.high = estimate + margin, row.names = NULL
+  )
+}
+
+# The columns of glance() that every likelihood fit has.
+likelihood_glance <- function(fit) {
+  data.frame(
+    nobs = fit$nobs, logLik = fit[["logLik"]], npar = fit$npar, AIC = stats::AIC(fit),
+    BIC = stats::BIC(fit), converged = fit$converged
+  )
+}
+
+# Terms such as a[item,trait], from a name and vectors of indices.
+term_names <- function(name, ...) {
+  indices <- Filter(Negate(is.null), list(...))
+  paste0(name, "[", do.call(paste, c(indices, sep = ",", recycle0 = TRUE)), "]", recycle0 = TRUE)
+}
+
+# What simulate() returns: one data frame, or a list of `nsim` of them.
+simulate_many <- function(nsim, seed, draw) {
+  nsim <- check_count(nsim)
+  tables <- with_seed(seed, lapply(seq_len(nsim), function(i) draw()))
+  if (nsim == 1) tables[[1]] else tables
+}

@@ -1,0 +1,43 @@
+#' saltus: stages, classes, taxa and traits in test answers
+#'
+#' Do people differ in kind or in degree? Four families of methods answer from one table of test
+#' answers, with one row per person.
+#'
+#' @section Options:
+#' * `saltus.threads`: the default number of threads, 2 unless set.
+#' * `saltus.progress`: whether long work shows progress; by default only in interactive use.
+#' * `saltus.memory`: calls estimated to need more gigabytes than this are refused; 8 unless set.
+#' * `saltus.simd`: `FALSE` turns off the AVX2 kernels in favour of the portable ones.
+#'
+#' @section Conditions:
+#' Every error inherits from `saltus_error` and every warning from `saltus_warning`.
+#'
+#' @keywords internal
+#' @useDynLib saltus, .registration = TRUE
+#' @importFrom Rcpp evalCpp
+#' @importFrom RcppParallel RcppParallelLibs
+#' @importFrom rlang .data %||%
+#' @importFrom stats anova coef confint logLik nobs predict simulate update vcov
+"_PACKAGE"
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' Arguments that every family shares
+#'
+#' @param data A data frame, tibble or matrix with one row per person. See [saltus-data] for the
+#'   ways in which answers may be coded.
+#' @param items The names or positions of the item columns. `NULL` takes every column that no
+#'   other argument names.
+#' @param weights How many persons each row stands for: a vector, or the name of a column.
+#' @param seed A whole number that fixes the result and leaves R's random stream untouched. `NULL`
+#'   draws from R's stream, so that [set.seed()] works.
+#' @param threads The number of threads. It does not change the result.
+#' @name saltus-arguments
+#' @keywords internal
+NULL

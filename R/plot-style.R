@@ -1,0 +1,29 @@
+# The look of every plot. Groups differ by shape or line type as well as by colour, so that plots
+# read in greyscale.
+
+theme_saltus <- function() {
+  ggplot2::theme_bw(base_size = 11) +
+    ggplot2::theme(
+      legend.position = "bottom", panel.grid.minor = ggplot2::element_blank(),
+      strip.background = ggplot2::element_rect(fill = "grey95"),
+      plot.title.position = "plot"
+    )
+}
+
+# Okabe and Ito's colours for colour-blind readers, with dark and light ones in turn.
+group_colours <- c(
+  "#0072B2", "#E69F00", "#000000", "#56B4E9", "#D55E00", "#009E73", "#CC79A7", "#999999"
+)
+
+# Colour, fill, shape and line type scales that merge into one legend. Each is recycled for up to
+# 50 groups.
+group_scales <- function(name) {
+  list(
+    ggplot2::scale_colour_manual(name, values = rep_len(group_colours, 50)),
+    ggplot2::scale_fill_manual(name, values = rep_len(group_colours, 50)),
+    ggplot2::scale_shape_manual(name, values = rep_len(c(16, 17, 15, 18, 1, 2, 0), 50)),
+    ggplot2::scale_linetype_manual(name,
+      values = rep_len(c("solid", "42", "12", "4212", "82"), 50)
+    )
+  )
+}

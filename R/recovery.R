@@ -1,0 +1,94 @@
+#' Parameter recovery study
+#'
+#' Treats a fit's estimates as the truth, simulates data from them, refits the model with the same
+#' settings, and reports how well the truth comes back.
+#'
+#' @param fit A fit.
+#' @param reps The number of replications. See [saltus-parallel] for running them in parallel.
+#' @param n The number of persons in each simulated data set; by default as many as in the fit.
+#' @inheritParams saltus-arguments
+#' @param ... Passed to the family's method.
+#' @return A list of class `saltus_recovery` with `truth`, `n`, the count `failed`, `estimates`
+#'   (each replication's estimates and 95% intervals), and by replication `converged` and `accuracy`
+#'   (the share of persons put in their true class, for models with classes).
+#'
+#'   `tidy()` gives each term's `truth`, mean `estimate`, `bias`, `bias.se` (the Monte Carlo error
+#'   of the bias), `rmse` and the `coverage` of its interval. `glance()` summarises over terms, and
+#'   `plot()` draws the errors; its argument `terms` picks terms by name.
+#' @export
+recoverParameters <- function(fit, reps = 100, n = NULL, ..., seed = NULL,
+                              threads = getOption("saltus.threads", 2)) {
+  if (!inherits(fit, "saltus_model")) abort_no_method("fit", fit)
+  n <- check_count(n %||% round(fit$nobs), min = 10, max = 1e7, arg = "n")
+  simulate_and_refit <- recovery_simulator(fit, n, ...)
+  runs <- run_replicates(check_count(reps, 2), simulate_and_refit, seed, threads, "Recovery study")
+  columns <- c("term", "estimate", "conf.low", "conf.high")
+  estimates <- Map(function(run, i) cbind(rep = i, run$estimates[columns]), runs$results, runs$index)
+  structure(
+    list(
+      truth = coef(fit), n = n, estimates = do.call(rbind, estimates),
+      accuracy = vapply(runs$results, function(run) run$accuracy %||% NA_real_, 0),
+      converged = vapply(runs$results, function(run) run$converged, TRUE),
+      failed = runs$failed, formatVersion = format_version
+    ),
+    class = "saltus_recovery"
+  )
+}
+
+# Each family gives a function of the replicate's number that simulates `n` persons, refits, and
+# returns `estimates` (as tidy() gives them, aligned with `fit`), `converged` and maybe `accuracy`.
+recovery_simulator <- function(fit, n, ...) UseMethod("recovery_simulator")
+
+#' @export
+recovery_simulator.default <- function(fit, n, ...) abort_no_method("fit", fit)
+
+#' @export
+tidy.saltus_recovery <- function(x, ...) {
+  by_term <- split(x$estimates, factor(x$estimates$term, names(x$truth)))
+  rows <- Map(function(runs, truth) {
+    error <- stats::na.omit(runs$estimate - truth)
+    c(
+      truth = truth, estimate = truth + mean(error), bias = mean(error),
+      bias.se = stats::sd(error) / sqrt(length(error)), rmse = sqrt(mean(error^2)),
+      coverage = mean(runs$conf.low <= truth & truth <= runs$conf.high, na.rm = TRUE)
+    )
+  }, by_term, unname(x$truth))
+  data.frame(term = names(x$truth), do.call(rbind, rows), row.names = NULL)
+}
+
+#' @export
+glance.saltus_recovery <- function(x, ...) {
+  data.frame(
+    reps = length(x$converged), failed = x$failed, n = x$n, converged = mean(x$converged),
+    coverage = mean(tidy(x)$coverage, na.rm = TRUE), accuracy = mean(x$accuracy)
+  )
+}
+
+#' @export
+print.saltus_recovery <- function(x, ...) {
+  overall <- glance(x)
+  print_title("Parameter recovery", c(
+    Replications = format_replications(overall$reps, x$failed),
+    Persons = paste(format_count(x$n), "in each"),
+    Converged = format_percent(overall$converged),
+    Coverage = paste(format_percent(overall$coverage, 1), "of the 95% intervals hold the truth"),
+    Classification = if (!is.na(overall$accuracy)) {
+      paste(format_percent(overall$accuracy, 1), "of persons are put in their true class")
+    }
+  ))
+  print_table(tidy(x))
+  invisible(x)
+}
+
+#' @export
+plot.saltus_recovery <- function(x, terms = utils::head(names(x$truth), 45), ...) {
+  terms <- check_choice(terms, names(x$truth), several = TRUE)
+  runs <- x$estimates[x$estimates$term %in% terms, ]
+  runs$error <- runs$estimate - x$truth[runs$term]
+  runs$term <- factor(runs$term, rev(unique(terms)))
+  ggplot2::ggplot(runs, ggplot2::aes(.data$error, .data$term)) +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
+    ggplot2::geom_boxplot(colour = group_colours[1], outlier.size = 0.5, na.rm = TRUE) +
+    ggplot2::labs(x = "Estimate minus truth, over the replications", y = NULL) +
+    theme_saltus()
+}

@@ -1,0 +1,218 @@
+# Users' tables and columns, made plain. Every family reads its input through these.
+
+# A base data frame with the names as typed.
+as_table <- function(data, arg = "data") {
+  if (!is.data.frame(data) && !is.matrix(data)) {
+    abort_argument(arg, "a data frame or matrix", data)
+  }
+  if (nrow(data) == 0 || ncol(data) == 0) {
+    abort_saltus("{.arg {arg}} has {nrow(data)} row{?s} and {ncol(data)} column{?s}: it is empty.")
+  }
+  names <- colnames(data) %||% character(ncol(data))
+  unnamed <- is.na(names) | names == ""
+  names[unnamed] <- paste0("V", which(unnamed))
+  columns <- if (is.matrix(data)) {
+    lapply(seq_len(ncol(data)), function(j) as.vector(data[, j]))
+  } else {
+    unname(as.list(data))
+  }
+  table <- new_table(stats::setNames(columns, names), nrow(data))
+  check_read_properly(table, arg)
+  if (anyDuplicated(names)) {
+    abort_saltus(c(
+      "{.arg {arg}} has more than one column named {.val {unique(names[duplicated(names)])}}.",
+      i = "Give every column its own name."
+    ))
+  }
+  table
+}
+
+# Unlike data.frame(), this never alters names.
+new_table <- function(columns, rows = length(columns[[1]])) {
+  structure(columns, class = "data.frame", row.names = .set_row_names(rows))
+}
+
+check_read_properly <- function(table, arg) {
+  misread <- function(found, advice) {
+    abort_saltus(c("{.arg {arg}} looks like a misread file: {found}.", i = "{advice}"), "misread")
+  }
+  if (ncol(table) == 1 && any(grepl("[;\t,|]", c(names(table), utils::head(table[[1]]))))) {
+    misread(
+      "it has one column, which holds semicolons or other separators",
+      "Read it again with the right `sep`, or with read.csv2() or data.table::fread()."
+    )
+  }
+  # Readers turn a first row of answers into names such as 1, 0, 1 or X1, X0, X1.1 or 1...3.
+  stems <- sub("^X?([0-9])(\\.+[0-9]+)?$", "\\1", names(table))
+  if (ncol(table) > 2 && all(nchar(stems) == 1) && anyDuplicated(stems[stems %in% 0:9])) {
+    misread("its column names are a row of answers", "Read it again with `header = FALSE`.")
+  }
+  row <- find_header_row(table)
+  if (!is.na(row)) {
+    misread(
+      sprintf("row %d holds the column names", row),
+      "Read it again with `header = TRUE`, and `skip` any title rows."
+    )
+  }
+}
+
+# A header read as data makes nearly every column text, and leaves one early row of distinct
+# words that never come back in their columns.
+find_header_row <- function(table) {
+  text <- Filter(function(x) is.character(x) || is.factor(x), table)
+  if (length(text) < max(2, 0.8 * ncol(table)) || nrow(table) < 8) {
+    return(NA)
+  }
+  is_header <- function(row) {
+    cells <- vapply(text, function(x) as.character(x[row]), "")
+    !anyNA(cells) && !anyDuplicated(cells) && all(is.na(as_number(cells))) &&
+      all(mapply(function(x, cell) sum(x == cell, na.rm = TRUE) == 1, text, cells))
+  }
+  Position(is_header, 1:6)
+}
+
+as_number <- function(text) suppressWarnings(as.numeric(text))
+
+trim_text <- function(x) {
+  x <- trimws(x, whitespace = "[\\h\\v]")
+  replace(x, x %in% "", NA)
+}
+
+# Sorts the same way in every locale: numbers by value, and words regardless of case.
+sort_text <- function(x) x[order(as_number(x), tolower(x), x, method = "radix")]
+
+# Text or a factor as a factor in which spellings that differ by case or outer spaces are one
+# level, named by the commonest of them. Blanks are missing. Text gets sorted levels.
+fold_text <- function(x) {
+  spellings <- if (is.factor(x)) levels(x) else unique(x)
+  index <- if (is.factor(x)) as.integer(x) else match(x, spellings)
+  spellings <- trim_text(spellings)
+  keys <- tolower(spellings)
+  ranked <- spellings[order(-tabulate(index, length(spellings)), spellings, method = "radix")]
+  labels <- ranked[match(keys, tolower(ranked))]
+  levels <- unique(labels[!is.na(labels)])
+  if (!is.factor(x)) levels <- sort_text(levels)
+  structure(match(labels, levels)[index],
+    levels = levels, class = c(if (is.ordered(x)) "ordered", "factor")
+  )
+}
+
+# One column as a number, a logical or a factor. Declared missing codes of SPSS and Stata files
+# become NA, and their value labels stay in the attribute "labels". Text that holds only numbers,
+# or only TRUE and FALSE, is read as such.
+clean_column <- function(x, name) {
+  if (!is.atomic(x) || NCOL(x) > 1 || is.complex(x) || is.raw(x)) {
+    abort_saltus(c(
+      "Column {.val {name}} is a {class(x)[1]}, not one value per person.",
+      i = "Leave it out, or name the columns to use with {.code items =}."
+    ))
+  }
+  if (is.factor(x)) {
+    return(fold_text(x))
+  }
+  labels <- attr(x, "labels", exact = TRUE)
+  x <- drop_declared_missing(x)
+  if (!is.character(x)) {
+    return(if (is.null(labels)) x else structure(x, labels = labels))
+  }
+  x <- fold_text(x)
+  words <- toupper(levels(x))
+  if (all(words %in% c("TRUE", "FALSE"))) {
+    as.logical(words)[x]
+  } else if (all(!is.na(as_number(words)) | words == "NA") && !identical(words, "NA")) {
+    as_number(words)[x]
+  } else {
+    structure(x, from_text = TRUE)
+  }
+}
+
+drop_declared_missing <- function(x) {
+  codes <- attr(x, "na_values")
+  range <- attr(x, "na_range")
+  x <- as.vector(unclass(x))
+  if (!is.null(codes)) x[x %in% codes] <- NA
+  if (!is.null(range)) x[which(x >= range[1] & x <= range[2])] <- NA
+  x
+}
+
+# Refuses text that is mostly numbers, such as "0", "1" and "n/a", or "2,5".
+check_not_mistyped <- function(x, name) {
+  if (is.null(attr(x, "from_text"))) {
+    return(invisible())
+  }
+  is_number <- !is.na(as_number(levels(x)))
+  looks_numeric <- is_number | grepl("^-?[0-9]+,[0-9]+$", levels(x))
+  if (mean(looks_numeric[x], na.rm = TRUE) > 0.5) {
+    row <- which(!is_number[x])[1]
+    abort_saltus(c(
+      "Column {.val {name}} holds numbers, but row {row} has {.val {as.character(x[row])}}.",
+      i = "If that means missing, list it in {.code na.strings} when you read the file; for decimal
+           commas use {.code dec = \",\"}. If it is a category, make the column a factor."
+    ))
+  }
+}
+
+# The names of the columns that `columns` picks by name or position.
+select_columns <- function(table, columns, arg, table_arg = "data") {
+  if (is.factor(columns)) columns <- as.character(columns)
+  if (is.numeric(columns)) {
+    check_count(columns, max = ncol(table), several = TRUE, arg = arg)
+    columns <- names(table)[columns]
+  }
+  if (!is.character(columns) || length(columns) == 0) {
+    abort_argument(arg, "column names or positions", columns)
+  }
+  absent <- setdiff(columns, names(table))
+  if (length(absent) > 0) {
+    abort_saltus(c(
+      "{.arg {arg}} names {.val {absent}}, which {.arg {table_arg}} does not have.",
+      i = "Its columns are {.val {names(table)}}."
+    ))
+  }
+  if (anyDuplicated(columns)) {
+    abort_saltus("{.arg {arg}} names {.val {unique(columns[duplicated(columns)])}} more than once.")
+  }
+  columns
+}
+
+# `items`, or by default every column that is not in `exclude`.
+select_items <- function(table, items, exclude = character()) {
+  if (!is.null(items)) {
+    return(select_columns(table, items, "items"))
+  }
+  setdiff(names(table), exclude)
+}
+
+# An argument that is a column name, or a vector with one value per row.
+column_or_vector <- function(table, x, arg) {
+  if (rlang::is_string(x)) x <- table[[select_columns(table, x, arg)]]
+  if (length(x) != nrow(table)) {
+    abort_saltus(c(
+      "{.arg {arg}} has {length(x)} value{?s} but {.arg data} has {nrow(table)} row{?s}.",
+      i = "Give one value per row, or the name of a column."
+    ))
+  }
+  clean_column(x, arg)
+}
+
+# The name of the column that such an argument takes up, if it does.
+named_column <- function(x) if (rlang::is_string(x)) x
+
+# Frequencies. A row that is `blank` may lack its weight.
+read_weights <- function(table, weights, blank = FALSE) {
+  if (is.null(weights)) {
+    return(rep(1, nrow(table)))
+  }
+  weights <- column_or_vector(table, weights, "weights")
+  if (!is.numeric(weights)) abort_argument("weights", "numbers", weights)
+  weights[blank] <- 0
+  row <- which(!is.finite(weights) | weights < 0)[1]
+  if (!is.na(row)) {
+    abort_saltus(c(
+      "{.arg weights} is {weights[row]} in row {row}.",
+      i = "Weights are frequencies: give every row a number of at least 0."
+    ))
+  }
+  check_limit(sum(weights), 1e9, "persons", "weights")
+  as.numeric(weights)
+}

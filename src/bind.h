@@ -1,0 +1,56 @@
+#ifndef SALTUS_BIND_H
+#define SALTUS_BIND_H
+
+#include <Rcpp.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/linalg.h"
+#include "core/parallel.h"
+
+// Conversions between R and the core, shared by the bind_*.cpp files. They stand in for
+// RcppEigen.h, which doubles the time to compile a file.
+namespace saltus {
+
+// `run` is the list that new_run() makes in R.
+inline Runner make_runner(const Rcpp::List& run) {
+  const Rcpp::Function progress = run["progress"];
+  return {static_cast<std::uint64_t>(Rcpp::as<int>(run["seed"])), Rcpp::as<int>(run["threads"]),
+          Rcpp::as<bool>(run["simd"]), [progress](double fraction) {
+            Rcpp::checkUserInterrupt();
+            progress(fraction);
+          }};
+}
+
+inline Matrix as_matrix(const Rcpp::NumericMatrix& x) {
+  return Eigen::Map<const Matrix>(x.begin(), x.nrow(), x.ncol());
+}
+
+inline Vector as_vector(const Rcpp::NumericVector& x) {
+  return Eigen::Map<const Vector>(x.begin(), x.size());
+}
+
+// R's integer NA is the most negative int, so the core reads any negative code as missing.
+inline IntMatrix as_int_matrix(const Rcpp::IntegerMatrix& x) {
+  return Eigen::Map<const IntMatrix>(x.begin(), x.nrow(), x.ncol());
+}
+
+inline IntVector as_int_vector(const Rcpp::IntegerVector& x) {
+  return Eigen::Map<const IntVector>(x.begin(), x.size());
+}
+
+inline Rcpp::NumericMatrix to_r(const Matrix& x) {
+  return {static_cast<int>(x.rows()), static_cast<int>(x.cols()), x.data()};
+}
+
+inline Rcpp::IntegerMatrix to_r(const IntMatrix& x) {
+  return {static_cast<int>(x.rows()), static_cast<int>(x.cols()), x.data()};
+}
+
+inline Rcpp::NumericVector to_r(const Vector& x) { return {x.data(), x.data() + x.size()}; }
+inline Rcpp::IntegerVector to_r(const IntVector& x) { return {x.data(), x.data() + x.size()}; }
+
+}  // namespace saltus
+
+#endif

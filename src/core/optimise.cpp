@@ -1,0 +1,85 @@
+#include "core/optimise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace saltus {
+
+Bfgs::Bfgs(Objective objective, Vector start, const BfgsOptions& options, Matrix inverse_hessian)
+    : objective_(std::move(objective)),
+      options_(options),
+      x_(std::move(start)),
+      gradient_(Vector::Zero(x_.size())),
+      inverse_hessian_(std::move(inverse_hessian)),
+      value_(objective_(x_, gradient_)),
+      scaled_(inverse_hessian_.size() > 0) {
+  if (!scaled_) inverse_hessian_ = Matrix::Identity(x_.size(), x_.size());
+}
+
+bool Bfgs::step() {
+  constexpr int kBacktracks = 25;
+  constexpr double kArmijo = 1e-4;
+  if (!std::isfinite(value_) || iterations_ >= options_.max_iterations) return true;
+  ++iterations_;
+
+  const Vector direction = -(inverse_hessian_ * gradient_);
+  const double slope = direction.dot(gradient_);
+  quiet_ = -0.5 * slope < options_.tolerance ? quiet_ + 1 : 0;
+  converged_ = quiet_ >= options_.patience || slope == 0;
+  if (converged_) return true;
+
+  double length = std::min(1.0, options_.max_step / direction.cwiseAbs().maxCoeff());
+  Vector gradient(x_.size());
+  for (int attempt = 0; attempt < kBacktracks; ++attempt) {
+    const Vector x = x_ + length * direction;
+    const double value = objective_(x, gradient);
+    const bool finite = std::isfinite(value) && gradient.allFinite();
+    if (finite && value <= value_ + kArmijo * length * slope) {
+      update(x - x_, gradient - gradient_);
+      x_ = x;
+      gradient_ = gradient;
+      value_ = value;
+      return false;
+    }
+    // Move to the minimum of the parabola through both values and the first slope.
+    const double share = finite ? -0.5 * slope * length / (value - value_ - slope * length) : 0.3;
+    length *= std::clamp(share, 0.1, 0.5);
+  }
+  // Rounding in the objective hides any further decrease.
+  converged_ = -0.5 * slope < std::max(1e3 * options_.tolerance, 1e-10 * std::abs(value_));
+  return true;
+}
+
+// H <- (I - sy'/s'y) H (I - ys'/s'y) + ss'/s'y, skipped where the curvature is not positive.
+void Bfgs::update(const Vector& move, const Vector& change) {
+  const double curvature = move.dot(change);
+  if (!(curvature > 1e-10 * move.norm() * change.norm())) return;
+  if (!scaled_) inverse_hessian_ *= curvature / change.squaredNorm();
+  scaled_ = true;
+  const Vector image = inverse_hessian_ * change / curvature;
+  const Vector half = (0.5 * (1 + change.dot(image)) / curvature) * move - image;
+  for (Eigen::Index j = 0; j < move.size(); ++j) {
+    inverse_hessian_.col(j) += half * move[j] + move * half[j];
+  }
+}
+
+Vector hessian_column(const Objective& objective, const Vector& x, Eigen::Index j, double step) {
+  double width = 0;
+  const auto gradient_at = [&](double shift) {
+    Vector moved = x;
+    moved[j] += shift;
+    Vector gradient = Vector::Zero(x.size());
+    if (std::isfinite(objective(moved, gradient))) {
+      width += step;
+    } else {
+      objective(x, gradient);
+    }
+    return gradient;
+  };
+  const Vector above = gradient_at(step);
+  const Vector below = gradient_at(-step);
+  return (above - below) / std::max(width, step);
+}
+
+}  // namespace saltus

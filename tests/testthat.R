@@ -1,0 +1,4 @@
+library(testthat)
+library(saltus)
+
+test_check("saltus")
