@@ -44,7 +44,7 @@ resampler <- function(refit, weights) {
 
 #' @rdname bootstrapFit
 #' @export
-tidy.saltus_bootstrap <- function(x, conf.level = 0.95, ...) { # nolint: object_name_linter.
+tidy.saltus_bootstrap <- function(x, conf.level = 0.95, ...) {
   shares <- tail_shares(check_level(conf.level))
   limits <- apply(x$replicates, 2, stats::quantile, shares, na.rm = TRUE)
   data.frame(
