@@ -34,4 +34,10 @@ write_makevars(
   "src/Makevars.win", "-DRCPP_PARALLEL_USE_TBB=1",
   sprintf("$(shell \"$(R_HOME)/bin$(R_ARCH_BIN)/Rscript.exe\" %s)", libs)
 )
-suppressPackageStartupMessages(roxygen2::roxygenise(load_code = "source"))
+
+# Sourcing the R code spares a compilation, but leaves the data sets to be loaded.
+roxygen2::roxygenise(load_code = function(path) {
+  env <- suppressPackageStartupMessages(roxygen2::load_source(path))
+  for (file in list.files("data", full.names = TRUE)) load(file, env)
+  env
+})
