@@ -5,3 +5,31 @@ core_draws_cpp <- function(n, shape, seed, task) {
     .Call(`_saltus_core_draws_cpp`, n, shape, seed, task)
 }
 
+saltus_mode_cpp <- function(model, persons, starts, hessian, run) {
+    .Call(`_saltus_saltus_mode_cpp`, model, persons, starts, hessian, run)
+}
+
+saltus_sample_cpp <- function(model, persons, mode, control, run) {
+    .Call(`_saltus_saltus_sample_cpp`, model, persons, mode, control, run)
+}
+
+saltus_constrain_cpp <- function(model, x) {
+    .Call(`_saltus_saltus_constrain_cpp`, model, x)
+}
+
+saltus_objective_cpp <- function(model, persons, x, run) {
+    .Call(`_saltus_saltus_objective_cpp`, model, persons, x, run)
+}
+
+saltus_describe_cpp <- function(model, persons, blocks, traits, run) {
+    .Call(`_saltus_saltus_describe_cpp`, model, persons, blocks, traits, run)
+}
+
+saltus_cell_logs_cpp <- function(model, persons, blocks, run) {
+    .Call(`_saltus_saltus_cell_logs_cpp`, model, persons, blocks, run)
+}
+
+saltus_sizes_cpp <- function(model, persons, run) {
+    .Call(`_saltus_saltus_sizes_cpp`, model, persons, run)
+}
+

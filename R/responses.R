@@ -32,20 +32,20 @@
 NULL
 
 # Reads the items of `data`. `directed` says whether the order of categories matters: TRUE, FALSE,
-# or the names of the items for which it does. The result has
+# or the names of the items for which it does. `keep` picks the rows that may count. The result has
 #   codes    persons x items; categories are 0, 1, ..., and NA is missing
 #   coding   per item: `labels`, `keys` and `values` by category, and `ordered` (see code_item())
 #   weights  per person
 #   rows     each person's row in `data`, and `n_rows`, the number of rows in `data`
 #   dropped  the items left out
 as_responses <- function(data, items = NULL, weights = NULL, exclude = character(),
-                         directed = TRUE, min_items = 2) {
+                         directed = TRUE, min_items = 2, keep = TRUE) {
   table <- as_table(data)
   items <- select_items(table, items, c(exclude, named_column(weights)))
   columns <- Map(clean_column, table[items], items)
   blank <- Reduce(function(so_far, x) so_far & is.na(x), columns, rep(TRUE, nrow(table)))
   weights <- read_weights(table, weights, blank)
-  counted <- weights > 0 & !blank
+  counted <- weights > 0 & !blank & keep
   is_directed <- if (is.character(directed)) items %in% directed else rep(directed, length(items))
   coding <- Map(code_item, columns, items, is_directed, list(counted))
   coding <- drop_constant_items(coding, min_items)

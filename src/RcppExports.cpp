@@ -24,9 +24,107 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// saltus_mode_cpp
+Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons, int starts, bool hessian, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_mode_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP startsSEXP, SEXP hessianSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< int >::type starts(startsSEXP);
+    Rcpp::traits::input_parameter< bool >::type hessian(hessianSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_mode_cpp(model, persons, starts, hessian, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_sample_cpp
+Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::NumericVector& mode, const Rcpp::List& control, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_sample_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP modeSEXP, SEXP controlSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type mode(modeSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type control(controlSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_sample_cpp(model, persons, mode, control, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_constrain_cpp
+Rcpp::List saltus_constrain_cpp(const Rcpp::List& model, const Rcpp::NumericMatrix& x);
+RcppExport SEXP _saltus_saltus_constrain_cpp(SEXP modelSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_constrain_cpp(model, x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_objective_cpp
+Rcpp::List saltus_objective_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::NumericVector& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_objective_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP xSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_objective_cpp(model, persons, x, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_describe_cpp
+Rcpp::List saltus_describe_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& blocks, bool traits, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_describe_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP blocksSEXP, SEXP traitsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< bool >::type traits(traitsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_describe_cpp(model, persons, blocks, traits, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_cell_logs_cpp
+Rcpp::List saltus_cell_logs_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& blocks, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_cell_logs_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP blocksSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_cell_logs_cpp(model, persons, blocks, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_sizes_cpp
+Rcpp::List saltus_sizes_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_sizes_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_sizes_cpp(model, persons, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_saltus_core_draws_cpp", (DL_FUNC) &_saltus_core_draws_cpp, 4},
+    {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
+    {"_saltus_saltus_sample_cpp", (DL_FUNC) &_saltus_saltus_sample_cpp, 5},
+    {"_saltus_saltus_constrain_cpp", (DL_FUNC) &_saltus_saltus_constrain_cpp, 2},
+    {"_saltus_saltus_objective_cpp", (DL_FUNC) &_saltus_saltus_objective_cpp, 4},
+    {"_saltus_saltus_describe_cpp", (DL_FUNC) &_saltus_saltus_describe_cpp, 5},
+    {"_saltus_saltus_cell_logs_cpp", (DL_FUNC) &_saltus_saltus_cell_logs_cpp, 4},
+    {"_saltus_saltus_sizes_cpp", (DL_FUNC) &_saltus_saltus_sizes_cpp, 3},
     {NULL, NULL, 0}
 };
 

@@ -1,0 +1,32 @@
+#' Simulated answers to the DRV test of deductive reasoning
+#'
+#' These data are simulated, not real. They were drawn by [simulateSaltus()] from the estimates that
+#' Jeon, Draney, Wilson and Sun published for 418 secondary school students. The item errors have an
+#' SD of 1, which is what saltus estimates on the real answers.
+#'
+#' @format A data frame with 418 rows and a column for each item of [drvItems]; 1 is correct. Its
+#'   attribute `parameters` holds the values from which it was drawn.
+#' @source Estimates from \doi{10.3758/s13428-019-01221-5}.
+#' @examples
+#' colMeans(drvSim)
+"drvSim"
+
+#' The design of the DRV test of deductive reasoning
+#'
+#' The test's 24 items cross four types of inference with three kinds
+#' of content, each with and without negation.
+#'
+#' @format A data frame with 24 rows:
+#' \describe{
+#'   \item{item}{The item's name.}
+#'   \item{dimension}{`NE` with negation, `NN` without.}
+#'   \item{group}{1 for the inferences mastered at the concrete-operational stage, 2 for the two
+#'     logical fallacies, which need formal operations.}
+#'   \item{inference}{Modus ponens (`MP`), negation of the antecedent (`NA`, a level and not a
+#'     missing value), affirmation of the consequent (`AC`) or modus tollens (`MT`).}
+#'   \item{content}{Concrete (`CO`), abstract (`AB`) or counterfactual (`CF`).}
+#' }
+#' @source The design as described in \doi{10.3758/s13428-019-01221-5}.
+#' @examples
+#' with(drvItems, table(inference, group))
+"drvItems"

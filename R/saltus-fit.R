@@ -1,0 +1,223 @@
+#' Fit a Saltus model of developmental stages
+#'
+#' `fitSaltusMD()` fits the multidimensional Saltus model, a confirmatory mixture item response
+#' model in which each class is a stage that has mastered some groups of items and not others.
+#' `fitSaltus()` fits the basic model: one dimension, and a free difficulty for each item.
+#'
+#' @section The model:
+#' A person is in class \eqn{g} with probability \eqn{\pi_g}, and has traits
+#' \eqn{\theta \sim N(\mu_g, \Sigma_g)}. For item \eqn{i} of dimension \eqn{k} and item group
+#' \eqn{h},
+#' \deqn{\mathrm{logit}\, P(y_i = 1) = \theta_k - \beta_i + \tau_{ghk},}{
+#'   logit P(y_i = 1) = theta_k - beta_i + tau_ghk,}
+#' where \eqn{\beta_i} is free, or follows the design factors: \eqn{\beta_i = x_i'b}, plus a normal
+#' item error if `itemError` is on. \eqn{\mu} is 0 for class 1, and \eqn{\tau} is 0 for class 1 and
+#' for item group 1. So \eqn{\tau_{ghk}} is how much easier group \eqn{h} is for class \eqn{g} than
+#' for class 1, beyond the difference in traits. Classes are kept in the order of their mean
+#' \eqn{\tau}, so their labels never switch.
+#'
+#' [saltus-variants] describes covariates, partial-credit items, discriminations, many dimensions
+#' and maximum likelihood.
+#'
+#' @section Terms:
+#' `tau[class,group,dimension]`, `mu[class,dimension]`, `sd[class,dimension]`,
+#' `cor[class,dimension,dimension]`, `pi[class]`, `b[design term]`, `sd_item` and `beta[item]`.
+#' With one dimension its index is left out.
+#'
+#' @section Limits:
+#' 1,000 items, 10 stages, 8 dimensions and 50 covariate columns.
+#'
+#' @inheritParams saltus-arguments
+#' @param Q The item table, with one row per item and the columns
+#'   * `item`, matched to the names of `data`. Row names also serve; with neither, the rows follow
+#'     the columns of `data`.
+#'   * `dimension`.
+#'   * `group`: 1 for the items mastered first, 2 for the next, and so on.
+#'   * any design factors. A factor's first level is its reference; text is sorted.
+#'
+#'   Or a 0/1 item by dimension matrix, with `itemGroup`.
+#' @param design A formula in the columns of `Q`. `NULL` takes the main effects of the design
+#'   factors, or frees every difficulty when there are none, as `~ 0 + item` does. A text column
+#'   with a different value for every item is a label, not a design factor.
+#' @param itemGroup The item groups as a vector, named by item or in the order of the items.
+#' @param classes `NULL` for as many classes as item groups, or 1 for a model without stages.
+#' @param itemType `"rasch"`, `"2pl"` for item discriminations, or `"pcm"` for partial credit.
+#' @param itemError Whether difficulties scatter around their design. `NULL` means yes for a
+#'   Bayesian fit whose design does not already free every item.
+#' @param covariates,traitCovariates Formulas in, or names of, columns of `data` that predict the
+#'   class, and that shift the traits.
+#' @param method `"bayes"` samples the posterior by the no-U-turn sampler. `"ml"` maximises the
+#'   marginal likelihood.
+#' @param prior A prior from [saltusPrior()].
+#' @param reference Whether class 1 is the `"highest"` or the `"lowest"` stage.
+#' @param chains,draws,warmup The number of chains, and of kept and warm-up iterations in each.
+#' @param ... For `fitSaltus()`, passed to `fitSaltusMD()`. Otherwise not used.
+#' @param acceptance The acceptance rate to which the step size is tuned. `NULL` tries 0.85, and
+#'   samples again at 0.95 and then 0.99 while there are divergences.
+#' @param starts The number of random starts in the search for the mode.
+#' @param integration How the traits are integrated out; see [saltus-variants].
+#' @return A list of class `saltus_fit`, with
+#'   * `coefficients` and `vcov`: posterior means and covariances, or their likelihood equivalents;
+#'   * `nobs`, `method`, `converged`, and `separated`, which is `FALSE` when the data show no clear
+#'     stages;
+#'   * for a Bayesian fit, `draws` (iteration by chain by term), `diagnostics` (R-hat and effective
+#'     sample sizes by term) and `sampler` (step size, acceptance, leapfrog steps, divergences and
+#'     depth-limited iterations by chain);
+#'   * for maximum likelihood, `logLik`, `npar`, `startsAtBest`, and `boundary`, the terms at the
+#'     edge of their range;
+#'   * `model`, `control`, `responses`, `covariateData`, `call` and `formatVersion`, from which the
+#'     methods work.
+#' @references Jeon, Draney, Wilson and Sun. Investigation of adolescents' developmental stages in
+#'   deductive reasoning: An application of a specialized confirmatory mixture IRT approach.
+#'   *Behavior Research Methods*. \doi{10.3758/s13428-019-01221-5}
+#' @seealso [summary.saltus_fit()], [predict.saltus_fit()], [plot.saltus_fit()],
+#'   [checkFit.saltus_fit()], [checkPrior()], and `vignette("drv")`.
+#' @examples
+#' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
+#' fit
+#'
+#' basic <- fitSaltus(drvSim, drvItems$group, method = "ml", seed = 1)
+#' head(tidy(basic))
+#' @export
+fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL,
+                        itemType = "rasch", itemError = NULL, covariates = NULL,
+                        traitCovariates = NULL, method = c("bayes", "ml"), prior = saltusPrior(),
+                        reference = c("highest", "lowest"), chains = 4, draws = 1000, ...,
+                        items = NULL, weights = NULL, warmup = 300, acceptance = NULL, starts = 10,
+                        integration = c("auto", "grid", "ep"), seed = NULL,
+                        threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  if (missing(data) || missing(Q)) {
+    abort_saltus("Give both {.arg data}, the answers, and {.arg Q}, the table of items.")
+  }
+  method <- check_choice(method, c("bayes", "ml"))
+  itemType <- check_choice(itemType, c("rasch", "2pl", "pcm"))
+  control <- saltus_control(chains, draws, warmup, acceptance, starts)
+  table <- as_table(data)
+  person_specs <- list(covariates = covariates, traitCovariates = traitCovariates)
+  responses <- saltus_responses(table, items, weights, person_specs, itemType)
+  item_table <- read_item_table(Q, itemGroup) |>
+    match_item_table(responses$columns, subset = !is.null(items))
+  item_table <- finish_item_table(item_table[!item_table$item %in% responses$dropped, ], classes)
+  if (!is.null(covariates) && max(item_table$group) == 1) {
+    abort_saltus("{.arg covariates} predict the class, so leave them out when there is one class.")
+  }
+  design <- item_design(item_table, design)
+  model <- new_saltus_model(item_table, category_counts(responses$coding) - 1L, design,
+    itemError = resolve_item_error(itemError, design, method), itemType = itemType,
+    reference = check_choice(reference, c("highest", "lowest")),
+    prior = if (method == "bayes") prior,
+    covariates = list(
+      class = person_design(covariates, table, "covariates", responses),
+      trait = person_design(traitCovariates, table, "traitCovariates", responses)
+    )
+  )
+  covariate_data <- person_covariates(table, covariate_columns(model), responses$rows)
+  persons <- saltus_persons(model, responses$codes, responses$weights, covariate_data)
+  model$integration <- choose_integration(model, persons, integration)
+
+  fit <- new_fit(c(estimate_saltus(model, persons, control, seed, threads), list(
+    nobs = sum(responses$weights), method = method, model = model, control = control,
+    responses = responses, covariateData = covariate_data, call = match.call()
+  )), "saltus_fit")
+  for (problem in saltus_problems(fit)) warn_saltus("{problem}")
+  fit
+}
+
+#' @rdname fitSaltusMD
+#' @export
+fitSaltus <- function(data, itemGroup, ..., items = NULL) {
+  if (missing(data) || missing(itemGroup)) {
+    abort_saltus("Give both {.arg data}, the answers, and {.arg itemGroup}, each item's group.")
+  }
+  check_class(itemGroup, c("numeric", "integer", "factor", "character"), "one group per item")
+  Q <- new_table(list(dimension = rep("trait", length(itemGroup)), group = unname(itemGroup)))
+  Q$item <- names(itemGroup)
+  fit <- fitSaltusMD(data, Q, ..., items = items)
+  fit$call <- match.call()
+  fit
+}
+
+saltus_control <- function(chains, draws, warmup, acceptance, starts) {
+  list(
+    chains = check_count(chains, max = 64), draws = check_count(draws, 10, 1e6),
+    warmup = check_count(warmup, 20, 1e5), starts = check_count(starts, max = 1000),
+    acceptance = if (!is.null(acceptance)) check_level(acceptance)
+  )
+}
+
+# The answers of the persons whose covariates are complete. `columns` lists every item column,
+# including those left out.
+saltus_responses <- function(table, items, weights, person_specs, itemType) {
+  person_specs <- Filter(Negate(is.null), person_specs)
+  complete <- rep(TRUE, nrow(table))
+  for (arg in names(person_specs)) {
+    complete <- complete & !is.na(rowSums(build_design(person_specs[[arg]], table, arg)$x))
+  }
+  exclude <- c(unlist(lapply(person_specs, design_columns)), named_column(weights))
+  columns <- select_items(table, items, exclude)
+  responses <- as_responses(table, items, weights, exclude, keep = complete)
+  if (itemType != "pcm") {
+    check_binary_items(responses, "For partial credit use {.code itemType = \"pcm\"}.")
+  }
+  if (!all(complete)) {
+    lost <- sum(has_answer(code_matrix(
+      Map(clean_column, table[!complete, columns], columns), responses$coding
+    )))
+    if (lost > 0) warn_saltus("{lost} row{?s} with a missing covariate {?is/are} left out.", "rows")
+  }
+  c(responses, list(columns = columns))
+}
+
+person_covariates <- function(table, columns, rows) {
+  cleaned <- Map(function(x, name) clean_covariate(x, name)[rows], table[columns], columns)
+  new_table(cleaned, length(rows))
+}
+
+# The fields of a fit that come from estimation.
+estimate_saltus <- function(model, persons, control, seed = NULL,
+                            threads = getOption("saltus.threads", 2)) {
+  run <- new_run(seed, threads, "Fitting the Saltus model")
+  mode <- find_saltus_mode(model, persons, control, run, hessian = is.null(model$prior))
+  staged <- beats_one_class(model, persons, mode, run)
+  result <- if (is.null(model$prior)) {
+    saltus_ml(model, persons, mode)
+  } else {
+    saltus_bayes(model, persons, mode, control, run, retry = staged)
+  }
+  result$separated <- staged && classes_differ(model, result, sum(persons$weights))
+  result
+}
+
+find_saltus_mode <- function(model, persons, control, run, hessian = FALSE) {
+  call_saltus(saltus_mode_cpp, model, persons, control$starts, hessian, run)
+}
+
+# Whether the stages gain more log-likelihood than their parameters would by chance. The chi-square
+# reference is only a rough guide for mixtures, so the level is strict.
+beats_one_class <- function(model, persons, mode, run) {
+  if (model$classes == 1) {
+    return(TRUE)
+  }
+  single <- find_saltus_mode(one_class_model(model), persons, list(starts = 1L), run)
+  gain <- 2 * (mode$log_likelihood - single$log_likelihood)
+  gain > stats::qchisq(0.999, length(mode$x) - length(single$x))
+}
+
+# Whether every class holds some persons, and differs from the one before in some tau.
+classes_differ <- function(model, result, n) {
+  layout <- saltus_layout(model)
+  estimate <- result$coefficients
+  differs <- vapply(seq_len(model$classes)[-1], function(g) {
+    own <- layout$tau$term[layout$tau$g == g]
+    gap <- estimate[own]
+    variance <- diag(result$vcov)[own]
+    if (g > 2) {
+      before <- layout$tau$term[layout$tau$g == g - 1]
+      gap <- gap - estimate[before]
+      variance <- variance + diag(result$vcov)[before] - 2 * result$vcov[cbind(own, before)]
+    }
+    any(gap^2 > 4 * variance | (is.na(variance) & abs(gap) > 1))
+  }, TRUE)
+  all(differs) && all(n * estimate[layout$pi$term] >= 5)
+}

@@ -1,0 +1,210 @@
+# The item table of a Saltus model: reading it, matching it to the data, and its design.
+
+# A data frame with `item` (NA where Q names none), `dimension`, `group` and Q's other columns.
+read_item_table <- function(Q, itemGroup = NULL) {
+  row_names <- if (!is.data.frame(Q) || is.character(attr(Q, "row.names"))) rownames(Q)
+  table <- as_table(Q, "Q")
+  roles <- match(tolower(trim_text(names(table))), c("item", "dimension", "group"))
+  names(table)[!is.na(roles)] <- c("item", "dimension", "group")[roles[!is.na(roles)]]
+  names <- as.character(table[["item"]] %||% row_names %||% rep(NA, nrow(table)))
+  table <- table[names(table) != "item"]
+  table[] <- Map(clean_covariate, table, names(table))
+  if (!"dimension" %in% names(table)) table <- pattern_as_item_table(table, names)
+  table <- new_table(c(list(item = names), table))
+  table <- table[rowSums(!is.na(table[-1])) > 0 | !is.na(trim_text(names)), , drop = FALSE]
+  check_item_names(table$item)
+  if (!is.null(itemGroup)) table$group <- align_item_groups(itemGroup, table)
+  if (is.null(table[["group"]])) table$group <- NA
+  table
+}
+
+# The usual 0/1 item x dimension matrix.
+pattern_as_item_table <- function(table, names) {
+  if (ncol(table) == 0 || !all(vapply(table, function(x) all(x %in% 0:1), TRUE))) {
+    abort_saltus(c(
+      "{.arg Q} has no {.field dimension} column, and is not a 0/1 item by dimension matrix.",
+      i = "Give it the columns {.field item}, {.field dimension} and {.field group}; it has
+           {.val {names(table)}}."
+    ))
+  }
+  pattern <- as.matrix(table) == 1
+  odd <- ifelse(is.na(names), seq_along(names), names)[rowSums(pattern) != 1]
+  if (length(odd) > 0) abort_not_one_dimension(odd)
+  new_table(list(dimension = factor(names(table)[max.col(pattern, "first")], names(table))))
+}
+
+abort_not_one_dimension <- function(items) {
+  abort_saltus(c(
+    "{.arg Q} must put each item on exactly one dimension, and does not for {.val {items}}.",
+    i = "Choose one dimension for each, or use {.fn fitMIRT}."
+  ))
+}
+
+check_item_names <- function(names) {
+  blank <- is.na(trim_text(names))
+  if (any(blank) && !all(blank)) {
+    abort_saltus(c(
+      "{.arg Q} has no item name in row {which(blank)[1]}.",
+      i = "Name every item. For an item called NA, read the file with {.code na.strings = \"\"}."
+    ))
+  }
+  repeated <- unique(names[duplicated(names) & !blank])
+  if (length(repeated) > 0) {
+    abort_saltus(c(
+      "{.arg Q} has more than one row for {.val {repeated}}.",
+      i = "Give each item one row, on one dimension."
+    ))
+  }
+}
+
+# `itemGroup` is a column of Q, a vector named by item, or a vector in the order of Q's rows.
+align_item_groups <- function(itemGroup, table) {
+  if (rlang::is_string(itemGroup)) {
+    return(table[[select_columns(table, itemGroup, "itemGroup", "Q")]])
+  }
+  if (length(itemGroup) != nrow(table)) {
+    abort_saltus(c(
+      "{.arg itemGroup} has {length(itemGroup)} value{?s} but there are {nrow(table)} items.",
+      i = "Give one group per item."
+    ))
+  }
+  if (!is.null(names(itemGroup)) && !anyNA(table$item)) {
+    itemGroup <- itemGroup[match_item_names(table$item, names(itemGroup), "itemGroup")]
+  }
+  clean_column(unname(itemGroup), "itemGroup")
+}
+
+# Where each of `items` is among `names`. Names that a file reader or a typist has altered (case,
+# outer spaces, dots for spaces) still match, unless that makes two of them alike.
+match_item_names <- function(items, names, arg) {
+  found <- match(items, names)
+  loose <- function(x) tolower(make.names(trim_text(x)))
+  if (anyNA(found) && !anyDuplicated(loose(items)) && !anyDuplicated(loose(names))) {
+    found <- match(loose(items), loose(names))
+  }
+  if (anyNA(found)) {
+    abort_saltus(c(
+      "{.arg {arg}} has no entry for {.val {items[is.na(found)]}}.",
+      i = "Items are matched by name. If a column of {.arg data} is not an item, name the item
+           columns with {.code items =}."
+    ))
+  }
+  found
+}
+
+# The table's rows for the data's item `columns`, in their order. `subset` says that the user picked
+# the columns, so that the table may have more.
+match_item_table <- function(table, columns, subset) {
+  if (anyNA(table$item)) {
+    if (nrow(table) != length(columns)) {
+      abort_saltus(c(
+        "{.arg Q} has {nrow(table)} row{?s} but {.arg data} has {length(columns)} item{?s}.",
+        i = "Give {.arg Q} one row per item, or name the item columns with {.code items =}."
+      ))
+    }
+    table$item <- columns
+  }
+  rows <- match_item_names(columns, table$item, "Q")
+  unused <- table$item[-rows]
+  if (length(unused) > 0 && !subset) {
+    abort_saltus(c(
+      "{.arg Q} lists {.val {unused}}, which {.arg data} does not have.",
+      i = "Remove {cli::qty(unused)}{?that row/those rows}, or name the items with {.code items =}."
+    ))
+  }
+  table <- table[rows, , drop = FALSE]
+  table$item <- columns
+  table
+}
+
+# Checks dimensions and groups. With one class the groups play no part, and all become 1.
+finish_item_table <- function(table, classes) {
+  check_item_column(table, "dimension")
+  table$dimension <- factor(table$dimension, ordered = FALSE)
+  check_limit(nlevels(table$dimension), 8, "dimensions", "Q")
+  check_limit(nrow(table), 1000, "items", "Q")
+  lone <- table$item[tabulate(table$dimension)[table$dimension] < 2]
+  if (length(lone) > 0) {
+    abort_saltus(c(
+      "In {.arg Q}, {.val {lone}} {?is/are} alone on {?its/their} dimension.",
+      i = "Give each dimension at least two items."
+    ))
+  }
+  if (!is.null(classes)) classes <- check_count(classes)
+  table$group <- if (identical(classes, 1L)) 1L else item_group_numbers(table, classes)
+  rownames(table) <- NULL
+  table[union(c("item", "dimension", "group"), names(table))]
+}
+
+item_group_numbers <- function(table, classes) {
+  advice <- "Number the item groups 1, 2, ... in the order in which they are mastered, in the
+             {.field group} column of {.arg Q} or in {.arg itemGroup}."
+  if (all(is.na(table$group))) abort_saltus(c("No item groups are given.", i = advice))
+  check_item_column(table, "group")
+  group <- table$group
+  if (is.ordered(group)) group <- as.integer(droplevels(group))
+  if (is.factor(group)) group <- as_number(levels(group))[group]
+  found <- sort(unique(table$group))
+  if (!is.numeric(group) || !setequal(group, seq_along(found)) || length(found) < 2) {
+    abort_saltus(c(
+      "The item groups are {.val {as.character(found)}}, and a stage model needs 1, 2 and so on.",
+      i = advice, i = "For a model without stages use {.code classes = 1}."
+    ))
+  }
+  check_limit(length(found), 10, "item groups", "Q")
+  if (!is.null(classes) && classes != length(found)) {
+    abort_saltus(c(
+      "{.arg classes} is {classes} but there are {length(found)} item groups.",
+      i = "Each stage has its own item group: regroup the items, or leave {.arg classes} out."
+    ))
+  }
+  unanchored <- setdiff(table$dimension, table$dimension[group == 1])
+  if (length(unanchored) > 0) {
+    abort_saltus(c(
+      "In {.arg Q}, dimension{?s} {.val {unanchored}} {?has/have} no item of group 1.",
+      i = "Group 1 ties the classes to one scale. Move one of
+           {.val {table$item[table$dimension %in% unanchored]}} to it, or merge dimensions."
+    ))
+  }
+  as.integer(group)
+}
+
+check_item_column <- function(table, column) {
+  lacking <- table$item[is.na(table[[column]])]
+  if (length(lacking) > 0) {
+    abort_saltus(c(
+      "Column {.val {column}} of {.arg Q} is missing for {.val {lacking}}.",
+      i = "If NA is a level there, read the file with {.code na.strings = \"\"}. Otherwise fill in
+           the gaps."
+    ))
+  }
+}
+
+# The model matrix `x` of the difficulties with its terms, or NULL when every item is free.
+item_design <- function(table, design) {
+  design <- design %||% default_design_columns(table)
+  if (length(design) == 0 || frees_every_item(design)) {
+    return(NULL)
+  }
+  for (column in intersect(design_columns(design), names(table))) check_item_column(table, column)
+  table$group <- factor(table$group)
+  built <- build_design(design, table, "design", table_arg = "Q")
+  if (ncol(built$x) == 0) abort_saltus("{.arg design} has no terms. For one, use {.code ~ 1}.")
+  check_full_rank(built$x, "design")
+  built[c("x", "assign", "labels")]
+}
+
+# Every further column that varies, except labels: text with a different value for every item.
+default_design_columns <- function(table) {
+  is_factor <- function(x) {
+    values <- length(unique(stats::na.omit(x)))
+    label <- !is.numeric(x) && values == length(x)
+    !label && values > 0 && values + anyNA(x) > 1
+  }
+  names(Filter(is_factor, table[-(1:3)]))
+}
+
+frees_every_item <- function(design) {
+  inherits(design, "formula") && identical(all.vars(design), "item") &&
+    identical(labels(stats::terms(design)), "item")
+}

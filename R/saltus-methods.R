@@ -1,0 +1,80 @@
+#' Summarise a Saltus fit
+#'
+#' `print()` shows which class is which stage, the stage and trait parameters, and a verdict on the
+#' estimation. `summary()` adds the item parameters and the quality of the classification.
+#'
+#' @section The verdict:
+#' A Bayesian fit has converged when every R-hat is under 1.01, every bulk and tail effective
+#' sample size (ESS) is at least 400, and no iteration diverged. R-hat compares the chains with one
+#' another; the ESS is the number of independent draws that would be as precise; a divergence means
+#' that the sampler met a region it could not follow.
+#'
+#' The classes count as separated when the stages beat a one-class model (chi-square level 0.001),
+#' each class differs from the next by two standard errors in some `tau`, and each holds at least
+#' five persons.
+#'
+#' @param object,x A fit from [fitSaltusMD()] or [fitSaltus()].
+#' @param conf.level The coverage of the intervals: posterior quantiles, or normal intervals on a
+#'   scale that respects each term's range.
+#' @param ... Not used.
+#' @return `tidy()` gives a data frame with `term`, `estimate`, `std.error`, `conf.low` and
+#'   `conf.high`, and for Bayesian fits `rhat`, `ess_bulk` and `ess_tail`. `glance()` gives one row.
+#'   `summary()` gives a list with `stages`, `estimates` and `meanModalProbability`.
+#' @examples
+#' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
+#' summary(fit)
+#' glance(fit)
+#' @export
+summary.saltus_fit <- function(object, conf.level = 0.95, ...) {
+  result <- saltus_overview(object, conf.level)
+  probability <- saltus_class_posterior(object, fitted_persons(object))
+  if (object$model$classes > 1) {
+    modal <- do.call(pmax, as.data.frame(probability))
+    result$meanModalProbability <- stats::weighted.mean(modal, object$responses$weights)
+  }
+  structure(result, class = "summary.saltus_fit")
+}
+
+#' @rdname summary.saltus_fit
+#' @export
+tidy.saltus_fit <- function(x, conf.level = 0.95, ...) {
+  if (x$method == "ml") {
+    return(saltus_wald_table(x, conf.level))
+  }
+  shares <- tail_shares(check_level(conf.level))
+  limits <- apply(x$draws, 3, stats::quantile, shares, names = FALSE)
+  data.frame(
+    term = names(coef(x)), estimate = coef(x), std.error = sqrt(diag(vcov(x))),
+    conf.low = limits[1, ], conf.high = limits[2, ], x$diagnostics, row.names = NULL
+  )
+}
+
+#' @rdname summary.saltus_fit
+#' @export
+glance.saltus_fit <- function(x, ...) {
+  estimation <- if (x$method == "ml") {
+    likelihood_glance(x)
+  } else {
+    data.frame(
+      nobs = x$nobs, converged = x$converged, draws = x$control$chains * x$control$draws,
+      rhat = max(x$diagnostics$rhat), ess_bulk = min(x$diagnostics$ess_bulk),
+      ess_tail = min(x$diagnostics$ess_tail), divergences = sum(x$sampler$divergences)
+    )
+  }
+  data.frame(
+    method = x$method, classes = x$model$classes, dimensions = nlevels(x$model$items$dimension),
+    estimation, separated = x$separated
+  )
+}
+
+#' @export
+print.saltus_fit <- function(x, ...) {
+  print_saltus_overview(saltus_overview(x, 0.95), items = FALSE)
+  invisible(x)
+}
+
+#' @export
+print.summary.saltus_fit <- function(x, ...) {
+  print_saltus_overview(x, items = TRUE)
+  invisible(x)
+}

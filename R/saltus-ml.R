@@ -1,0 +1,99 @@
+# Maximum-likelihood estimates of a Saltus model, their errors, and comparisons between fits.
+
+# The terms at each column of coordinates.
+terms_at <- function(model, persons, x) {
+  core <- saltus_core_model(model, sum(persons$weights))
+  saltus_terms(model, saltus_constrain_cpp(core, cbind(x)), persons)
+}
+
+# Errors come from the observed information by the delta method. A term at the edge of its range,
+# or one that the likelihood leaves flat, has none.
+saltus_ml <- function(model, persons, mode) {
+  estimate <- terms_at(model, persons, mode$x)[1, ]
+  step <- diag(1e-5, length(mode$x))
+  jacobian <- (terms_at(model, persons, mode$x + step) - terms_at(model, persons, mode$x - step)) /
+    2e-5
+  curvature <- eigen(mode$hessian, symmetric = TRUE)
+  curved <- curvature$values > 1e-4
+  along <- crossprod(curvature$vectors, jacobian)
+  vcov <- crossprod(along[curved, , drop = FALSE] / sqrt(curvature$values[curved]))
+  boundary <- boundary_terms(model, estimate)
+  flat <- setdiff(names(estimate)[colSums(along[!curved, , drop = FALSE]^2) > 1e-4], boundary)
+  vcov[c(boundary, flat), ] <- NA
+  vcov[, c(boundary, flat)] <- NA
+  list(
+    coefficients = estimate, vcov = vcov, logLik = mode$log_likelihood, npar = length(mode$x),
+    converged = mode$converged, boundary = boundary, unidentified = flat,
+    startsAtBest = sum(mode$start_values < min(mode$start_values) + 0.05)
+  )
+}
+
+boundary_terms <- function(model, estimate) {
+  layout <- saltus_layout(model)
+  vanished <- estimate[layout$sd$term] < 0.01
+  undefined <- vanished[layout$cor$first] | vanished[layout$cor$second]
+  c(layout$sd$term[vanished], layout$cor$term[abs(estimate[layout$cor$term]) > 0.9999 | undefined])
+}
+
+# Normal intervals, formed on the log, Fisher or logit scale where a term is bounded.
+saltus_wald_table <- function(fit, level) {
+  table <- wald_table(coef(fit), sqrt(diag(vcov(fit))), level)
+  kinds <- layout_kinds(saltus_layout(fit$model))
+  fisher <- list(linkfun = atanh, linkinv = tanh, mu.eta = function(z) 1 / cosh(z)^2)
+  log <- stats::make.link("log")
+  links <- list(sd = log, a = log, cor = fisher, pi = stats::make.link("logit"))
+  for (kind in names(links)) {
+    rows <- which(kinds == kind & !is.na(table$std.error))
+    if (length(rows) == 0) next
+    link <- links[[kind]]
+    centre <- link$linkfun(table$estimate[rows])
+    margin <- (table$conf.high - table$estimate)[rows] / link$mu.eta(centre)
+    table$conf.low[rows] <- link$linkinv(centre - margin)
+    table$conf.high[rows] <- link$linkinv(centre + margin)
+  }
+  table
+}
+
+#' Compare maximum-likelihood Saltus fits
+#'
+#' Lists the fits by size with their information criteria. A chi-square p-value is given only where
+#' it is valid: between fits with the same stages and dimensions, of which one restricts the other's
+#' item design, discriminations or covariates. To test a further stage or dimension use
+#' [bootstrapLRT()].
+#'
+#' @param object,... Fits from [fitSaltusMD()] or [fitSaltus()] with `method = "ml"`.
+#' @return A data frame with a row for each fit.
+#' @examples
+#' rasch <- fitSaltus(drvSim, drvItems$group, method = "ml", seed = 1)
+#' slopes <- update(rasch, itemType = "2pl")
+#' anova(rasch, slopes)
+#'
+#' single <- update(rasch, classes = 1)
+#' bootstrapLRT(single, rasch, reps = 19, seed = 1)
+#' @export
+anova.saltus_fit <- function(object, ...) {
+  anova_table(anova_fits(list(object, ...), match.call()), saltus_obstacle)
+}
+
+saltus_obstacle <- function(smaller, larger) {
+  order <- match(smaller$model$items$item, larger$model$items$item)
+  structure_of <- function(fit, rows) {
+    items <- fit$model$items[rows, ]
+    list(items$group, match(items$dimension, unique(items$dimension)))
+  }
+  if (!identical(structure_of(smaller, seq_along(order)), structure_of(larger, order))) {
+    return(paste(
+      "Where stages or dimensions differ the chi-square reference does not hold, so no p-value is",
+      "given. Use bootstrapLRT()."
+    ))
+  }
+  spans <- function(outer, inner) qr(cbind(outer, inner))$rank == qr(outer)$rank
+  item_matrix <- function(fit) fit$model$design$x %||% diag(length(order))
+  inner <- fitted_persons(smaller)
+  outer <- fitted_persons(larger)
+  nested <- spans(item_matrix(larger)[order, , drop = FALSE], item_matrix(smaller)) &&
+    (smaller$model$itemType != "2pl" || larger$model$itemType == "2pl") &&
+    nrow(inner$codes) == nrow(outer$codes) && spans(outer$class_design, inner$class_design) &&
+    spans(cbind(1, outer$trait_design), inner$trait_design)
+  if (!nested) "Models that are not nested get no p-value; compare them by AIC or BIC."
+}

@@ -1,0 +1,168 @@
+# Between the named terms that users see and the blocks of parameters that the C++ core uses (see
+# src/saltus/model.h). Both have one row per draw.
+
+# For each kind of term, a data frame with its names and where each sits in its block.
+saltus_layout <- function(model) {
+  items <- model$items
+  dimensions <- dimension_names(model)
+  size <- length(dimensions)
+  classes <- seq_len(model$classes)
+  label <- function(k) if (size > 1) dimensions[k]
+  # The last index varies fastest.
+  indices <- function(...) rev(expand.grid(rev(list(...))))
+  entry <- function(index, name, ..., at = seq_len(nrow(index))) {
+    data.frame(index, term = term_names(name, ...), at = at)
+  }
+  later <- items[items$group > 1, ]
+  tau <- indices(g = classes[-1], h = classes[-1], k = seq_len(size))
+  tau <- tau[paste(tau$h, tau$k) %in% paste(later$group, as.integer(later$dimension)), ]
+  mu <- indices(g = classes[-1], k = seq_len(size))
+  sd <- indices(g = classes, k = seq_len(size))
+  cor <- indices(g = classes, k = seq_len(size), l = seq_len(size))
+  cor <- cor[cor$k < cor$l, ]
+  covariance_at <- function(g, k, l) ((g - 1) * size + k - 1) * size + l
+  class_terms <- names(model$covariates$class$centre)
+  if (length(class_terms) > 0) class_terms <- c("(Intercept)", class_terms)
+  gamma <- indices(g = classes[-1], j = seq_along(class_terms))
+  trait_terms <- names(model$covariates$trait$centre)
+  delta <- indices(k = seq_len(size), j = seq_along(trait_terms))
+  step <- data.frame(i = rep(seq_along(model$steps), model$steps), l = sequence(model$steps))
+  step$at <- seq_len(nrow(step))
+  step <- step[model$steps[step$i] > 1, ]
+  named <- function(name, labels) data.frame(term = term_names(name, labels %||% character()))
+  list(
+    tau = entry(tau, "tau", tau$g, tau$h, label(tau$k),
+      at = ((tau$g - 1) * model$classes + tau$h - 1) * size + tau$k
+    ),
+    mu = entry(mu, "mu", mu$g, label(mu$k), at = (mu$g - 1) * size + mu$k),
+    sd = entry(sd, "sd", sd$g, label(sd$k), at = covariance_at(sd$g, sd$k, sd$k)),
+    cor = cbind(
+      entry(cor, "cor", cor$g, label(cor$k), label(cor$l), at = covariance_at(cor$g, cor$k, cor$l)),
+      mirror = covariance_at(cor$g, cor$l, cor$k),
+      first = (cor$g - 1) * size + cor$k, second = (cor$g - 1) * size + cor$l
+    ),
+    pi = named("pi", if (model$classes > 1) classes),
+    gamma = entry(gamma, "gamma", gamma$g, class_terms[gamma$j]),
+    delta = entry(delta, "delta", label(delta$k), trait_terms[delta$j]),
+    b = named("b", colnames(model$design$x)),
+    sd_item = data.frame(term = "sd_item"[model$itemError]),
+    beta = named("beta", if (is.null(model$design) || model$itemError) items$item),
+    step = entry(step[c("i", "l")], "step", items$item[step$i], step$l, at = step$at),
+    a = named("a", if (model$itemType == "2pl") items$item)
+  )
+}
+
+layout_terms <- function(layout) unlist(lapply(layout, `[[`, "term"), use.names = FALSE)
+
+# The kind of each term: "tau", "mu" and so on.
+layout_kinds <- function(layout) rep(names(layout), vapply(layout, nrow, 0L))
+
+# With item error, b is drawn from its conditional posterior, which uses R's random stream.
+saltus_terms <- function(model, blocks, persons) {
+  layout <- saltus_layout(model)
+  columns <- function(x, at) x[, at, drop = FALSE]
+  sd <- sqrt(columns(blocks$covariance, layout$sd$at))
+  beta <- t(rowsum(t(blocks$difficulty), rep(seq_along(model$steps), model$steps)) / model$steps)
+  values <- list(
+    tau = columns(blocks$tau, layout$tau$at), mu = columns(blocks$mean, layout$mu$at), sd = sd,
+    cor = columns(blocks$covariance, layout$cor$at) /
+      pmax(columns(sd, layout$cor$first) * columns(sd, layout$cor$second), 1e-300),
+    pi = mean_class_shares(blocks$gamma, persons),
+    gamma = if (nrow(layout$gamma) > 0) {
+      columns(blocks$gamma, -seq_len(ncol(persons$class_design))) %*% class_unscaling(model)
+    },
+    delta = t(t(blocks$delta) / (model$covariates$trait$scale %||% 1)),
+    b = design_coefficients(model, beta, drop(blocks$item_sd)), sd_item = blocks$item_sd,
+    beta = beta,
+    step = columns(blocks$difficulty, layout$step$at) - columns(beta, layout$step$i),
+    a = blocks$slope
+  )
+  terms <- do.call(cbind, values[vapply(layout, nrow, 0L) > 0])
+  dimnames(terms) <- list(NULL, layout_terms(layout))
+  terms
+}
+
+# The reverse. `terms` is a matrix, or a vector for one draw.
+saltus_blocks <- function(model, terms) {
+  layout <- saltus_layout(model)
+  terms <- unname(rbind(terms))
+  kinds <- layout_kinds(layout)
+  value <- function(kind) terms[, kinds == kind, drop = FALSE]
+  filled <- function(size, at = integer(), values = numeric(), rest = 0) {
+    block <- matrix(rest, nrow(terms), size)
+    block[, at] <- values
+    block
+  }
+  size <- nlevels(model$items$dimension)
+  sd <- value("sd")
+  covariances <- value("cor") * sd[, layout$cor$first] * sd[, layout$cor$second]
+  beta <- if (nrow(layout$beta) > 0) value("beta") else tcrossprod(value("b"), model$design$x)
+  list(
+    difficulty = beta[, rep(seq_along(model$steps), model$steps), drop = FALSE] +
+      filled(sum(model$steps), layout$step$at, value("step")),
+    slope = filled(nrow(model$items), seq_len(nrow(layout$a)), value("a"), rest = 1),
+    tau = filled(model$classes^2 * size, layout$tau$at, value("tau")),
+    mean = filled(model$classes * size, layout$mu$at, value("mu")),
+    covariance = filled(
+      model$classes * size^2, c(layout$sd$at, layout$cor$at, layout$cor$mirror),
+      c(sd^2, covariances, covariances)
+    ),
+    gamma = if (nrow(layout$gamma) > 0) {
+      slopes <- value("gamma") %*% solve(class_unscaling(model), tol = 0)
+      cbind(filled(ncol(slopes) / (model$classes - 1)), slopes)
+    } else if (model$classes > 1) {
+      log(pmax(value("pi"), 1e-300))
+    } else {
+      filled(1)
+    },
+    delta = t(t(value("delta")) * (model$covariates$trait$scale %||% 1)),
+    item_sd = filled(1, seq_len(nrow(layout$sd_item)), value("sd_item"))
+  )
+}
+
+# Takes a row of class logit coefficients from standardised covariates to the user's units.
+class_unscaling <- function(model) {
+  design <- model$covariates$class
+  one_class <- diag(c(1, 1 / design$scale))
+  one_class[-1, 1] <- -design$centre / design$scale
+  kronecker(diag(model$classes - 1), one_class)
+}
+
+softmax_rows <- function(logits) {
+  weights <- exp(logits - logits[cbind(seq_len(nrow(logits)), max.col(logits, "first"))])
+  weights / rowSums(weights)
+}
+
+# Persons x classes, from one draw of the gamma block.
+class_priors <- function(gamma, class_design) {
+  softmax_rows(class_design %*% matrix(gamma, ncol(class_design)))
+}
+
+mean_class_shares <- function(gamma, persons) {
+  if (ncol(persons$class_design) == 1) {
+    return(softmax_rows(gamma))
+  }
+  key <- vctrs::vec_group_id(persons$class_design)
+  rows <- persons$class_design[!duplicated(key), , drop = FALSE]
+  share <- rowsum(persons$weights, key) / sum(persons$weights)
+  do.call(rbind, lapply(seq_len(nrow(gamma)), function(draw) {
+    crossprod(share, class_priors(gamma[draw, ], rows))
+  }))
+}
+
+# With X = U D V', the coordinates of b along V are independent given the difficulties, and normal
+# with precision 1 / v + D^2 / sigma^2. Without item error the difficulties determine them.
+design_coefficients <- function(model, beta, item_sd) {
+  if (is.null(model$design)) {
+    return(NULL)
+  }
+  parts <- svd(model$design$x)
+  along <- t(beta %*% parts$u) / parts$d
+  if (model$itemError) {
+    evidence <- outer(parts$d^2, item_sd^-2)
+    precision <- evidence + 1 / model$prior$bVariance
+    pull <- colSums(parts$v) * model$prior$bMean / model$prior$bVariance
+    along <- (evidence * along + pull) / precision + stats::rnorm(length(along)) / sqrt(precision)
+  }
+  t(parts$v %*% along)
+}

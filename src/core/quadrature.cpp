@@ -1,0 +1,71 @@
+#include "core/quadrature.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/linalg.h"
+#include "core/special.h"
+
+namespace saltus {
+namespace {
+
+constexpr int kMaxEvenNodes = 2048;
+
+int round_up(double size, int multiple) {
+  return multiple * static_cast<int>(std::ceil(std::min<double>(size, kMaxEvenNodes) / multiple));
+}
+
+// Golub and Welsch: the nodes are the eigenvalues of the Hermite recurrence's matrix.
+Rule build_hermite(int size) {
+  Matrix recurrence = Matrix::Zero(size, size);
+  for (int i = 1; i < size; ++i) recurrence(i, i - 1) = recurrence(i - 1, i) = std::sqrt(i);
+  const Spectrum parts = spectrum(recurrence);
+  Rule rule;
+  for (int i = size - 1; i >= 0; --i) {
+    rule.nodes.push_back(parts.values[i]);
+    rule.log_weights.push_back(std::log(square(parts.vectors(0, i))));
+  }
+  return rule;
+}
+
+}  // namespace
+
+const Rule& gauss_hermite(int size) {
+  static const std::vector<Rule> rules = [] {
+    std::vector<Rule> built(kMaxHermiteNodes + 1);
+    for (int n = 1; n <= kMaxHermiteNodes; ++n) built[n] = build_hermite(n);
+    return built;
+  }();
+  return rules[size];
+}
+
+NormalRules::NormalRules(double tolerance)
+    : digits_(-std::log(tolerance)),
+      radius_(std::sqrt(2 * digits_) + 0.9),
+      even_(kMaxEvenNodes + 1) {}
+
+// A step h on a posterior with SD s errs by 2 exp(-2 pi^2 s^2 / h^2).
+int NormalRules::even_size(double precision, int multiple) const {
+  const double step = kPi * std::sqrt(2 / ((digits_ + std::log(2.0)) * (1 + precision)));
+  return round_up(2 * radius_ / step, multiple);
+}
+
+const Rule& NormalRules::even(double precision, int multiple) {
+  const int size = even_size(precision, multiple);
+  Rule& rule = even_[size];
+  const double step = 2 * radius_ / size;
+  for (int i = rule.size(); i < size; ++i) {
+    rule.nodes.push_back((i + 0.5) * step - radius_);
+    rule.log_weights.push_back(std::log(step * normal_density(rule.nodes.back())));
+  }
+  return rule;
+}
+
+// A Gauss-Hermite rule with n nodes errs by about (precision / (2 + precision))^n.
+const Rule& NormalRules::smallest(double precision, int multiple) {
+  const int size = round_up(std::max(2.0, digits_ / std::log1p(2 / precision)), multiple);
+  const bool smaller = size <= kMaxHermiteNodes && size <= even_size(precision, multiple);
+  return smaller ? gauss_hermite(size) : even(precision, multiple);
+}
+
+}  // namespace saltus

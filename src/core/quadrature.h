@@ -1,0 +1,42 @@
+#ifndef SALTUS_CORE_QUADRATURE_H
+#define SALTUS_CORE_QUADRATURE_H
+
+#include <vector>
+
+namespace saltus {
+
+// Nodes and log weights for the mean of a function of one standard normal variable.
+struct Rule {
+  std::vector<double> nodes;
+  std::vector<double> log_weights;
+  int size() const { return static_cast<int>(nodes.size()); }
+};
+
+constexpr int kMaxHermiteNodes = 20;
+
+// The Gauss-Hermite rule with 1 to kMaxHermiteNodes nodes.
+const Rule& gauss_hermite(int size);
+
+// Chooses rules by the error they make on a likelihood of known precision (its information times
+// the variance of the trait), and keeps those it has built.
+class NormalRules {
+ public:
+  explicit NormalRules(double tolerance);
+
+  // Equally spaced nodes. Their number is a multiple of `multiple`.
+  const Rule& even(double precision, int multiple);
+
+  // That rule, or a Gauss-Hermite rule where a flat likelihood lets it be smaller.
+  const Rule& smallest(double precision, int multiple);
+
+ private:
+  int even_size(double precision, int multiple) const;
+
+  double digits_;  // -log(tolerance)
+  double radius_;
+  std::vector<Rule> even_;  // by size
+};
+
+}  // namespace saltus
+
+#endif

@@ -1,0 +1,93 @@
+#ifndef SALTUS_SALTUS_COORDINATES_H
+#define SALTUS_SALTUS_COORDINATES_H
+
+#include <memory>
+#include <vector>
+
+#include "core/linalg.h"
+#include "saltus/model.h"
+
+// The sampler and the optimiser move in unconstrained coordinates. Each part below maps some of
+// them to parameters and holds the prior of those parameters.
+namespace saltus::stages {
+
+struct NormalPrior {
+  double mean = 0;
+  double variance = 1;
+};
+
+struct HalfT {
+  double df = 3;
+  double scale = 1;
+};
+
+struct Prior {
+  bool flat = true;  // maximum likelihood: no prior and no Jacobian
+  bool conjugate = false;
+  NormalPrior beta, tau, mu, gamma, delta, step, log_slope;
+  double dirichlet = 1;
+  // The weak prior.
+  HalfT sd, item_sd;
+  double lkj = 1;
+  // The conjugate prior: Sigma^-1 ~ Wishart(I / wishart_rate, wishart_df), and a gamma precision.
+  double wishart_df = 1, wishart_rate = 1, item_shape = 1, item_rate = 1;
+};
+
+// The items' mean difficulties are free, or follow a design X with coefficients b ~ N(m, v I).
+// With X = U D V', their coordinates along U are independent with variances v D^2.
+struct ItemDesign {
+  Matrix basis;  // U; empty when every item is free
+  Vector means;
+  Vector variances;
+  bool item_error = false;
+  double resolution = 1;  // roughly the standard error of one difficulty
+};
+
+struct Specification {
+  Shape shape;
+  ItemDesign design;
+  Prior prior;
+  int direction = -1;  // the sign of the change in mean tau from each class to the next
+};
+
+class Part {
+ public:
+  virtual ~Part() = default;
+  virtual int size() const = 0;
+
+  // Sets this part's parameters from its coordinates.
+  virtual void constrain(const double* x, Parameters& parameters) = 0;
+
+  // After constrain(): returns the log prior density of the coordinates, and fills their gradient
+  // from that and from `slopes`, the log-likelihood's gradient, which it may overwrite.
+  virtual double differentiate(const double* x, const Parameters& parameters, Parameters& slopes,
+                               double* gradient) = 0;
+
+  // Coordinates near those of `parameters`, to start from.
+  virtual void approximate(const Parameters& parameters, double* x) const = 0;
+};
+
+using Parts = std::vector<std::unique_ptr<Part>>;
+
+void add_item_parts(const Specification& specification, Parts& parts);
+void add_class_parts(const Specification& specification, Parts& parts);
+void add_covariance_parts(const Specification& specification, Parts& parts);
+
+// Each returns a log density up to a constant and adds its derivative to `slope`.
+inline double normal_prior(const Prior& prior, const NormalPrior& normal, double x, double& slope) {
+  if (prior.flat) return 0;
+  const double pull = (normal.mean - x) / normal.variance;
+  slope += pull;
+  return 0.5 * pull * (x - normal.mean);
+}
+
+// The density of log(sd) when sd is half-t.
+inline double half_t_prior(const HalfT& half_t, double log_sd, double& slope) {
+  const double ratio = std::exp(2 * log_sd) / (half_t.df * half_t.scale * half_t.scale);
+  slope += 1 - (half_t.df + 1) * ratio / (1 + ratio);
+  return log_sd - 0.5 * (half_t.df + 1) * std::log1p(ratio);
+}
+
+}  // namespace saltus::stages
+
+#endif

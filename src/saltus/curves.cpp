@@ -1,0 +1,310 @@
+#include "saltus/curves.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/special.h"
+
+namespace saltus::stages {
+namespace {
+
+constexpr double kLargestLog = 690;
+
+// Rows stop at 1e-90, so that a product of three weighted rows is never subnormal.
+constexpr double kRowFloor = -207;
+
+SALTUS_INLINE void fill(Pack* packs, int width, double value) {
+  for (int n = 0; n < width; ++n) packs[n] = value;
+}
+
+// D = 1 + x o_1 (1 + x o_2 (...)), where x is the growth and o_l the odds of step l.
+SALTUS_INLINE Pack denominator(const Pack& growth, const double* odds, int steps) {
+  Pack sum = 1.0 + growth * odds[steps - 1];
+  for (int l = steps - 2; l >= 0; --l) sum = 1.0 + growth * odds[l] * sum;
+  return sum;
+}
+
+}  // namespace
+
+Curves::Curves(const Shape& shape, const Dimension& dimension, int g, int k, bool simd)
+    : shape_(shape),
+      dimension_(dimension),
+      g_(g),
+      k_(k),
+      simd_(simd),
+      odds_(shape.step_count()),
+      log_bounds_(dimension.items.size()),
+      scores_(dimension.scores),
+      log_scales_(dimension.scores.size()) {}
+
+// An item counts with the variance of equally likely categories, which for two is the maximum.
+double Curves::information(const Parameters& parameters) const {
+  double sum = 0;
+  for (const int i : dimension_.items) {
+    const int steps = shape_.items[i].steps;
+    sum += square(parameters.slope[i]) * (steps * (steps + 2));
+  }
+  return sum / 12;
+}
+
+void Curves::resize(int width) {
+  width_ = width;
+  if (nodes_.size() >= static_cast<std::size_t>(width)) return;
+  for (Packs* packs : {&nodes_, &log_weights_, &node_gradient_, &trait_, &growth_, &total_, &part_,
+                       &trait_slope_}) {
+    packs->resize(width);
+  }
+  table_.resize(scores_.size() * width);
+  if (dimension_.has_missing) by_item_.resize(dimension_.items.size() * width);
+}
+
+double Curves::shift(const Parameters& parameters, const Block& block) const {
+  double sum = 0;
+  for (int j = 0; j < shape_.trait_terms; ++j) {
+    sum += parameters.delta[k_ * shape_.trait_terms + j] * block.covariates[j];
+  }
+  return sum;
+}
+
+Doubles Curves::unit_shifts(const Parameters& parameters) const {
+  Doubles shifts;
+  for (const Block& block : dimension_.blocks) {
+    shifts.resize(block.patterns.back().end, shift(parameters, block));
+  }
+  return shifts;
+}
+
+bool Curves::prepare_items(const Parameters& parameters) {
+  double largest_shift = 0;
+  for (const Block& block : dimension_.blocks) {
+    largest_shift = std::max(largest_shift, std::abs(shift(parameters, block)));
+  }
+  Pack largest_node = 0.0;
+  dispatch(simd_, [&] {
+    for (int n = 0; n < width_; ++n) largest_node = pack_max(largest_node, nodes_[n] * nodes_[n]);
+  });
+  const double reach = std::sqrt(lane_max(largest_node)) + largest_shift;
+
+  const std::size_t size = dimension_.items.size();
+  for (std::size_t position = 0; position < size; ++position) {
+    const int i = dimension_.items[position];
+    const Item& item = shape_.items[i];
+    const double tau = parameters.tau[shape_.tau_at(g_, item.group, k_)];
+    double bound = 0;
+    for (int l = item.first_step; l < item.first_step + item.steps; ++l) {
+      const double log_odds = tau - parameters.difficulty[l];
+      odds_[l] = std::exp(log_odds);
+      bound += std::max(log_odds, 0.0) + parameters.slope[i] * reach + 1;
+    }
+    if (!(bound < kLargestLog)) return false;
+    log_bounds_[position] = bound;
+  }
+  for (std::size_t u = 0; shape_.free_slopes && u < scores_.size(); ++u) {
+    double score = 0;
+    for (std::size_t position = 0; position < size; ++position) {
+      score +=
+          parameters.slope[dimension_.items[position]] * dimension_.answers[u * size + position];
+    }
+    scores_[u] = score;
+  }
+  return true;
+}
+
+SALTUS_INLINE void Curves::place_nodes(double shift) {
+  for (int n = 0; n < width_; ++n) trait_[n] = nodes_[n] + shift;
+  if (shape_.free_slopes) return;
+  for (int n = 0; n < width_; ++n) growth_[n] = pack_exp(trait_[n]);
+}
+
+SALTUS_INLINE const Pack* Curves::item_growth(double slope) {
+  for (int n = 0; shape_.free_slopes && n < width_; ++n) growth_[n] = pack_exp(slope * trait_[n]);
+  return growth_.data();
+}
+
+// Without missing answers the D_i are multiplied, and a log is taken only before overflow.
+SALTUS_INLINE void Curves::sum_denominators(const Parameters& parameters) {
+  const int width = width_;
+  Pack* total = total_.data();
+  Pack* product = part_.data();
+  for (int n = 0; n < width; ++n) total[n] = 0.0 - log_weights_[n];
+  fill(product, width, 1);
+  double pending = 0;
+  const std::size_t size = dimension_.items.size();
+  for (std::size_t position = 0; position < size; ++position) {
+    const int i = dimension_.items[position];
+    const Pack* growth = item_growth(parameters.slope[i]);
+    const double* odds = &odds_[shape_.items[i].first_step];
+    const int steps = shape_.items[i].steps;
+    if (dimension_.has_missing) {
+      Pack* logs = &by_item_[position * width];
+      for (int n = 0; n < width; ++n) {
+        logs[n] = pack_log(denominator(growth[n], odds, steps));
+        total[n] += logs[n];
+      }
+      continue;
+    }
+    if (steps == 1) {
+      const Pack single = odds[0];
+      for (int n = 0; n < width; ++n) product[n] *= 1.0 + growth[n] * single;
+    } else {
+      for (int n = 0; n < width; ++n) product[n] *= denominator(growth[n], odds, steps);
+    }
+    pending += log_bounds_[position];
+    if (position + 1 == size || pending + log_bounds_[position + 1] > kLargestLog) {
+      for (int n = 0; n < width; ++n) total[n] += pack_log(product[n]);
+      fill(product, width, 1);
+      pending = 0;
+    }
+  }
+}
+
+SALTUS_INLINE void Curves::fill_pattern(const Pattern& pattern) {
+  const int width = width_;
+  const Pack* trait = trait_.data();
+  const Pack* logs = total_.data();
+  for (const int position : pattern.missing) {
+    const Pack* skipped = &by_item_[position * width];
+    for (int n = 0; n < width; ++n) part_[n] = logs[n] - skipped[n];
+    logs = part_.data();
+  }
+  for (int u = pattern.begin; u < pattern.end; ++u) {
+    const Pack score = scores_[u];
+    Pack* values = row(u);
+    Pack top = -kInfinity;
+    for (int n = 0; n < width; ++n) top = pack_max(top, score * trait[n] - logs[n]);
+    log_scales_[u] = lane_max(top);
+    top = log_scales_[u];
+    for (int n = 0; n < width; ++n)
+      values[n] = pack_exp(score * trait[n] - logs[n] - top, kRowFloor);
+  }
+}
+
+bool Curves::forward(const Parameters& parameters) {
+  if (!prepare_items(parameters)) return false;
+  dispatch(simd_, [&] {
+    for (const Block& block : dimension_.blocks) {
+      place_nodes(shift(parameters, block));
+      sum_denominators(parameters);
+      for (const Pattern& pattern : block.patterns) fill_pattern(pattern);
+    }
+  });
+  return true;
+}
+
+void Curves::multiply_by_trait(const Parameters& parameters) {
+  const Doubles shifts = unit_shifts(parameters);
+  for (int u = 0; u < dimension_.unit_count(); ++u) {
+    for (int n = 0; n < width_; ++n) row(u)[n] *= nodes_[n] + shifts[u];
+  }
+}
+
+// The gradient of the numerator exp(s_u theta), and the persons that the denominators will need.
+SALTUS_INLINE void Curves::collect_pattern(const Pattern& pattern, Parameters& gradient) {
+  const int width = width_;
+  Pack* slope = trait_slope_.data();
+  Pack* persons = pattern.missing.empty() ? total_.data() : part_.data();
+  if (!pattern.missing.empty()) fill(persons, width, 0);
+  for (int u = pattern.begin; u < pattern.end; ++u) {
+    const Pack* counts = row(u);
+    const Pack score = scores_[u];
+    for (int n = 0; n < width; ++n) {
+      persons[n] += counts[n];
+      slope[n] += score * counts[n];
+    }
+    if (!shape_.free_slopes) continue;
+    Pack moment = 0.0;
+    for (int n = 0; n < width; ++n) moment += counts[n] * trait_[n];
+    const double trait_total = lane_sum(moment);
+    const std::size_t size = dimension_.items.size();
+    for (std::size_t position = 0; position < size; ++position) {
+      gradient.slope[dimension_.items[position]] +=
+          trait_total * dimension_.answers[u * size + position];
+    }
+  }
+  if (pattern.missing.empty()) return;
+  for (int n = 0; n < width; ++n) total_[n] += persons[n];
+  for (const int position : pattern.missing) {
+    for (int n = 0; n < width; ++n) by_item_[position * width + n] += persons[n];
+  }
+}
+
+// The derivative of log D_i in the log odds of step l is P(y >= l).
+SALTUS_INLINE void Curves::differentiate_item(int position, double slope, Parameters& gradient) {
+  const int width = width_;
+  const int i = dimension_.items[position];
+  const Item& item = shape_.items[i];
+  const Pack* growth = item_growth(slope);
+  const double* odds = &odds_[item.first_step];
+  const Pack* persons = total_.data();
+  if (dimension_.has_missing) {
+    for (int n = 0; n < width; ++n) part_[n] = persons[n] - by_item_[position * width + n];
+    persons = part_.data();
+  }
+  std::array<Pack, kMaxSteps> passed;
+  Pack* trait_slope = trait_slope_.data();
+  const Pack* trait = trait_.data();
+  Pack moment = 0.0;
+  if (item.steps == 1) {
+    const Pack single = odds[0];
+    Pack sum = 0.0;
+    for (int n = 0; n < width; ++n) {
+      const Pack numerator = growth[n] * single;
+      const Pack expected = persons[n] * (numerator / (1.0 + numerator));
+      sum += expected;
+      moment += expected * trait[n];
+      trait_slope[n] -= slope * expected;
+    }
+    passed[0] = sum;
+  } else {
+    std::array<Pack, kMaxSteps + 1> numerators;
+    numerators[0] = 1.0;
+    fill(passed.data(), item.steps, 0);
+    for (int n = 0; n < width; ++n) {
+      for (int l = 0; l < item.steps; ++l) numerators[l + 1] = numerators[l] * growth[n] * odds[l];
+      const Pack share = persons[n] / denominator(growth[n], odds, item.steps);
+      Pack above = 0.0;
+      Pack expected = 0.0;
+      for (int l = item.steps - 1; l >= 0; --l) {
+        above += share * numerators[l + 1];
+        passed[l] += above;
+        expected += above;
+      }
+      moment += expected * trait[n];
+      trait_slope[n] -= slope * expected;
+    }
+  }
+  for (int l = 0; l < item.steps; ++l) {
+    const double expected = lane_sum(passed[l]);
+    gradient.difficulty[item.first_step + l] += expected;
+    gradient.tau[shape_.tau_at(g_, item.group, k_)] -= expected;
+  }
+  gradient.slope[i] -= lane_sum(moment);
+}
+
+void Curves::backward(const Parameters& parameters, Parameters& gradient) {
+  const int size = static_cast<int>(dimension_.items.size());
+  dispatch(simd_, [&] {
+    fill(node_gradient_.data(), width_, 0);
+    for (const Block& block : dimension_.blocks) {
+      // With one block, the nodes are still as forward() left them.
+      if (dimension_.blocks.size() > 1) place_nodes(shift(parameters, block));
+      fill(total_.data(), width_, 0);
+      fill(trait_slope_.data(), width_, 0);
+      if (dimension_.has_missing) fill(by_item_.data(), size * width_, 0);
+      for (const Pattern& pattern : block.patterns) collect_pattern(pattern, gradient);
+      for (int position = 0; position < size; ++position) {
+        differentiate_item(position, parameters.slope[dimension_.items[position]], gradient);
+      }
+      Pack sum = 0.0;
+      for (int n = 0; n < width_; ++n) {
+        node_gradient_[n] += trait_slope_[n];
+        sum += trait_slope_[n];
+      }
+      for (int j = 0; j < shape_.trait_terms; ++j) {
+        gradient.delta[k_ * shape_.trait_terms + j] += lane_sum(sum) * block.covariates[j];
+      }
+    }
+  });
+}
+
+}  // namespace saltus::stages

@@ -1,0 +1,128 @@
+#include "saltus/likelihood.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/special.h"
+
+namespace saltus::stages {
+namespace {
+
+// Turns class x cell log weights into probabilities in place, and stores the log of each sum.
+SALTUS_INLINE void softmax_by_cell(Pack* table, int classes, int width, Pack* log_sums) {
+  for (int c = 0; c < width; ++c) {
+    Pack top = table[c];
+    for (int g = 1; g < classes; ++g) top = pack_max(top, table[g * width + c]);
+    Pack sum = 0.0;
+    for (int g = 0; g < classes; ++g) {
+      table[g * width + c] = pack_exp(table[g * width + c] - top, -80);
+      sum += table[g * width + c];
+    }
+    const Pack share = 1.0 / sum;
+    for (int g = 0; g < classes; ++g) table[g * width + c] *= share;
+    log_sums[c] = top + pack_log(sum);
+  }
+}
+
+SALTUS_INLINE double dot(const Packs& a, const Packs& b) {
+  Pack sum = 0.0;
+  for (std::size_t c = 0; c < a.size(); ++c) sum += a[c] * b[c];
+  return lane_sum(sum);
+}
+
+}  // namespace
+
+Likelihood::Likelihood(const Shape& shape, const Cells& cells, const Integration& settings)
+    : shape_(shape),
+      cells_(cells),
+      simd_(settings.simd),
+      width_(packs_for(cells.count)),
+      prior_width_(shape.class_terms > 1 ? width_ : 1),
+      by_joint_(packs_for(cells.joint_count)),
+      log_prior_(shape.classes * prior_width_),
+      prior_(shape.classes * prior_width_),
+      posterior_(shape.classes * width_),
+      cell_logs_(width_),
+      persons_(width_) {
+  const auto make = settings.propagate ? make_propagated_integral : make_grid_integral;
+  for (int g = 0; g < shape.classes; ++g) integrals_.push_back(make(shape, cells, g, settings));
+}
+
+SALTUS_INLINE void Likelihood::set_class_priors(const Parameters& parameters) {
+  for (int g = 0; g < shape_.classes; ++g) {
+    const double* gamma = &parameters.gamma[g * shape_.class_terms];
+    for (int c = 0; c < prior_width_; ++c) {
+      Pack logit = gamma[0];
+      for (int j = 1; j < shape_.class_terms; ++j) logit += gamma[j] * cells_.class_design[j][c];
+      prior_[g * prior_width_ + c] = log_prior_[g * prior_width_ + c] = logit;
+    }
+  }
+  softmax_by_cell(prior_.data(), shape_.classes, prior_width_, cell_logs_.data());
+  for (int g = 0; g < shape_.classes; ++g) {
+    for (int c = 0; c < prior_width_; ++c) log_prior_[g * prior_width_ + c] -= cell_logs_[c];
+  }
+}
+
+// log P(g) + sum tau t + log J, with log J in by_joint_.
+SALTUS_INLINE void Likelihood::add_class_terms(const Parameters& parameters, int g) {
+  const int width = width_;
+  Pack* terms = &posterior_[g * width];
+  const double* logs = values_of(by_joint_.data());
+  const int* joint_of = cells_.joint_of.data();
+  terms[width - 1] = 0.0;
+  for (int c = 0; c < cells_.count; ++c) values_of(terms)[c] = logs[joint_of[c]];
+  const int stride = prior_width_ > 1 ? 1 : 0;
+  for (int c = 0; c < width; ++c) terms[c] += log_prior_[g * prior_width_ + c * stride];
+  for (int at = shape_.tau_at(0, 1, 0); g > 0 && at < shape_.tau_at(1, 0, 0); ++at) {
+    const Pack tau = parameters.tau[shape_.tau_at(g, 0, 0) + at];
+    const Pack* scores = cells_.group_scores[at].data();
+    for (int c = 0; c < width; ++c) terms[c] += tau * scores[c];
+  }
+}
+
+double Likelihood::forward(const Parameters& parameters) {
+  dispatch(simd_, [&] { set_class_priors(parameters); });
+  for (int g = 0; g < shape_.classes; ++g) {
+    if (!integrals_[g]->forward(parameters, by_joint_.data())) return -kInfinity;
+    dispatch(simd_, [&] { add_class_terms(parameters, g); });
+  }
+  double sum = 0;
+  dispatch(simd_, [&] {
+    softmax_by_cell(posterior_.data(), shape_.classes, width_, cell_logs_.data());
+    sum = dot(cells_.weights, cell_logs_);
+  });
+  for (int l = 0; l < shape_.step_count(); ++l)
+    sum -= cells_.step_totals[l] * parameters.difficulty[l];
+  return std::isfinite(sum) ? sum : -kInfinity;
+}
+
+// Leaves the class's expected persons in by_joint_. Class 1 has neither tau nor gamma.
+SALTUS_INLINE void Likelihood::differentiate_class(int g, Parameters& gradient) {
+  const int width = width_;
+  for (int c = 0; c < width; ++c) persons_[c] = cells_.weights[c] * posterior_[g * width + c];
+  for (Pack& pack : by_joint_) pack = 0.0;
+  double* totals = values_of(by_joint_.data());
+  const int* joint_of = cells_.joint_of.data();
+  for (int c = 0; c < cells_.count; ++c) totals[joint_of[c]] += values_of(persons_.data())[c];
+  if (g == 0) return;
+  for (int at = shape_.tau_at(0, 1, 0); at < shape_.tau_at(1, 0, 0); ++at) {
+    gradient.tau[shape_.tau_at(g, 0, 0) + at] = dot(persons_, cells_.group_scores[at]);
+  }
+  const int stride = prior_width_ > 1 ? 1 : 0;
+  for (int c = 0; c < width; ++c)
+    persons_[c] -= cells_.weights[c] * prior_[g * prior_width_ + c * stride];
+  for (int j = 0; j < shape_.class_terms; ++j) {
+    gradient.gamma[g * shape_.class_terms + j] = dot(persons_, cells_.class_design[j]);
+  }
+}
+
+void Likelihood::backward(const Parameters& parameters, Parameters& gradient) {
+  for (Doubles* block : gradient.blocks()) std::fill(block->begin(), block->end(), 0.0);
+  for (int l = 0; l < shape_.step_count(); ++l) gradient.difficulty[l] = -cells_.step_totals[l];
+  for (int g = 0; g < shape_.classes; ++g) {
+    dispatch(simd_, [&] { differentiate_class(g, gradient); });
+    integrals_[g]->backward(parameters, by_joint_.data(), gradient);
+  }
+}
+
+}  // namespace saltus::stages
