@@ -81,7 +81,7 @@ print.saltus_recovery <- function(x, ...) {
 }
 
 #' @export
-plot.saltus_recovery <- function(x, terms = utils::head(names(x$truth), 45), ...) {
+plot.saltus_recovery <- function(x, terms = utils::head(names(x$truth), 30), ...) {
   terms <- check_choice(terms, names(x$truth), several = TRUE)
   runs <- x$estimates[x$estimates$term %in% terms, ]
   runs$error <- runs$estimate - x$truth[runs$term]

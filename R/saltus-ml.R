@@ -40,8 +40,7 @@ saltus_wald_table <- function(fit, level) {
   table <- wald_table(coef(fit), sqrt(diag(vcov(fit))), level)
   kinds <- layout_kinds(saltus_layout(fit$model))
   fisher <- list(linkfun = atanh, linkinv = tanh, mu.eta = function(z) 1 / cosh(z)^2)
-  log <- stats::make.link("log")
-  links <- list(sd = log, a = log, cor = fisher, pi = stats::make.link("logit"))
+  links <- list(sd = stats::make.link("log"), cor = fisher, pi = stats::make.link("logit"))
   for (kind in names(links)) {
     rows <- which(kinds == kind & !is.na(table$std.error))
     if (length(rows) == 0) next

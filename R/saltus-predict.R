@@ -43,25 +43,26 @@ predict.saltus_fit <- function(object, newdata = NULL, type = c("prob", "class",
   expand_rows(if (type == "class") max.col(probability, "first") else probability, responses)
 }
 
-# By person, averaged over the rows of `terms`: see CellPosterior in src/saltus/scores.h.
-describe_persons <- function(model, terms, persons, traits = FALSE) {
+# By person, averaged over the draws in `blocks`: see CellPosterior in src/saltus/scores.h.
+describe_persons <- function(model, blocks, persons, traits = FALSE) {
   if (nrow(persons$codes) == 0) {
     moments <- matrix(0, 0, model$classes * nlevels(model$items$dimension))
     return(list(probability = matrix(0, 0, model$classes), first = moments, second = moments))
   }
   run <- new_run(1, 1, "Scoring")
-  cells <- call_saltus(saltus_describe_cpp, model, persons, saltus_blocks(model, terms), traits, run)
+  cells <- call_saltus(saltus_describe_cpp, model, persons, blocks, traits, run)
   lapply(cells[c("probability", "first", "second")], function(x) x[cells$cell, , drop = FALSE])
 }
 
 saltus_class_posterior <- function(fit, persons, terms = term_draws(fit, 500)) {
-  probability <- describe_persons(fit$model, terms, persons)$probability
+  probability <- describe_persons(fit$model, saltus_blocks(fit$model, terms), persons)$probability
   colnames(probability) <- seq_len(fit$model$classes)
   probability
 }
 
 saltus_scores <- function(fit, persons) {
-  moments <- describe_persons(fit$model, term_draws(fit, 500), persons, traits = TRUE)
+  blocks <- saltus_blocks(fit$model, term_draws(fit, 500))
+  moments <- describe_persons(fit$model, blocks, persons, traits = TRUE)
   dimensions <- dimension_names(fit$model)
   over_classes <- kronecker(rep(1, fit$model$classes), diag(length(dimensions)))
   colnames(over_classes) <- dimensions

@@ -16,7 +16,7 @@
 #' | `dirichlet` | 1 | Dirichlet, for the class shares at the mean of any covariates |
 #' | `gammaVariance`, `deltaVariance` | 10 | normal, for effects per SD of a covariate |
 #' | `stepVariance` | 10 | normal, for partial-credit steps around their item's mean |
-#' | `logSlopeVariance` | 0.25 | normal, for the logs of discriminations |
+#' | `slopeVariance` | 1 | normal, for discriminations around their mean of 1 |
 #'
 #' @section Of the weak preset:
 #' | Name | Default | Prior |
@@ -62,7 +62,7 @@ saltusPrior <- function(type = c("weak", "conjugate"), ...) {
 shared_hyperparameters <- list(
   bMean = 0, bVariance = 10, betaMean = 0, betaVariance = 10, tauMean = 0, tauVariance = 10,
   muMean = 0, muVariance = 10, dirichlet = 1, gammaVariance = 10, deltaVariance = 10,
-  stepVariance = 10, logSlopeVariance = 0.25
+  stepVariance = 10, slopeVariance = 1
 )
 
 # NA stands for a default that depends on the number of dimensions.

@@ -59,11 +59,9 @@ simulateSaltus <- function(n, Q, ..., design = NULL, itemGroup = NULL, classes =
   )
   with_seed(seed, {
     terms <- simulation_terms(model, values, itemSd)
-    drawn <- draw_persons(model, terms, saltus_persons(model, NULL, everyone$weights, table))
-    if (!is.null(covariates)) {
-      shares <- mean_class_shares(saltus_blocks(model, terms)$gamma, drawn)
-      terms[saltus_layout(model)$pi$term] <- shares
-    }
+    blocks <- saltus_blocks(model, terms)
+    drawn <- draw_persons(model, blocks, saltus_persons(model, NULL, everyone$weights, table))
+    terms[saltus_layout(model)$pi$term] <- mean_class_shares(blocks$gamma, drawn)
     answers <- stats::setNames(as.list(as.data.frame(drawn$codes)), items$item)
     with_truth(new_table(c(answers, table)), terms, drawn)
   })
@@ -77,9 +75,10 @@ simulate.saltus_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
   check_dots_empty(...)
   if (!is.null(n)) n <- check_count(n)
   persons <- fitted_persons(object)
+  blocks <- saltus_blocks(object$model, coef(object))
   simulate_many(nsim, seed, function() {
     rows <- template_persons(persons$weights, n)
-    drawn <- draw_persons(object$model, coef(object), subset_persons(persons, rows))
+    drawn <- draw_persons(object$model, blocks, subset_persons(persons, rows))
     answers <- decode_responses(drawn$codes, object$responses$coding)
     covariates <- object$covariateData[rows, , drop = FALSE]
     with_truth(new_table(c(answers, covariates)), coef(object), drawn)
@@ -163,10 +162,9 @@ set_terms <- function(terms, names, value, arg) {
   terms
 }
 
-# `persons` with new codes drawn at one vector of terms, and their true `classes` and `traits`.
+# `persons` with new codes drawn at one draw of `blocks`, and their true `classes` and `traits`.
 # An answer that was missing stays missing.
-draw_persons <- function(model, terms, persons) {
-  blocks <- lapply(saltus_blocks(model, terms), drop)
+draw_persons <- function(model, blocks, persons) {
   size <- nlevels(model$items$dimension)
   n <- length(persons$weights)
   classes <- draw_categories(class_priors(blocks$gamma, persons$class_design))
@@ -188,7 +186,7 @@ draw_persons <- function(model, terms, persons) {
   persons
 }
 
-# Persons x categories of item i. `blocks` holds one draw, as vectors.
+# Persons x categories of item i.
 answer_probabilities <- function(model, blocks, i, classes, traits) {
   k <- as.integer(model$items$dimension[i])
   tau <- blocks$tau[((classes - 1) * model$classes + model$items$group[i] - 1) * ncol(traits) + k]

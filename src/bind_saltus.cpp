@@ -50,7 +50,7 @@ Prior read_prior(const Rcpp::List& list) {
   prior.gamma.variance = number(list, "gammaVariance");
   prior.delta.variance = number(list, "deltaVariance");
   prior.step.variance = number(list, "stepVariance");
-  prior.log_slope.variance = number(list, "logSlopeVariance");
+  prior.slope.variance = number(list, "slopeVariance");
   prior.dirichlet = number(list, "dirichlet");
   if (prior.conjugate) {
     prior.wishart_df = number(list, "wishartDf");

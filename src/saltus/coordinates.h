@@ -24,7 +24,7 @@ struct HalfT {
 struct Prior {
   bool flat = true;  // maximum likelihood: no prior and no Jacobian
   bool conjugate = false;
-  NormalPrior beta, tau, mu, gamma, delta, step, log_slope;
+  NormalPrior beta, tau, mu, gamma, delta, step, slope;
   double dirichlet = 1;
   // The weak prior.
   HalfT sd, item_sd;

@@ -212,31 +212,31 @@ class RandomDifficulties : public Difficulties {
   double shrinkage_ = 1;
 };
 
-// One dimension's slopes, whose logs sum to zero.
+// One dimension's slopes, which average 1.
 class Slopes : public Part {
  public:
   Slopes(const Specification& specification, int k) : prior_(specification.prior) {
     for (int i = 0; i < specification.shape.item_count(); ++i) {
       if (specification.shape.items[i].dimension == k) items_.push_back(i);
     }
-    logs_.resize(items_.size());
+    by_item_.resize(items_.size());
   }
 
   int size() const override { return static_cast<int>(items_.size()) - 1; }
 
   void constrain(const double* x, Parameters& parameters) override {
-    to_zero_sum(x, size() + 1, logs_.data());
-    for (int i = 0; i <= size(); ++i) parameters.slope[items_[i]] = std::exp(logs_[i]);
+    to_zero_sum(x, size() + 1, by_item_.data());
+    for (int i = 0; i <= size(); ++i) parameters.slope[items_[i]] = 1 + by_item_[i];
   }
 
-  double differentiate(const double* x, const Parameters& parameters, Parameters& slopes,
+  double differentiate(const double* x, const Parameters& /*parameters*/, Parameters& slopes,
                        double* gradient) override {
-    for (int i = 0; i <= size(); ++i)
-      logs_[i] = slopes.slope[items_[i]] * parameters.slope[items_[i]];
-    from_zero_sum(logs_.data(), size() + 1, gradient);
+    for (int i = 0; i <= size(); ++i) by_item_[i] = slopes.slope[items_[i]];
+    from_zero_sum(by_item_.data(), size() + 1, gradient);
     double log_prior = 0;
-    for (int j = 0; j < size(); ++j)
-      log_prior += normal_prior(prior_, prior_.log_slope, x[j], gradient[j]);
+    for (int j = 0; j < size(); ++j) {
+      log_prior += normal_prior(prior_, prior_.slope, x[j], gradient[j]);
+    }
     return log_prior;
   }
 
@@ -247,7 +247,7 @@ class Slopes : public Part {
  private:
   const Prior& prior_;
   Ints items_;
-  Doubles logs_;
+  Doubles by_item_;
 };
 
 }  // namespace

@@ -94,7 +94,7 @@ bool Curves::prepare_items(const Parameters& parameters) {
     for (int l = item.first_step; l < item.first_step + item.steps; ++l) {
       const double log_odds = tau - parameters.difficulty[l];
       odds_[l] = std::exp(log_odds);
-      bound += std::max(log_odds, 0.0) + parameters.slope[i] * reach + 1;
+      bound += std::max(log_odds, 0.0) + std::abs(parameters.slope[i]) * reach + 1;
     }
     if (!(bound < kLargestLog)) return false;
     log_bounds_[position] = bound;

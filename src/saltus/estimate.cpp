@@ -121,7 +121,11 @@ Mode find_mode(const Problem& problem, int starts, Runner& runner) {
   Bfgs polish(std::ref(posterior), climbs[best].x, options, climbs[best].inverse_hessian);
   while (!polish.step()) runner.poll();
   mode.x = polish.x();
-  mode.log_likelihood = posterior.log_likelihood(mode.x);
+  // Estimates that run off to infinity can leave the bounds of the wider, precise nodes.
+  mode.log_likelihood = std::isfinite(polish.value())
+                            ? posterior.log_likelihood(mode.x)
+                            : Posterior(problem.specification, problem.cells, problem.integration)
+                                  .log_likelihood(mode.x);
   mode.converged = polish.converged();
   return mode;
 }

@@ -1,0 +1,194 @@
+#' Posterior predictive checks of a Saltus fit
+#'
+#' Draws replicate data sets from the posterior (or, for a maximum-likelihood fit, from the
+#' estimates), with the same covariates and missing answers, and compares them with the data in
+#' three ways.
+#'
+#' * **Sum scores.** The distribution of each dimension's sum score, and a p-value for its
+#'   chi-square distance from the replicates' mean.
+#' * **Items.** The share of draws in which an item's sum of squared residuals is larger in the
+#'   replicate than in the data. Values near 0 or 1 mean misfit. For the residuals each person's
+#'   class is drawn from its posterior, and their traits from the normal distribution with their
+#'   posterior means and variances in that class. This check rarely rejects.
+#' * **Pairs.** The correlation of each pair of items, as a z-score among the replicates. The sum of
+#'   the squared z-scores gives one test of the whole model. It detects local dependence, unequal
+#'   discriminations and missed dimensions. A pair is flagged when its z-score is beyond what the
+#'   largest one reaches in 95% of the replicates.
+#'
+#' @param fit A fit from [fitSaltusMD()] or [fitSaltus()].
+#' @param reps The number of replicate data sets.
+#' @inheritParams saltus-arguments
+#' @param x The result of `checkFit()`.
+#' @param type Which check to return or draw.
+#' @param ... Not used.
+#' @return A list of class `saltus_check` with the data frames `scores`, `items` and `pairs`, which
+#'   `tidy()` returns by `type`. `glance()` gives the pairwise test's `statistic` and `p.value`, the
+#'   number of `flaggedPairs`, and the smallest sum-score p-value.
+#' @examples
+#' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
+#' check <- checkFit(fit, reps = 50, seed = 1)
+#' check
+#' plot(check)
+#' @export
+checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
+                                threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  reps <- check_count(reps, 20)
+  model <- fit$model
+  persons <- fitted_persons(fit)
+  check_memory(
+    16 * reps * nrow(model$items)^2 + 80 * fit$nobs * nrow(model$items), "Use fewer replications."
+  )
+  seed <- resolve_seed(seed)
+  persons <- subset_persons(persons, with_seed(seed, template_persons(persons$weights)))
+  persons$weights[] <- 1
+  replicate <- predictive_replicator(model, term_draws(fit, reps), persons)
+  runs <- run_replicates(reps, replicate, seed, threads, "Checking fit")
+  # The data's statistics in the first row, and a replicate's in each further one.
+  stack <- function(name, observed = NULL) {
+    do.call(rbind, c(list(observed), lapply(runs$results, `[[`, name)))
+  }
+  observed <- predictive_statistics(model, persons$codes)
+  structure(
+    c(
+      compare_scores(model, stack("scores", observed$scores)),
+      compare_pairs(model, stack("pairs", observed$pairs)),
+      list(
+        items = data.frame(item = model$items$item, p.value = colMeans(stack("exceeds"))),
+        reps = length(runs$results), failed = runs$failed, formatVersion = format_version
+      )
+    ),
+    class = "saltus_check"
+  )
+}
+
+predictive_replicator <- function(model, draws, persons) {
+  force(model)
+  draws <- saltus_blocks(model, draws)
+  force(persons)
+  function(i) {
+    blocks <- lapply(draws, function(x) x[(i - 1) %% nrow(x) + 1, , drop = FALSE])
+    c(
+      predictive_statistics(model, draw_persons(model, blocks, persons)$codes),
+      list(exceeds = residuals_exceed(model, blocks, persons))
+    )
+  }
+}
+
+score_grid <- function(model) {
+  highest <- tapply(model$steps, model$items$dimension, sum)
+  data.frame(
+    dimension = factor(rep(names(highest), highest + 1), names(highest)),
+    score = sequence(highest + 1) - 1L
+  )
+}
+
+predictive_statistics <- function(model, codes) {
+  scores <- lapply(split(seq_along(model$steps), model$items$dimension), function(items) {
+    tabulate(rowSums(codes[, items, drop = FALSE], na.rm = TRUE) + 1, sum(model$steps[items]) + 1)
+  })
+  use <- if (anyNA(codes)) "pairwise.complete.obs" else "everything"
+  # An item that is constant in a replicate has no correlations.
+  correlations <- suppressWarnings(stats::cor(codes, use = use))
+  list(scores = unlist(scores, use.names = FALSE), pairs = correlations[upper.tri(correlations)])
+}
+
+# By item: whether new answers from the same persons have the larger sum of squared residuals.
+residuals_exceed <- function(model, blocks, persons) {
+  posterior <- describe_persons(model, blocks, persons, traits = TRUE)
+  classes <- draw_categories(posterior$probability)
+  n <- length(classes)
+  size <- nlevels(model$items$dimension)
+  own <- cbind(seq_len(n), (classes - 1) * size + rep(seq_len(size), each = n))
+  probability <- posterior$probability[cbind(seq_len(n), classes)]
+  mean <- posterior$first[own] / probability
+  sd <- sqrt(pmax(posterior$second[own] / probability - mean^2, 0))
+  traits <- matrix(stats::rnorm(n * size, mean, sd), n)
+  vapply(seq_along(model$steps), function(i) {
+    probabilities <- answer_probabilities(model, blocks, i, classes, traits)
+    expected <- probabilities %*% (0:model$steps[i])
+    again <- draw_categories(probabilities) - 1
+    sum((again - expected)^2 - (persons$codes[, i] - expected)^2, na.rm = TRUE) > 0
+  }, TRUE)
+}
+
+# The share of all rows whose value is at least that of the first.
+rank_p_value <- function(values) mean(values >= values[1])
+
+compare_scores <- function(model, counts) {
+  grid <- score_grid(model)
+  centre <- colMeans(counts)
+  distances <- rowsum((t(counts) - centre)^2 / pmax(centre, 1), grid$dimension)
+  limits <- apply(counts[-1, ], 2, stats::quantile, c(0.5, 0.025, 0.975), names = FALSE)
+  list(
+    scores = data.frame(grid,
+      observed = counts[1, ], expected = limits[1, ], conf.low = limits[2, ], conf.high = limits[3, ]
+    ),
+    scoreTests = data.frame(
+      dimension = rownames(distances), p.value = apply(distances, 1, rank_p_value), row.names = NULL
+    )
+  )
+}
+
+# The tests standardise the data together with the replicates, so that all rows are exchangeable.
+compare_pairs <- function(model, correlations) {
+  pooled <- scale(correlations)
+  pooled[!is.finite(pooled)] <- 0
+  largest <- apply(abs(pooled), 1, max)
+  replicates <- correlations[-1, , drop = FALSE]
+  expected <- colMeans(replicates, na.rm = TRUE)
+  index <- which(upper.tri(diag(nrow(model$items))), arr.ind = TRUE)
+  list(
+    pairs = data.frame(
+      item1 = model$items$item[index[, 1]], item2 = model$items$item[index[, 2]],
+      observed = correlations[1, ], expected = expected,
+      z = (correlations[1, ] - expected) / apply(replicates, 2, stats::sd, na.rm = TRUE),
+      flagged = abs(pooled[1, ]) > stats::quantile(largest[-1], 0.95, names = FALSE)
+    ),
+    statistic = sum(pooled[1, ]^2), p.value = rank_p_value(rowSums(pooled^2))
+  )
+}
+
+#' @rdname checkFit.saltus_fit
+#' @export
+tidy.saltus_check <- function(x, type = c("items", "scores", "pairs"), ...) {
+  x[[check_choice(type, c("items", "scores", "pairs"))]]
+}
+
+#' @export
+glance.saltus_check <- function(x, ...) {
+  data.frame(
+    statistic = x$statistic, p.value = x$p.value, flaggedPairs = sum(x$pairs$flagged),
+    scores.p.value = min(x$scoreTests$p.value), reps = x$reps
+  )
+}
+
+#' @export
+print.saltus_check <- function(x, ...) {
+  flagged <- x$pairs[x$pairs$flagged, 1:5]
+  odd <- x$items$item[abs(x$items$p.value - 0.5) > 0.475]
+  named <- if (nrow(x$scoreTests) > 1) paste0(" (", x$scoreTests$dimension, ")")
+  print_title("Predictive checks of a Saltus model", c(
+    Replications = format_replications(x$reps, x$failed),
+    `Sum scores` = toString(paste0("p = ", format_number(x$scoreTests$p.value), named)),
+    Items = paste0(
+      "p from ", paste(format_number(range(x$items$p.value)), collapse = " to "),
+      if (length(odd) > 0) paste0("; extreme for ", format_names(odd, 8))
+    ),
+    `Item pairs` = sprintf("p = %s; %d of %d flagged", format_p(x$p.value), nrow(flagged), nrow(x$pairs))
+  ))
+  if (nrow(flagged) > 0) {
+    worst <- utils::head(flagged[order(-abs(flagged$z)), ], 8)
+    print_table(worst, "Correlations that the model misses most", digits = 2)
+  }
+  faults <- c(
+    if (x$p.value <= 0.05) "the associations between items",
+    if (min(x$scoreTests$p.value) <= 0.05 / nrow(x$scoreTests)) "the distribution of sum scores"
+  )
+  print_note(if (length(faults) > 0) {
+    paste0("At the 5% level, the model does not reproduce ", paste(faults, collapse = " or "), ".")
+  } else {
+    "At the 5% level, the model reproduces the sum scores and the associations between items."
+  })
+  invisible(x)
+}

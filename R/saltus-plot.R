@@ -1,0 +1,160 @@
+#' Plot a Saltus fit
+#'
+#' @param x A fit from [fitSaltusMD()] or [fitSaltus()].
+#' @param type
+#'   * `"scores"`: persons' trait scores by most likely class, with their marginal densities.
+#'   * `"difficulty"`: the difficulty of each type of item for each class, in each dimension: the
+#'     effect of one design factor against its reference level, less `tau`. Without such a factor,
+#'     each item's difficulty less `tau`.
+#'   * `"tau"`: the `tau` terms with their 95% intervals.
+#'   * `"trace"`: the draws of each chain.
+#' @param dimensions For `"scores"`, the names or numbers of one or two dimensions.
+#' @param by For `"difficulty"`, the design factor. By default, the first that determines the item
+#'   groups.
+#' @param terms For `"trace"`, the terms. By default the first twelve.
+#' @param ... Not used.
+#' @return A ggplot.
+#' @examples
+#' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
+#' plot(fit)
+#' plot(fit, type = "difficulty")
+#' @export
+plot.saltus_fit <- function(x, type = c("scores", "difficulty", "tau", "trace"), dimensions = NULL,
+                            by = NULL, terms = NULL, ...) {
+  check_dots_empty(...)
+  switch(check_choice(type, c("scores", "difficulty", "tau", "trace")),
+    scores = plot_saltus_scores(x, dimensions),
+    difficulty = plot_saltus_difficulty(x, by),
+    tau = plot_saltus_tau(x),
+    trace = plot_saltus_trace(x, terms)
+  ) + theme_saltus()
+}
+
+class_factor <- function(classes, model) {
+  all <- seq_len(model$classes)
+  factor(classes, all, sprintf("Class %d (%s)", all, stage_names(model)))
+}
+
+dimension_facets <- function(dimension, ...) {
+  if (length(unique(dimension)) > 1) ggplot2::facet_wrap("dimension", ...)
+}
+
+plot_saltus_scores <- function(fit, dimensions) {
+  names <- dimension_names(fit$model)
+  dimensions <- dimensions %||% utils::head(names, 2)
+  if (is.numeric(dimensions)) dimensions <- names[dimensions]
+  if (!length(dimensions) %in% 1:2 || !all(dimensions %in% names)) {
+    abort_argument("dimensions", paste("one or two of", quote_all(names)), dimensions)
+  }
+  persons <- fitted_persons(fit)
+  scores <- saltus_scores(fit, persons)$score[, dimensions, drop = FALSE]
+  points <- data.frame(
+    x = scores[, 1], y = scores[, length(dimensions)], weight = persons$weights,
+    class = class_factor(max.col(saltus_class_posterior(fit, persons), "first"), fit$model)
+  )
+  axes <- if (length(names) > 1) paste("Trait score,", dimensions) else "Trait score"
+  plot <- ggplot2::ggplot(mapping = ggplot2::aes(.data$x, .data$y, colour = .data$class)) +
+    group_scales(NULL)
+  outline <- function(curves) {
+    ggplot2::geom_polygon(
+      ggplot2::aes(fill = .data$class, linetype = .data$class), curves, alpha = 0.25
+    )
+  }
+  across <- class_densities(points$x, points)
+  if (length(dimensions) == 1) {
+    return(plot + outline(across) + ggplot2::labs(x = axes, y = "Density"))
+  }
+  # Each set of densities stands in a margin, just beyond the other one's range.
+  up <- class_densities(points$y, points)
+  margin <- function(curves, other) max(other$x) + 0.22 * diff(range(other$x)) * curves$y / max(curves$y)
+  plot +
+    outline(data.frame(x = across$x, y = margin(across, up), class = across$class)) +
+    outline(data.frame(x = margin(up, across), y = up$x, class = up$class)) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$class), unique(points[-3]), alpha = 0.65) +
+    ggplot2::labs(x = axes[1], y = axes[2])
+}
+
+# Closed curves whose areas are the classes' shares.
+class_densities <- function(values, points) {
+  curves <- lapply(split(seq_along(values), points$class, drop = TRUE), function(rows) {
+    weights <- points$weight[rows]
+    bandwidth <- max(if (length(rows) > 1) stats::bw.nrd0(values[rows]), stats::sd(values) / 8, 0.01)
+    curve <- stats::density(values[rows], bandwidth, weights = weights / sum(weights), cut = 2)
+    data.frame(
+      x = c(min(curve$x), curve$x, max(curve$x)),
+      y = c(0, curve$y, 0) * sum(weights) / sum(points$weight), class = points$class[rows[1]]
+    )
+  })
+  do.call(rbind, curves)
+}
+
+plot_saltus_difficulty <- function(fit, by) {
+  model <- fit$model
+  items <- model$items
+  factors <- Filter(function(name) is.factor(items[[name]]), model$design$labels)
+  if (is.null(by)) {
+    by <- Find(function(name) all(rowSums(table(items[[name]], items$group) > 0) <= 1), factors)
+  } else if (!rlang::is_string(by) || !by %in% factors) {
+    abort_argument("by", paste0("a factor of the design (", quote_all(factors), ")"), by)
+  }
+  blocks <- lapply(saltus_blocks(model, coef(fit)), drop)
+  if (is.null(by)) {
+    type <- factor(items$item, items$item)
+    level <- tapply(blocks$difficulty, rep(seq_along(type), model$steps), mean)
+  } else {
+    type <- items[[by]]
+    own <- model$design$assign == match(by, model$design$labels)
+    level <- model$design$x[, own, drop = FALSE] %*% coef(fit)[saltus_layout(model)$b$term[own]]
+  }
+  cells <- expand.grid(item = seq_along(type), class = seq_len(model$classes))
+  tau <- array(blocks$tau, c(nlevels(items$dimension), model$classes, model$classes))
+  at <- cbind(as.integer(items$dimension)[cells$item], items$group[cells$item], cells$class)
+  table <- stats::aggregate(list(difficulty = as.vector(level)[cells$item] - tau[at]), list(
+    type = type[cells$item], dimension = items$dimension[cells$item],
+    class = class_factor(cells$class, model)
+  ), mean)
+  ggplot2::ggplot(table, ggplot2::aes(.data$difficulty, .data$type, colour = .data$class)) +
+    ggplot2::geom_line(ggplot2::aes(group = .data$type), colour = "grey65") +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$class, size = .data$class)) +
+    ggplot2::scale_size_manual(NULL, values = seq(4, 2.2, length.out = model$classes)) +
+    ggplot2::scale_y_discrete(limits = rev) +
+    dimension_facets(table$dimension, scales = if (is.null(by)) "free_y" else "fixed") +
+    group_scales(NULL) +
+    ggplot2::labs(
+      x = if (is.null(by)) "Difficulty (beta - tau), logits" else "Difficulty (b - tau), logits",
+      y = by
+    )
+}
+
+plot_saltus_tau <- function(fit) {
+  terms <- saltus_layout(fit$model)$tau$term
+  if (length(terms) == 0) abort_saltus("A model with one class has no {.field tau} to plot.")
+  table <- tidy(fit)[seq_along(terms), ]
+  table$term <- factor(terms, rev(terms))
+  ggplot2::ggplot(table, ggplot2::aes(.data$estimate, .data$term)) +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
+    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$conf.low, xmax = .data$conf.high),
+      colour = group_colours[1], linewidth = 0.8, na.rm = TRUE
+    ) +
+    ggplot2::geom_point(colour = group_colours[1], size = 2.5) +
+    ggplot2::labs(
+      x = "Logits easier than for class 1, with 95% interval", y = "class, item group, dimension"
+    )
+}
+
+plot_saltus_trace <- function(fit, terms) {
+  check_bayesian(fit, "to trace", "x")
+  all <- names(coef(fit))
+  terms <- terms %||% utils::head(all, 12)
+  if (!all(terms %in% all)) abort_argument("terms", "among the names of `coef(x)`", terms)
+  table <- expand.grid(
+    iteration = seq_len(nrow(fit$draws)), chain = factor(seq_len(ncol(fit$draws))), term = terms
+  )
+  table$value <- as.vector(fit$draws[, , terms])
+  ggplot2::ggplot(table, ggplot2::aes(.data$iteration, .data$value, colour = .data$chain)) +
+    ggplot2::geom_line(linewidth = 0.2, alpha = 0.7) +
+    ggplot2::facet_wrap("term", scales = "free_y") +
+    group_scales("Chain") +
+    ggplot2::guides(colour = ggplot2::guide_legend(override.aes = list(linewidth = 1.5))) +
+    ggplot2::labs(x = "Iteration", y = NULL)
+}
