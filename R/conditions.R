@@ -1,8 +1,8 @@
 # `message` is a cli template: put users' text in {braces}, never in the template itself.
-# `kind` adds the class saltus_error_<kind> or saltus_warning_<kind>.
-abort_saltus <- function(message, kind = "input", env = parent.frame()) {
+# `kind` adds the class saltus_error_<kind> or saltus_warning_<kind>; `...` are fields of the error.
+abort_saltus <- function(message, kind = "input", env = parent.frame(), ...) {
   classes <- c(paste0("saltus_error_", kind), "saltus_error")
-  cli::cli_abort(message, class = classes, call = NULL, .envir = env)
+  cli::cli_abort(message, class = classes, call = NULL, .envir = env, ...)
 }
 
 warn_saltus <- function(message, kind = "fit", env = parent.frame()) {

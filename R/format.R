@@ -9,8 +9,7 @@ print_facts <- function(facts) {
   labels <- format(paste0(names(facts), ": "))
   for (i in seq_along(facts)) {
     indent <- strrep(" ", nchar(labels[i], "width"))
-    width <- getOption("width") - nchar(indent)
-    writeLines(strwrap(facts[[i]], max(width, 20), initial = labels[i], prefix = indent))
+    writeLines(strwrap(facts[[i]], getOption("width"), initial = labels[i], prefix = indent))
   }
 }
 

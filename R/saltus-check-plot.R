@@ -34,7 +34,6 @@ plot_item_check <- function(items) {
 }
 
 plot_pair_check <- function(pairs, items) {
-  pairs <- pairs[is.finite(pairs$z), ]
   pairs$side <- factor(pairs$z > 0, c(TRUE, FALSE), c("higher", "lower"))
   ggplot2::ggplot(pairs, ggplot2::aes(.data$item1, .data$item2)) +
     ggplot2::geom_tile(data = pairs[pairs$flagged, ], fill = NA, colour = "black") +

@@ -130,22 +130,27 @@ compare_scores <- function(model, counts) {
   )
 }
 
-# The tests standardise the data together with the replicates, so that all rows are exchangeable.
+# Each value as a z-score among the other rows of its column, so that the data and the replicates
+# are treated alike.
+scores_among_others <- function(x) {
+  n <- rep(colSums(!is.na(x)), each = nrow(x))
+  z <- scale(x)
+  z <- z * n * sqrt(pmax(n - 2, 0) / ((n - 1) * pmax((n - 1)^2 - n * z^2, 0)))
+  replace(z, !is.finite(z), 0)
+}
+
 compare_pairs <- function(model, correlations) {
-  pooled <- scale(correlations)
-  pooled[!is.finite(pooled)] <- 0
-  largest <- apply(abs(pooled), 1, max)
-  replicates <- correlations[-1, , drop = FALSE]
-  expected <- colMeans(replicates, na.rm = TRUE)
+  z <- scores_among_others(correlations)
+  largest <- apply(abs(z), 1, max)
+  expected <- colMeans(correlations[-1, , drop = FALSE], na.rm = TRUE)
   index <- which(upper.tri(diag(nrow(model$items))), arr.ind = TRUE)
   list(
     pairs = data.frame(
       item1 = model$items$item[index[, 1]], item2 = model$items$item[index[, 2]],
-      observed = correlations[1, ], expected = expected,
-      z = (correlations[1, ] - expected) / apply(replicates, 2, stats::sd, na.rm = TRUE),
-      flagged = abs(pooled[1, ]) > stats::quantile(largest[-1], 0.95, names = FALSE)
+      observed = correlations[1, ], expected = expected, z = z[1, ],
+      flagged = abs(z[1, ]) > stats::quantile(largest[-1], 0.95, names = FALSE)
     ),
-    statistic = sum(pooled[1, ]^2), p.value = rank_p_value(rowSums(pooled^2))
+    statistic = sum(z[1, ]^2), p.value = rank_p_value(rowSums(z^2))
   )
 }
 

@@ -126,14 +126,22 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
 
 #' @rdname fitSaltusMD
 #' @export
-fitSaltus <- function(data, itemGroup, ..., items = NULL) {
+fitSaltus <- function(data, itemGroup, ...) {
   if (missing(data) || missing(itemGroup)) {
     abort_saltus("Give both {.arg data}, the answers, and {.arg itemGroup}, each item's group.")
   }
-  check_class(itemGroup, c("numeric", "integer", "factor", "character"), "one group per item")
+  if (!is.atomic(itemGroup) || length(itemGroup) == 0) {
+    abort_argument("itemGroup", "a vector with one group per item", itemGroup)
+  }
   Q <- new_table(list(dimension = rep("trait", length(itemGroup)), group = unname(itemGroup)))
   Q$item <- names(itemGroup)
-  fit <- fitSaltusMD(data, Q, ..., items = items)
+  # The user gave no Q, so this error must speak of the argument that Q was made from.
+  fit <- rlang::try_fetch(fitSaltusMD(data, Q, ...), saltus_error_item_count = function(error) {
+    abort_saltus(c(
+      "{.arg itemGroup} has {length(itemGroup)} value{?s} but {.arg data} has {error$items} items.",
+      i = "Give one group per item, or name the item columns with {.code items =}."
+    ))
+  })
   fit$call <- match.call()
   fit
 }

@@ -100,7 +100,7 @@ match_item_table <- function(table, columns, subset) {
       abort_saltus(c(
         "{.arg Q} has {nrow(table)} row{?s} but {.arg data} has {length(columns)} item{?s}.",
         i = "Give {.arg Q} one row per item, or name the item columns with {.code items =}."
-      ))
+      ), "item_count", items = length(columns))
     }
     table$item <- columns
   }

@@ -83,7 +83,7 @@ covariate_columns <- function(model) {
 saltus_persons <- function(model, codes, weights, table) {
   list(
     codes = codes, weights = weights,
-    class_design = cbind(1, covariate_matrix(model$covariates$class, table)),
+    class_design = cbind(rep(1, nrow(table)), covariate_matrix(model$covariates$class, table)),
     trait_design = covariate_matrix(model$covariates$trait, table)
   )
 }

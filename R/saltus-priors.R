@@ -16,7 +16,7 @@
 #' | `dirichlet` | 1 | Dirichlet, for the class shares at the mean of any covariates |
 #' | `gammaVariance`, `deltaVariance` | 10 | normal, for effects per SD of a covariate |
 #' | `stepVariance` | 10 | normal, for partial-credit steps around their item's mean |
-#' | `slopeVariance` | 1 | normal, for discriminations around their mean of 1 |
+#' | `slopeVariance` | 1 | normal, for discriminations around equal ones, before scaling |
 #'
 #' @section Of the weak preset:
 #' | Name | Default | Prior |

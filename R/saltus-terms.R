@@ -60,6 +60,7 @@ layout_kinds <- function(layout) rep(names(layout), vapply(layout, nrow, 0L))
 # With item error, b is drawn from its conditional posterior, which uses R's random stream.
 saltus_terms <- function(model, blocks, persons) {
   layout <- saltus_layout(model)
+  if (model$itemType == "2pl") blocks <- orient_traits(model, blocks)
   columns <- function(x, at) x[, at, drop = FALSE]
   sd <- sqrt(columns(blocks$covariance, layout$sd$at))
   beta <- t(rowsum(t(blocks$difficulty), rep(seq_along(model$steps), model$steps)) / model$steps)
@@ -82,7 +83,20 @@ saltus_terms <- function(model, blocks, persons) {
   terms
 }
 
-# The reverse. `terms` is a matrix, or a vector for one draw.
+# Reversing a trait and its slopes changes nothing, so each is turned to make the sum of its slopes
+# positive.
+orient_traits <- function(model, blocks) {
+  dimension <- as.integer(model$items$dimension)
+  signs <- ifelse(c(rowsum(colMeans(blocks$slope), dimension)) < 0, -1, 1)
+  by_column <- list(
+    slope = signs[dimension], mean = signs, covariance = c(outer(signs, signs)),
+    delta = rep(signs, each = ncol(blocks$delta) / length(signs))
+  )
+  for (name in names(by_column)) blocks[[name]] <- t(t(blocks[[name]]) * by_column[[name]])
+  blocks
+}
+
+# The reverse of saltus_terms(). `terms` is a matrix, or a vector for one draw.
 saltus_blocks <- function(model, terms) {
   layout <- saltus_layout(model)
   terms <- unname(rbind(terms))

@@ -21,7 +21,8 @@
 #'
 #' @section Discriminations:
 #' With `itemType = "2pl"`, the logit is \eqn{a_i \theta_k - \beta_i + \tau_{ghk}}. The terms
-#' `a[item]` average 1 within each dimension, which leaves every `sd` free.
+#' `a[item]` have a mean square of 1 and a positive sum within each dimension, which leaves every
+#' `sd` free.
 #'
 #' @section Many dimensions:
 #' `integration = "grid"` integrates the traits by a product rule whose nodes follow the parameters.

@@ -31,7 +31,7 @@ fitSaltusMD(
   threads = getOption("saltus.threads", 2)
 )
 
-fitSaltus(data, itemGroup, ..., items = NULL)
+fitSaltus(data, itemGroup, ...)
 }
 \arguments{
 \item{data}{A data frame, tibble or matrix with one row per person. See \link{saltus-data} for the

@@ -32,7 +32,8 @@ mixed in.
 \section{Discriminations}{
 
 With \code{itemType = "2pl"}, the logit is \eqn{a_i \theta_k - \beta_i + \tau_{ghk}}. The terms
-\code{a[item]} average 1 within each dimension, which leaves every \code{sd} free.
+\code{a[item]} have a mean square of 1 and a positive sum within each dimension, which leaves every
+\code{sd} free.
 }
 
 \section{Many dimensions}{

@@ -32,7 +32,7 @@ the SDs are small, so use it to reproduce their analysis and see \code{\link[=ch
    \code{dirichlet} \tab 1 \tab Dirichlet, for the class shares at the mean of any covariates \cr
    \code{gammaVariance}, \code{deltaVariance} \tab 10 \tab normal, for effects per SD of a covariate \cr
    \code{stepVariance} \tab 10 \tab normal, for partial-credit steps around their item's mean \cr
-   \code{slopeVariance} \tab 1 \tab normal, for discriminations around their mean of 1 \cr
+   \code{slopeVariance} \tab 1 \tab normal, for discriminations around equal ones, before scaling \cr
 }
 }
 

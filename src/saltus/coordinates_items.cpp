@@ -212,7 +212,9 @@ class RandomDifficulties : public Difficulties {
   double shrinkage_ = 1;
 };
 
-// One dimension's slopes, which average 1.
+// One dimension's n slopes, whose mean square is 1. The coordinates are that sphere's stereographic
+// projection around equal slopes: a = (1 - q + z) / (1 + q), where z is their zero-sum image and
+// q = |z|^2 / 4n. Unlike a fixed mean or product, this lets slopes be zero or negative.
 class Slopes : public Part {
  public:
   Slopes(const Specification& specification, int k) : prior_(specification.prior) {
@@ -226,15 +228,23 @@ class Slopes : public Part {
 
   void constrain(const double* x, Parameters& parameters) override {
     to_zero_sum(x, size() + 1, by_item_.data());
-    for (int i = 0; i <= size(); ++i) parameters.slope[items_[i]] = 1 + by_item_[i];
+    distance_ = Eigen::Map<const Vector>(x, size()).squaredNorm() / (4 * (size() + 1));
+    for (int i = 0; i <= size(); ++i) {
+      parameters.slope[items_[i]] = (1 - distance_ + by_item_[i]) / (1 + distance_);
+    }
   }
 
-  double differentiate(const double* x, const Parameters& /*parameters*/, Parameters& slopes,
+  double differentiate(const double* x, const Parameters& parameters, Parameters& slopes,
                        double* gradient) override {
-    for (int i = 0; i <= size(); ++i) by_item_[i] = slopes.slope[items_[i]];
+    double distance_slope = 0;
+    for (int i = 0; i <= size(); ++i) {
+      by_item_[i] = slopes.slope[items_[i]] / (1 + distance_);
+      distance_slope -= by_item_[i] * (1 + parameters.slope[items_[i]]);
+    }
     from_zero_sum(by_item_.data(), size() + 1, gradient);
     double log_prior = 0;
     for (int j = 0; j < size(); ++j) {
+      gradient[j] += distance_slope * x[j] / (2 * (size() + 1));
       log_prior += normal_prior(prior_, prior_.slope, x[j], gradient[j]);
     }
     return log_prior;
@@ -248,6 +258,7 @@ class Slopes : public Part {
   const Prior& prior_;
   Ints items_;
   Doubles by_item_;
+  double distance_ = 0;  // q
 };
 
 }  // namespace

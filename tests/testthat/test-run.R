@@ -1,0 +1,52 @@
+test_that("the core's random streams have the right distributions and differ by task", {
+  draws <- core_draws_cpp(50000, 0.6, seed = 1, task = 0)
+  expect_gt(ks.test(draws$uniform, punif)$p.value, 0.001)
+  expect_gt(ks.test(draws$normal, pnorm)$p.value, 0.001)
+  expect_gt(ks.test(draws$gamma, pgamma, 0.6)$p.value, 0.001)
+  expect_gt(poisson.test(sum(abs(draws$normal) > 3.3), r = 1e5 * pnorm(-3.3))$p.value, 0.001)
+  expect_within(cor(draws$normal, core_draws_cpp(50000, 0.6, 1, 1)$normal), 0, 0.02)
+})
+
+test_that("long work reports progress, and stops when the report does", {
+  fit <- shared_saltus_fits$bayes
+  persons <- fitted_persons(fit)
+  run <- new_run(1, 2, "")
+  mode <- find_saltus_mode(fit$model, persons, fit$control, run)
+  seen <- numeric()
+  run$progress <- function(fraction) {
+    seen <<- c(seen, fraction)
+    if (length(seen) == 3) stop("enough")
+  }
+  control <- saltus_control(2, 1e5, 100, NULL, 1)
+  expect_error(saltus_bayes(fit$model, persons, mode, control, run, FALSE), "enough")
+  expect_true(!is.unsorted(seen) && seen[3] > 0 && seen[3] < 1)
+})
+
+test_that("Ctrl-C stops a long fit and leaves R usable", {
+  skip_on_cran()
+  skip_on_os("windows")
+  skip_if_not_installed("callr")
+  session <- callr::r_session$new()
+  withr::defer(session$close())
+  session$run(function() loadNamespace("saltus")$drvItems)
+  session$call(function() {
+    tryCatch(saltus::fitSaltusMD(saltus::drvSim, saltus::drvItems, warmup = 1e5, chains = 64),
+      interrupt = function(condition) "stopped"
+    )
+  })
+  Sys.sleep(1.5)
+  session$interrupt()
+  session$poll_process(20000)
+  expect_identical(session$read()$result, "stopped")
+  expect_equal(session$run(function() {
+    nobs(saltus::fitSaltus(saltus::drvSim, saltus::drvItems$group, method = "ml"))
+  }), 418)
+})
+
+test_that("fits work inside forked workers", {
+  skip_on_cran()
+  skip_on_os("windows")
+  expected <- coef(quick_saltus())
+  forked <- parallel::mclapply(1:2, function(i) coef(quick_saltus()), mc.cores = 2)
+  expect_identical(forked, list(expected, expected))
+})

@@ -1,0 +1,97 @@
+test_that("posteriors on the real DRV data match the reference runs", {
+  drv <- real_drv()
+  conjugate <- saltusPrior("conjugate")
+  fits <- list(
+    conjugate = fitSaltusMD(drv$answers, drv$items, prior = conjugate, seed = 1),
+    basic_conjugate = fitSaltus(drv$answers, drv$items$group, prior = conjugate, seed = 1),
+    weak = fitSaltusMD(drv$answers, drv$items, seed = 1)
+  )
+  for (name in names(fits)) {
+    reference <- read_reference("saltus", paste0("drv_posterior_", name, ".csv"))
+    table <- tidy(fits[[name]])
+    table <- table[match(reference$term, table$term), ]
+    error <- sqrt(reference$mcse^2 + table$std.error^2 / table$ess_bulk)
+    expect_within(table$estimate, reference$mean, pmax(0.02, 4 * error))
+    expect_within(table$std.error / reference$sd, 1, 0.1)
+  }
+  overall <- glance(fits$weak)
+  expect_lt(overall$rhat, 1.01)
+  expect_gt(overall$ess_bulk, 1000)
+  expect_equal(overall$divergences, 0)
+  expect_true("cor[2,A,B]" %in% checkPrior(fits$conjugate, seed = 1)$flagged)
+})
+
+test_that("a seed gives one result on any number of threads and leaves R's stream alone", {
+  fit <- function(...) suppressWarnings(fitSaltusMD(drvSim, drvItems, draws = 20, warmup = 20, ...))
+  withr::local_seed(1)
+  before <- .Random.seed
+  one <- fit(seed = 3, threads = 1)
+  expect_identical(.Random.seed, before)
+  expect_identical(fit(seed = 3, threads = 2)$draws, one$draws)
+  withr::with_envvar(c(RCPP_PARALLEL_BACKEND = "tinythread"), {
+    expect_identical(fit(seed = 3, threads = 2)$draws, one$draws)
+  })
+  expect_false(identical(fit(seed = 4)$draws, one$draws))
+  expect_identical(withr::with_seed(2, fit()$draws), withr::with_seed(2, fit()$draws))
+})
+
+test_that("stored diagnostics are those of the posterior package", {
+  fit <- shared_saltus_fits$bayes
+  table <- posterior::summarise_draws(as_draws(fit), "mean", "rhat", "ess_bulk", "ess_tail")
+  expect_identical(table$variable, names(coef(fit)))
+  for (name in c("rhat", "ess_bulk", "ess_tail")) {
+    expect_equal(tidy(fit)[[name]], as.numeric(table[[name]]), tolerance = 1e-4)
+  }
+  skip_if_not_installed("coda")
+  scores <- coda::geweke.diag(coda::as.mcmc.list(fit))[[1]]$z
+  expect_named(scores, names(coef(fit)))
+  expect_lt(median(abs(scores)), 2)
+})
+
+test_that("short chains get a warning and a verdict that says why", {
+  expect_warning(
+    fit <- fitSaltusMD(drvSim, drvItems, draws = 20, seed = 1), "not converged",
+    class = "saltus_warning"
+  )
+  expect_false(glance(fit)$converged)
+  expect_output(print(fit), "smallest ESS")
+})
+
+test_that("every draw keeps the requested order of the classes", {
+  fit <- fitSaltus(drvSim, drvItems$group, reference = "lowest", seed = 1)
+  expect_gt(min(fit$draws[, , "tau[2,2]"]), 0)
+  expect_within(coef(fit)[["tau[2,2]"]], -coef(shared_saltus_fits$ml)[["tau[2,2]"]], 0.15)
+  expect_output(print(fit), "Class 1 is the lower stage")
+})
+
+test_that("simulation-based calibration gives uniform ranks", {
+  skip_on_cran()
+  withr::local_seed(1)
+  prior <- saltusPrior(
+    tauMean = -3, tauVariance = 1, muVariance = 0.25, bVariance = 1, dirichlet = 8, sdDf = 30,
+    sdScale = 0.8, itemSdDf = 30, itemSdScale = 0.7
+  )
+  case <- saltus_case(n = 60, design = ~1, itemError = TRUE, prior = prior)
+  control <- saltus_control(1, 190, 150, 0.9, 4)
+  ranks <- replicate(200, {
+    repeat {
+      tau <- rnorm(2, -3)
+      if (mean(tau) < 0) break
+    }
+    share <- rbeta(1, 8, 8)
+    b <- rnorm(1)
+    item_sd <- abs(0.7 * rt(1, 30))
+    truth <- c(
+      tau, rnorm(2, 0, 0.5), abs(0.8 * rt(4, 30)), runif(2, -1, 1), share, 1 - share, b, item_sd,
+      rnorm(12, b, item_sd)
+    )
+    persons <- draw_persons(case$model, saltus_blocks(case$model, truth), case$persons)
+    run <- new_run(NULL, 1, "")
+    mode <- find_saltus_mode(case$model, persons, control, run)
+    draws <- saltus_bayes(case$model, persons, mode, control, run, retry = FALSE)$draws
+    rowSums(t(draws[seq(10, 190, by = 10), 1, ]) < truth)
+  })
+  p_values <- apply(ranks, 1, function(rank) chisq.test(tabulate(rank %/% 4 + 1, 5))$p.value)
+  expect_gt(min(p_values), 0.01 / length(p_values))
+  expect_gt(chisq.test(tabulate(ranks[-12, ] %/% 4 + 1, 5))$p.value, 0.001)
+})

@@ -1,0 +1,35 @@
+test_that("bootstrap errors agree with those from the information", {
+  fit <- shared_saltus_fits$ml
+  result <- bootstrapFit(fit, 60, seed = 1)
+  expect_within(median(tidy(result)$std.error / tidy(fit)$std.error), 1, 0.15)
+  expect_output(print(result), "Replications: 60")
+  expect_refusal(bootstrapFit(shared_saltus_fits$bayes), "Bayesian")
+})
+
+test_that("the bootstrap likelihood-ratio test finds stages only where there are some", {
+  two <- shared_saltus_fits$ml
+  one <- update(two, classes = 1)
+  test <- bootstrapLRT(one, two, 19, seed = 1)
+  expect_equal(test$p.value, 0.05)
+  expect_within(mean(test$replicates), 5, 4)
+  expect_plot(plot(test))
+  expect_refusal(bootstrapLRT(two, one), "fewer parameters first")
+  skip_on_cran()
+  without_stages <- vapply(simulate(one, 6, seed = 1), function(flat) {
+    larger <- suppressWarnings(update(two, data = flat))
+    bootstrapLRT(update(one, data = flat), larger, 9, seed = 1)$p.value
+  }, 0)
+  expect_gt(mean(without_stages), 0.25)
+})
+
+test_that("a recovery study reports small bias and nominal coverage", {
+  study <- recoverParameters(shared_saltus_fits$ml, 40, n = 1000, seed = 1)
+  table <- tidy(study)
+  expect_within(table$bias, 0, 0.02 + 4 * table$bias.se)
+  expect_within(glance(study)$coverage, 0.95, 0.03)
+  expect_gt(glance(study)$accuracy, 0.9)
+  expect_output(print(study), "true class")
+  expect_plot(plot(study))
+  skip_on_cran()
+  expect_gt(glance(recoverParameters(shared_saltus_fits$bayes, 4, seed = 1))$coverage, 0.85)
+})

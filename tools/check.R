@@ -1,0 +1,19 @@
+# Installs what is missing and runs the tests. Run it from the package root:
+#   Rscript tools/check.R           all tests
+#   Rscript tools/check.R saltus    the files whose names match
+source("tools/install.R")
+suggested <- listed_packages(".", "Suggests")
+install_saltus(".", suggested[!names(suggested) %in% c("knitr", "rmarkdown")])
+
+Sys.setenv(NOT_CRAN = "true")
+filter <- commandArgs(trailingOnly = TRUE)
+results <- as.data.frame(testthat::test_dir("tests/testthat",
+  filter = if (length(filter) > 0) filter[1], package = "saltus", load_package = "installed",
+  reporter = "summary", stop_on_failure = FALSE
+))
+failed <- results$failed > 0 | results$error | results$warning > 0
+cat(sprintf(
+  "%d passed, %d failed, %d skipped\n",
+  sum(!failed & !results$skipped), sum(failed), sum(!failed & results$skipped)
+))
+quit(status = as.integer(any(failed)))
