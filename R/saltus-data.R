@@ -2,7 +2,8 @@
 #'
 #' These data are simulated, not real. They were drawn by [simulateSaltus()] from the estimates that
 #' Jeon, Draney, Wilson and Sun published for 418 secondary school students. The item errors have an
-#' SD of 1, which is what saltus estimates on the real answers.
+#' SD of 1, which is what saltus estimates on the real answers. The sample was chosen to be a
+#' typical one, with estimates near the values behind it.
 #'
 #' @format A data frame with 418 rows and a column for each item of [drvItems]; 1 is correct. Its
 #'   attribute `parameters` holds the values from which it was drawn.

@@ -11,8 +11,10 @@ drvItems <- data.frame(
   content = items$content
 )
 
-# For these items the defaults are the published estimates.
-drvSim <- saltus::simulateSaltus(418, drvItems, seed = 2019)
+# For these items the defaults are the published estimates. The seed is the first that gives a
+# typical sample: one whose stage and trait estimates are within 1.5 standard errors of the truth,
+# and whose item errors move no design coefficient by more than 0.45.
+drvSim <- saltus::simulateSaltus(418, drvItems, seed = 19)
 attributes(drvSim)[c("classes", "traits")] <- NULL
 
 save(drvItems, file = "data/drvItems.rda", compress = "xz")
