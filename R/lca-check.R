@@ -1,0 +1,166 @@
+#' Absolute fit of a latent class model
+#'
+#' Compares the table of answer patterns, and the two-way table of each pair of items, with what the
+#' model expects.
+#'
+#' \eqn{L^2 = 2 \sum n \log(n / e)} runs over the observed patterns. Persons are compared with those
+#' who answered the same items, and expected counts are averaged over their covariates. A bivariate
+#' residual is Pearson's statistic for one pair of items over its degrees of freedom; a large one
+#' shows that the two are related within classes.
+#'
+#' Neither statistic is chi-square distributed in sparse tables, so both get p-values from data sets
+#' that are simulated from the fit and refitted.
+#'
+#' @param fit The result of [fitLCA()].
+#' @param reps The number of simulated data sets; 0 skips the bootstrap. See [saltus-parallel].
+#' @param starts Random starts for each of them, besides the fit's own estimate.
+#' @inheritParams saltus-arguments
+#' @param ... Must be empty.
+#' @return A list of class `lca_check`. `glance()` gives `L2`, its `df` (at most the number of
+#'   persons less the parameters), the bootstrap `p.value`, and `p.chisq`, which is `NA` when the
+#'   table is too sparse for it. `tidy()` gives `item1`, `item2`, the `residual` and its `p.value`
+#'   for each pair, and `plot()` draws them.
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+#' checkFit(fit, reps = 50, seed = 1)
+#' @export
+checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
+                             threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  reps <- check_count(reps, 0, 1e6)
+  starts <- check_count(starts, 0, 1e5)
+  items <- names(fit$responses$coding)
+  check_memory(8 * length(items)^2 * (reps + 4), "Use fewer `reps`.")
+  problem <- lca_problem_of(fit)
+  observed <- lca_fit_statistics(problem, lca_point(problem, fit$parameters), threads)
+  p <- rep(NA_real_, length(observed))
+  runs <- list(results = list(), failed = 0L)
+  if (reps > 0) {
+    runs <- run_replicates(reps, lca_check_simulator(fit, starts), seed, threads, "Fit check")
+    exceeded <- Reduce(function(count, x) count + (!is.na(x) & x >= observed - 1e-6), runs$results, 0)
+    p <- (1 + exceeded) / (1 + length(runs$results))
+  }
+  pairs <- which(lower.tri(diag(length(items))), arr.ind = TRUE)
+  structure(
+    c(lca_l2_reference(fit, observed[1]), list(
+      L2 = observed[1], p.value = p[1], classes = fit$classes, nobs = fit$nobs,
+      residuals = data.frame(
+        item1 = items[pairs[, 2]], item2 = items[pairs[, 1]], residual = observed[-1], p.value = p[-1]
+      ),
+      replicates = vapply(runs$results, `[`, 0, 1), failed = runs$failed,
+      formatVersion = format_version
+    )),
+    class = "lca_check"
+  )
+}
+
+lca_check_simulator <- function(fit, starts) {
+  force(fit)
+  force(starts)
+  function(i) {
+    problem <- lca_simulate(fit)$problem
+    lca_fit_statistics(problem, lca_estimate(problem, starts, given = list(fit$parameters)))
+  }
+}
+
+# L2, and then the bivariate residuals.
+lca_fit_statistics <- function(problem, point, threads = getOption("saltus.threads", 2)) {
+  run <- new_run(1L, threads, "Residuals")
+  c(lca_l2(problem, point), call_core(lca_residuals_cpp(problem, point$parameters, run)))
+}
+
+# Numbers the sets of answered items.
+lca_answer_sets <- function(codes) {
+  if (anyNA(codes)) lca_row_ids(is.na(codes)) else rep(1L, nrow(codes))
+}
+
+lca_l2 <- function(problem, point) {
+  set <- lca_answer_sets(problem$codes)
+  set_size <- rowsum(problem$weights, set)[, 1]
+  if (length(problem$rows) > 0 && problem$classes > 1) {
+    point <- lca_averaged_point(problem, point, set, set_size)
+  } else if (length(problem$rows) > 0) {
+    point <- lca_point(replace(problem, "rows", list(integer())), point$parameters)
+  }
+  expected <- log(set_size[set[!duplicated(point$pattern)]]) + point$log_likelihood
+  2 * sum(point$weights * (log(point$weights) - expected))
+}
+
+# The model in which the persons of each set share their mean class probabilities. It has one
+# covariate row per set, which holds those probabilities' logits.
+lca_averaged_point <- function(problem, point, set, set_size) {
+  logits <- seq_len((problem$classes - 1) * ncol(problem$design))
+  prior <- lca_class_probabilities(problem$design, point$parameters[logits])
+  mean_prior <- rowsum(prior[problem$rows, , drop = FALSE] * problem$weights, set) / set_size
+  log_prior <- log(mean_prior + 1e-300)
+  problem[c("rows", "design")] <- list(set, log_prior[, -1, drop = FALSE] - log_prior[, 1])
+  lca_point(problem, c(diag(problem$classes - 1), point$parameters[-logits]))
+}
+
+# The chi-square reference is trusted with at least five persons per possible pattern.
+lca_l2_reference <- function(fit, l2) {
+  codes <- fit$responses$codes
+  answered <- !is.na(codes[!duplicated(lca_answer_sets(codes)), , drop = FALSE])
+  patterns <- round(exp(answered %*% log(category_counts(fit$responses$coding))))
+  df <- if (is.null(fit$covariates)) min(sum(patterns - 1), fit$nobs) - fit$npar else NA_real_
+  trusted <- isTRUE(df > 0) && fit$nobs >= 5 * sum(patterns)
+  list(df = df, p.chisq = if (trusted) stats::pchisq(l2, df, lower.tail = FALSE) else NA_real_)
+}
+
+#' @export
+glance.lca_check <- function(x, ...) {
+  data.frame(
+    x[c("nobs", "L2", "df", "p.value", "p.chisq")],
+    reps = length(x$replicates), failed = x$failed
+  )
+}
+
+#' @export
+tidy.lca_check <- function(x, ...) x$residuals
+
+#' @export
+print.lca_check <- function(x, ...) {
+  tested <- length(x$replicates) > 0
+  print_title(cli::pluralize("Fit of the model with {x$classes} class{?es}"), c(
+    L2 = paste0(format_number(x$L2), if (!is.na(x$df)) paste(" on", format_count(x$df), "df")),
+    `Bootstrap p` = if (tested) format_p(x$p.value),
+    `Chi-square p` = if (!is.na(x$p.chisq)) format_p(x$p.chisq),
+    Replications = if (tested) format_replications(length(x$replicates), x$failed)
+  ))
+  largest <- x$residuals[order(-x$residuals$residual), c(TRUE, TRUE, TRUE, tested)]
+  print_table(utils::head(largest, 10), "Largest bivariate residuals")
+  if (length(x$replicates) >= 19) {
+    p <- stats::na.omit(x$residuals$p.value)
+    print_note(c(
+      paste("L2", if (x$p.value <= 0.05) "rejects" else "does not reject", "the model at 5%."),
+      sprintf(
+        "Pairs with p of 0.05 or less: %d of %d, where chance gives about %.1f.",
+        sum(p <= 0.05), length(p), 0.05 * length(p)
+      )
+    ))
+  }
+  invisible(x)
+}
+
+#' @export
+plot.lca_check <- function(x, ...) {
+  pairs <- x$residuals
+  items <- unique(c(pairs$item1, pairs$item2))
+  pairs$item1 <- factor(pairs$item1, items)
+  pairs$item2 <- factor(pairs$item2, rev(items))
+  pairs$label <- paste0(format_number(pairs$residual, 1), ifelse(pairs$p.value %in% NA, "", ifelse(
+    pairs$p.value <= 0.05, "*", ""
+  )))
+  ggplot2::ggplot(pairs, ggplot2::aes(.data$item1, .data$item2, fill = .data$residual)) +
+    ggplot2::geom_tile(colour = "white") +
+    (if (length(items) <= 20) ggplot2::geom_text(ggplot2::aes(label = .data$label), size = 3)) +
+    ggplot2::scale_fill_gradient("Bivariate residual",
+      low = "grey97", high = group_colours[5], limits = c(0, max(4, pairs$residual, na.rm = TRUE))
+    ) +
+    ggplot2::labs(
+      x = NULL, y = NULL, caption = if (length(x$replicates) > 0) "* bootstrap p of 0.05 or less"
+    ) +
+    theme_saltus() +
+    lca_slanted_labels() +
+    ggplot2::theme(panel.grid.major = ggplot2::element_blank())
+}

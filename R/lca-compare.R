@@ -1,0 +1,182 @@
+#' Compare the one-step and three-step estimators
+#'
+#' Estimates one regression of class on covariates in seven ways: in one step, and in three steps
+#' with proportional and modal assignment, each uncorrected and with the ML and BCH corrections.
+#'
+#' The one-step model re-estimates the classes together with the covariates, on the persons who have
+#' them, and its classes are matched with those of `fit` by their answer probabilities. Its standard
+#' errors come from the observed information, or from the sandwich with `se = "sandwich"` or
+#' `cluster`. A Saltus fit gives the six three-step rows alone.
+#'
+#' An estimator that has no solution gives a warning and a row of `NA`.
+#'
+#' @inheritParams fitThreeStep
+#' @inheritParams saltus-arguments
+#' @param ... Must be empty in `compareThreeStep()`; not used by the methods.
+#' @param x The result of `compareThreeStep()`.
+#' @param conf.level The coverage of the intervals.
+#' @param classes The classes to show. By default all, or the first of two under effect coding,
+#'   since the second mirrors it.
+#' @param terms The terms to show; by default all but the intercept.
+#' @return A list of class `lca_comparison`. Its `rows` hold each estimator's `assignment`,
+#'   `correction`, `coefficients` and `vcov`. `tidy()` stacks them, with `"one-step"` as the first
+#'   `assignment`, and `plot()` draws the slopes with their intervals.
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+#' comparison <- compareThreeStep(fit, ~age, earthSim, seed = 1)
+#' comparison
+#' plot(comparison)
+#' @export
+compareThreeStep <- function(fit, formula, data, coding = c("effect", "reference"),
+                             se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
+                             reference = NULL, contrasts = c("treatment", "sum"), seed = NULL,
+                             threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts)
+  rows <- if (inherits(fit, "lca_fit")) list(lca_one_step_row(fit, setup, seed, threads))
+  for (assignment in c("proportional", "modal")) {
+    two <- lca_step_two(setup$step, assignment, setup$se == "corrected")
+    rows <- c(rows, lapply(c("none", "ML", "BCH"), lca_three_step_row, setup, two))
+  }
+  structure(
+    list(
+      rows = rows, classes = setup$classes, se = setup$se, reference = setup$reference,
+      df = setup$sample$df, nobs = sum(setup$sample$weights),
+      nobsStepOne = sum(setup$step$responses$weights),
+      covariates = setup$design[c("transform", "assign")], formatVersion = format_version
+    ),
+    class = "lca_comparison"
+  )
+}
+
+lca_three_step_row <- function(correction, setup, two) {
+  no_solution <- function(error) {
+    warn_saltus(c(
+      "The {two$assignment} {correction} estimator has no solution.",
+      i = "{conditionMessage(error)}"
+    ))
+    size <- nrow(setup$contrasts)
+    list(coefficients = rep(NA_real_, size), vcov = matrix(NA_real_, size, size), converged = FALSE)
+  }
+  fit <- tryCatch(lca_step_three(setup, two, correction),
+    saltus_error_unbounded = no_solution, saltus_error_separation = no_solution
+  )
+  c(
+    list(assignment = two$assignment, correction = correction),
+    fit[c("coefficients", "vcov", "converged")]
+  )
+}
+
+lca_one_step_row <- function(fit, setup, seed, threads) {
+  sample <- setup$sample
+  design <- setup$design
+  problem <- lca_problem(subset_responses(fit$responses, sample$person), fit$model, design)
+  intercepts <- seq_len(fit$classes - 1)
+  constant <- colSums(design$distinct[design$row, , drop = FALSE] * sample$weights) / sum(sample$weights)
+  start <- c(outer(constant, fit$parameters[intercepts]), fit$parameters[-intercepts])
+  estimate <- lca_estimate_aligned(problem, fit, fit$model$starts, start,
+    se = !is.null(fit$vcov), seed = seed, threads = threads
+  )
+  covariance <- estimate$covariance
+  if (!is.null(covariance) && (setup$se == "sandwich" || !is.null(sample$cluster))) {
+    check_memory(32 * length(sample$rows) * length(start), "Leave out `cluster` and `se`.")
+    scores <- call_core(lca_scores_cpp(problem, estimate$parameters))
+    meat <- lca_meat(scores[estimate$pattern, , drop = FALSE], sample)
+    covariance$parameters <- lca_sandwich(covariance$parameters, meat)
+  }
+  size <- nrow(setup$contrasts)
+  vcov <- matrix(NA_real_, size, size)
+  if (!is.null(covariance)) vcov <- lca_mapped_vcov(setup$contrasts, covariance)
+  if (!estimate$converged || (!is.null(covariance) && anyNA(vcov))) {
+    warn_saltus("The one-step model has no proper maximum, so do not trust its row.", "boundary")
+  }
+  list(
+    assignment = "one-step", correction = "ML",
+    coefficients = drop(setup$contrasts %*% estimate$parameters[seq_len(ncol(setup$contrasts))]),
+    vcov = vcov, converged = estimate$converged
+  )
+}
+
+#' @rdname compareThreeStep
+#' @export
+tidy.lca_comparison <- function(x, conf.level = 0.95, ...) {
+  do.call(rbind, lapply(x$rows, function(row) {
+    cbind(
+      assignment = row$assignment, correction = row$correction,
+      lca_slope_table(x, row$coefficients, row$vcov, conf.level)
+    )
+  }))
+}
+
+#' @export
+glance.lca_comparison <- function(x, ...) {
+  converged <- vapply(x$rows, function(row) row$converged, TRUE)
+  data.frame(x[c("classes", "se", "nobs")], estimators = length(converged), converged = all(converged))
+}
+
+# The rows of tidy() to show, with the estimators' names as a factor in `method`.
+lca_comparison_rows <- function(x, classes, terms, level = 0.95) {
+  table <- tidy(x, level)
+  all_terms <- rownames(x$covariates$transform)
+  slopes <- if (any(x$covariates$assign > 0)) all_terms[x$covariates$assign > 0] else all_terms
+  terms <- check_choice(terms %||% slopes, all_terms, several = TRUE, arg = "terms")
+  classes <- classes %||% if (x$classes == 2 && is.null(x$reference)) 1 else table$class
+  if (!all(classes %in% table$class)) {
+    abort_argument("classes", paste("among", toString(unique(table$class))), classes)
+  }
+  names <- sub(" none", "", paste(table$assignment, table$correction))
+  names <- paste0(toupper(substr(names, 1, 1)), substring(names, 2))
+  table$method <- factor(names, unique(names))
+  table$term <- factor(table$term, unique(terms))
+  table[table$class %in% classes & !is.na(table$term), ]
+}
+
+#' @rdname compareThreeStep
+#' @export
+print.lca_comparison <- function(x, classes = NULL, terms = NULL, ...) {
+  table <- lca_comparison_rows(x, classes, terms)
+  print_title("Estimators of the regression of class on covariates", c(
+    lca_step_facts(x),
+    Slopes = sub("^L", "l", lca_coding_text(x$reference))
+  ))
+  if (nlevels(table$term) == 1) {
+    lca_print_panel(table, paste("class", table$class), paste("Slope of", levels(table$term)))
+  } else {
+    for (own in split(table, table$class)) {
+      lca_print_panel(own, as.character(own$term), paste("Class", own$class[1]))
+    }
+  }
+  invisible(x)
+}
+
+# A row for each estimator, and the estimate, standard error and z for each value of `by`.
+lca_print_panel <- function(table, by, heading) {
+  columns <- lapply(unique(by), function(name) {
+    own <- table[by == name, c("estimate", "std.error", "statistic")]
+    stats::setNames(as.list(own), c(name, "s.e.", "z"))
+  })
+  panel <- new_table(c(list(estimator = levels(table$method)), unlist(columns, recursive = FALSE)))
+  print_table(panel, heading, c(lca_digits(table)[[1]], z = 2))
+}
+
+#' @rdname compareThreeStep
+#' @export
+plot.lca_comparison <- function(x, classes = NULL, terms = NULL, conf.level = 0.95, ...) {
+  check_dots_empty(...)
+  table <- lca_comparison_rows(x, classes, terms, conf.level)
+  kind <- ifelse(table$assignment == "one-step", "one step", table$correction)
+  table$kind <- factor(sub("none", "uncorrected", kind), c("ML", "uncorrected", "one step", "BCH"))
+  table$class <- factor(table$class, unique(table$class), paste("Class", unique(table$class)))
+  facets <- if (nlevels(table$term) == 1) term ~ class else class ~ term
+  ggplot2::ggplot(table, ggplot2::aes(.data$estimate, .data$method, colour = .data$kind)) +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey50") +
+    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$conf.low, xmax = .data$conf.high), na.rm = TRUE) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$kind), size = 2.5, na.rm = TRUE) +
+    ggplot2::facet_grid(facets, scales = "free_x") +
+    ggplot2::scale_y_discrete(limits = rev) +
+    ggplot2::scale_x_continuous(n.breaks = 4) +
+    group_scales(NULL) +
+    ggplot2::labs(x = paste("Slope, with its", format_percent(conf.level), "interval"), y = NULL) +
+    theme_saltus() +
+    ggplot2::theme(legend.position = "none", panel.spacing.x = ggplot2::unit(1, "lines"))
+}

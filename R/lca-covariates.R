@@ -1,0 +1,63 @@
+# The multinomial logit of class on covariates, as the one-step and three-step models share it.
+
+# build_design() for the persons in `rows`, who all have their covariates. The core works with
+# orthonormal columns, so units and origins cannot affect it. To the design are added
+#   transform  the matrix that makes x orthonormal, and so maps slopes back to x
+#   distinct   the distinct rows of x %*% transform, and `row`, each person's among them
+#   table      the covariates' columns, for all rows of the data, and `rows`
+lca_design <- function(spec, table, arg, rows, weights, contrast = "contr.treatment") {
+  design <- build_design(spec, table, arg, rows, contrast)
+  x <- design$x[rows, , drop = FALSE]
+  if (ncol(x) == 0) abort_saltus("{.arg {arg}} has no terms. Use {.code ~ 1} for an intercept alone.")
+  check_limit(ncol(x), 100, "terms", arg)
+  scaled <- x * sqrt(weights / sum(weights))
+  check_full_rank(scaled, arg)
+  transform <- backsolve(qr.R(qr(scaled)), diag(ncol(x)))
+  rownames(transform) <- colnames(x)
+  row <- lca_row_ids(x)
+  names <- all.vars(design$recipe$terms)
+  c(design[c("assign", "labels", "recipe")], list(
+    transform = transform, distinct = x[!duplicated(row), , drop = FALSE] %*% transform, row = row,
+    table = new_table(Map(clean_covariate, table[names], names), nrow(table)), rows = rows
+  ))
+}
+
+# Numbers the distinct rows of a matrix in order of appearance.
+lca_row_ids <- function(x) {
+  id <- rep(1L, nrow(x))
+  for (j in seq_len(ncol(x))) {
+    key <- id * (nrow(x) + 1) + match(x[, j], x[, j])
+    id <- match(key, unique(key))
+  }
+  id
+}
+
+# Maps the core's class logits to slopes of the users' terms: against class `reference`, or for
+# `reference = NULL` against the mean of the classes.
+lca_contrasts <- function(classes, transform, reference) {
+  shown <- setdiff(seq_len(classes), reference)
+  origin <- if (is.null(reference)) rep(1 / classes, classes) else diag(classes)[reference, ]
+  by_class <- sweep(diag(classes), 2, origin)[shown, -1, drop = FALSE]
+  contrasts <- kronecker(by_class, transform)
+  rownames(contrasts) <- term_names("gamma", rep(shown, each = nrow(transform)), rownames(transform))
+  contrasts
+}
+
+lca_slope_contrasts <- function(model, covariates) {
+  if (!is.null(covariates) && model$classes > 1) {
+    lca_contrasts(model$classes, covariates$transform, model$reference)
+  }
+}
+
+# Persons x classes, for orthonormal covariates `z` and the core's class logits.
+lca_class_probabilities <- function(z, logits) {
+  linear <- cbind(0, z %*% matrix(logits, ncol(z)))
+  odds <- exp(linear - linear[cbind(seq_len(nrow(z)), max.col(linear, "first"))])
+  odds / rowSums(odds)
+}
+
+lca_new_design <- function(covariates, newdata) {
+  apply_design(covariates$recipe, as_table(newdata, "newdata")) %*% covariates$transform
+}
+
+lca_sandwich <- function(bread, meat) bread %*% tcrossprod(meat, bread)

@@ -1,0 +1,73 @@
+#' @rdname fitDistal
+#' @export
+tidy.lca_distal <- function(x, conf.level = 0.95, type = c("estimates", "tests", "pairwise"), ...) {
+  type <- check_choice(type, c("estimates", "tests", "pairwise"))
+  if (type != "estimates") {
+    return(if (type == "tests") cbind(term = x$outcome, x$test) else x$pairwise)
+  }
+  table <- lca_test_table(x$coefficients, sqrt(diag(x$vcov)), conf.level, x$df)
+  table <- cbind(
+    term = names(x$coefficients), class = rep(seq_len(x$classes), each = nrow(table) / x$classes),
+    table[c("estimate", "std.error", "conf.low", "conf.high")]
+  )
+  if (is.null(x$categories)) {
+    cbind(table, sd = x$sd)
+  } else {
+    cbind(lca_logit_limits(table, seq_len(nrow(table))), category = x$categories)
+  }
+}
+
+#' @export
+glance.lca_distal <- function(x, ...) {
+  data.frame(x[c("classes", "assignment", "correction", "se", "nobs")], x$test, converged = x$converged)
+}
+
+#' @export
+summary.lca_distal <- function(object, ...) object
+
+#' @export
+print.lca_distal <- function(x, ...) {
+  print_title(paste("Outcome by class:", x$outcome), c(
+    lca_step_facts(x),
+    `Classes differ` = sprintf(
+      "Wald statistic %.2f on %d df, p %s", x$test$statistic, x$test$df,
+      sub("^(?=[0-9])", "= ", format_p(x$test$p.value), perl = TRUE)
+    )
+  ))
+  table <- tidy(x)
+  digits <- lca_digits(table)
+  first <- intersect(c("class", "category"), names(table))
+  print_table(
+    table[c(first, setdiff(names(table), c(first, "term")))],
+    if (is.null(x$categories)) "Means" else "Proportions", digits
+  )
+  if (x$classes > 2) {
+    pairwise <- x$pairwise
+    pairwise$p.adjusted <- format(format_p(pairwise$p.adjusted), justify = "right", width = 10)
+    print_table(pairwise, "Pairs of classes, with Holm's adjustment", digits)
+  }
+  print_note(c(
+    if (x$correction == "none") "Without a correction the differences are biased towards zero.",
+    if (!x$converged) "The fit did not converge."
+  ))
+  invisible(x)
+}
+
+#' @rdname fitDistal
+#' @export
+plot.lca_distal <- function(x, conf.level = 0.95, ...) {
+  check_dots_empty(...)
+  table <- tidy(x, conf.level)
+  table$class <- factor(table$class)
+  means <- is.null(x$categories)
+  table$at <- if (means) table$class else factor(table$category, x$categories)
+  lca_interval_plot(table) +
+    ggplot2::labs(
+      x = if (means) "Class" else x$outcome,
+      y = paste0(
+        if (means) paste("Mean of", x$outcome) else "Proportion of the class",
+        " (", format_percent(conf.level), " interval)"
+      )
+    ) +
+    (if (means) ggplot2::theme(legend.position = "none"))
+}

@@ -1,0 +1,239 @@
+#' Compare an outcome between classes
+#'
+#' Estimates the mean of a numeric outcome, or the proportions of a categorical one, in each class
+#' of a finished fit, and corrects for errors of assignment. The outcome does not shape the classes.
+#'
+#' BCH takes weighted means, with the weights \eqn{a D^{-1}} of [fitThreeStep()]. It assumes nothing
+#' about the outcome's distribution, but can give a proportion outside 0 to 1, with a warning. ML
+#' fits a mixture in which a numeric outcome is normal within each class, unless it has two values.
+#' It is more precise when that holds, and biased when it does not.
+#'
+#' @inheritParams fitThreeStep
+#' @param formula The outcome, as `score ~ 1`, `~ score` or a column name.
+#' @param data The outcome, in the same rows as the data of `fit`. Persons who lack it are left out.
+#' @param type In `fitDistal()`, `"auto"` gives means for numbers and proportions for anything else.
+#'   In `tidy()`, the table to give.
+#' @param variances Whether ML gives each class its own variance.
+#' @param ... Must be empty in `fitDistal()`; not used by the methods.
+#' @param x The result of `fitDistal()`.
+#' @param conf.level The coverage of the intervals.
+#' @return A list of class `lca_distal`:
+#' * `coefficients` and `vcov`: the terms `mean[<class>]` or `p[<category>,<class>]`.
+#' * `sd`: for a numeric outcome, its SD in each class.
+#' * `test`: the Wald test that all classes are alike.
+#' * `pairwise`: the same test for each pair of classes, with Holm's adjustment in `p.adjusted`, and
+#'   for means their difference.
+#' * `nobs`, `nobsStepOne`, `converged`, `errors`, `outcome`, `categories` and the settings.
+#'
+#' `tidy()` gives the estimates, or with `type = "tests"` or `"pairwise"` those tables. `glance()`
+#' has the overall test, and `plot()` draws the estimates with their intervals.
+#' @examples
+#' study2 <- matterSim[matterSim$study == 2, ]
+#' fit <- fitLCA(study2, classes = 3, items = 1:7, starts = 10, seed = 1)
+#' fitDistal(fit, FR ~ 1, study2)
+#' fitDistal(fit, sex ~ 1, study2, correction = "ML")
+#' @export
+fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"),
+                      correction = c("BCH", "ML", "none"), se = c("corrected", "sandwich", "hessian"),
+                      cluster = NULL, ..., type = c("auto", "continuous", "categorical"),
+                      variances = c("unequal", "equal")) {
+  check_dots_empty(...)
+  assignment <- check_choice(assignment, c("proportional", "modal"))
+  correction <- check_choice(correction, c("BCH", "ML", "none"))
+  se <- lca_check_se(se, cluster)
+  equal <- check_choice(variances, c("unequal", "equal")) == "equal"
+  step <- lca_join(fit, data, cluster)
+  column <- lca_outcome_column(formula, step$table)
+  sample <- lca_sample(step, !is.na(column[[1]]))
+  outcome <- lca_outcome(column[[1]][sample$rows], names(column), type)
+  two <- lca_step_two(step, assignment, se == "corrected" && correction != "none")
+  assigned <- lca_assignment(two, sample, correction)
+  pieces <- if (correction == "ML") {
+    lca_distal_ml(assigned, outcome, equal)
+  } else {
+    lca_distal_weighted(assigned, outcome)
+  }
+  vcov <- lca_sandwich(pieces$jacobian, lca_step_vcov(pieces, sample, two, se))
+  if (se == "hessian" && correction != "ML") vcov <- pieces$naive
+  new_fit(c(
+    list(
+      call = match.call(), classes = nrow(two$errors), outcome = outcome$name,
+      categories = outcome$categories, assignment = assignment, correction = correction, se = se,
+      df = sample$df, nobs = sum(sample$weights), nobsStepOne = sum(step$responses$weights),
+      converged = pieces$converged, errors = two$errors, sd = pieces$sd
+    ),
+    lca_distal_tests(pieces$means, vcov, outcome$categories, sample$df),
+    lca_distal_estimates(pieces$means, vcov, outcome)
+  ), "lca_distal")
+}
+
+# The outcome as a one-column table.
+lca_outcome_column <- function(formula, table) {
+  if (rlang::is_string(formula)) formula <- main_effects(formula)
+  check_class(formula, "formula", "a formula such as `score ~ 1`")
+  right <- rlang::f_rhs(formula)
+  by_class <- identical(right, 1) || identical(right, quote(class))
+  one_sided <- rlang::new_formula(NULL, rlang::f_lhs(formula) %||% right, environment(formula))
+  frame <- design_frame(one_sided, table, "formula", "data")
+  if (ncol(frame) != 1 || NCOL(frame[[1]]) != 1 || (length(formula) == 3 && !by_class)) {
+    abort_saltus(c(
+      "{.arg formula} must name one outcome and nothing else, as in {.code score ~ 1}.",
+      i = "Call {.fn fitDistal} once for each outcome. Covariates belong in {.fn fitThreeStep}."
+    ))
+  }
+  stats::setNames(frame, unquote_names(names(frame)))
+}
+
+# `y` is persons x 1 for a mean, and an indicator of each of the `categories` for proportions.
+lca_outcome <- function(x, name, type) {
+  type <- check_choice(type, c("auto", "continuous", "categorical"))
+  if (length(unique(x)) < 2) abort_saltus("The outcome {.val {name}} does not vary.")
+  if (type == "continuous" && is.factor(x)) {
+    abort_saltus("The outcome {.val {name}} has no mean, because it does not hold numbers.")
+  }
+  if (type == "continuous" || (type == "auto" && is.numeric(x))) {
+    return(list(name = name, y = cbind(as.numeric(x))))
+  }
+  x <- factor(x)
+  check_limit(nlevels(x), 30, "categories", "formula")
+  list(name = name, y = diag(nlevels(x))[x, ], categories = levels(x))
+}
+
+# Both estimators give what lca_step_vcov() needs, `means` (columns of y x classes), and their
+# `jacobian` in the parameters.
+lca_distal_weighted <- function(assigned, outcome) {
+  bch <- assigned$correction == "BCH"
+  w <- if (bch) assigned$shares %*% assigned$inverse else assigned$shares
+  weighted <- w * assigned$weights
+  totals <- lca_class_totals(weighted, outcome$name)
+  y <- outcome$y
+  means <- t(crossprod(weighted, y) / totals)
+  class <- rep(seq_along(totals), each = ncol(y))
+  residuals <- y[, rep(seq_len(ncol(y)), length(totals))] - rep(means, each = nrow(y))
+  # dw = -w dD D^-1, so the score of class t moves with D[u, s] by -sum(w_u * residual_t) D^-1[s, t].
+  moments <- crossprod(residuals, weighted)
+  sensitivity <- -do.call(cbind, lapply(seq_along(totals), function(s) moments * assigned$inverse[s, class]))
+  spread <- crossprod(residuals * weighted[, class], residuals) * outer(class, class, "==") / totals[class]
+  list(
+    means = means, jacobian = diag(length(class)), information = diag(totals[class]),
+    scores = residuals * w[, class], sensitivity = sensitivity, naive = spread / totals[class],
+    sd = if (ncol(y) == 1) sqrt(replace(diag(spread), diag(spread) < 0, NA)), converged = TRUE
+  )
+}
+
+lca_class_totals <- function(weighted, name) {
+  totals <- colSums(weighted)
+  if (any(totals < 1e-6 * sum(totals))) {
+    abort_saltus("Class {which.min(totals)} has no weight among the persons who have {.val {name}}.")
+  }
+  totals
+}
+
+lca_distal_ml <- function(assigned, outcome, equal) {
+  y <- outcome$y
+  values <- sort(unique(y[, 1]))
+  if (ncol(y) > 1) {
+    return(lca_distal_multinomial(assigned, outcome))
+  }
+  if (length(values) > 2) {
+    return(lca_distal_normal(assigned, outcome, equal))
+  }
+  pieces <- lca_distal_multinomial(assigned, replace(outcome, "y", list(outer(y[, 1], values, "==") + 0)))
+  pieces$sd <- diff(values) * sqrt(pieces$means[1, ] * pieces$means[2, ])
+  pieces$jacobian <- kronecker(diag(ncol(pieces$means)), t(values)) %*% pieces$jacobian
+  pieces$means <- values %*% pieces$means
+  pieces
+}
+
+# Calls the core from the uncorrected class sizes and the given start for the outcome's parameters.
+lca_distal_core <- function(assigned, name, values, categories, equal, start) {
+  totals <- lca_class_totals(assigned$shares * assigned$weights, name)
+  start <- c(log(totals[-1] / totals[1]), start)
+  run <- new_run(1L, 1L, "Step 3")
+  pieces <- call_core(lca_outcome_cpp(assigned, values, categories, equal, start, run))
+  logits <- pieces$estimate[seq_along(totals[-1])]
+  lca_class_totals(lca_class_probabilities(matrix(1), logits), name)
+  pieces
+}
+
+lca_distal_multinomial <- function(assigned, outcome) {
+  y <- outcome$y
+  m <- ncol(y)
+  classes <- ncol(assigned$shares)
+  counts <- crossprod(y, assigned$shares * assigned$weights) + mean(assigned$weights) / 2
+  start <- log(counts[-1, , drop = FALSE] / rep(counts[1, ], each = m - 1))
+  pieces <- lca_distal_core(assigned, outcome$name, max.col(y, "first") - 1, m, FALSE, start)
+  pieces$means <- matrix(0, m, classes)
+  pieces$jacobian <- matrix(0, m * classes, length(pieces$estimate))
+  for (t in seq_len(classes)) {
+    own <- classes - 1 + (t - 1) * (m - 1) + seq_len(m - 1)
+    p <- drop(lca_class_probabilities(matrix(1), pieces$estimate[own]))
+    pieces$means[, t] <- p
+    pieces$jacobian[(t - 1) * m + seq_len(m), own] <- (diag(p) - tcrossprod(p))[, -1]
+  }
+  pieces
+}
+
+lca_distal_normal <- function(assigned, outcome, equal) {
+  classes <- ncol(assigned$shares)
+  centre <- stats::weighted.mean(outcome$y, assigned$weights)
+  scale <- sqrt(stats::weighted.mean((outcome$y - centre)^2, assigned$weights))
+  y <- (outcome$y[, 1] - centre) / scale
+  weighted <- assigned$shares * assigned$weights
+  start <- c(crossprod(weighted, y) / colSums(weighted), numeric(if (equal) 1 else classes))
+  pieces <- lca_distal_core(assigned, outcome$name, y, 0L, equal, start)
+  means <- classes - 1 + seq_len(classes)
+  sd <- rep_len(exp(pieces$estimate[-seq_len(max(means))]), classes)
+  if (min(sd) < 1e-4) {
+    abort_saltus(c(
+      "There is no finite maximum: class {which.min(sd)} collapses onto one value of
+       {.val {outcome$name}}.",
+      i = "Use {.code correction = \"BCH\"}, or {.code variances = \"equal\"}."
+    ), "unbounded")
+  }
+  c(pieces, list(
+    means = rbind(centre + scale * pieces$estimate[means]), sd = scale * sd,
+    jacobian = scale * diag(length(pieces$estimate))[means, ]
+  ))
+}
+
+# Names the estimates. A proportion on the boundary has no standard error.
+lca_distal_estimates <- function(means, vcov, outcome) {
+  estimate <- c(means)
+  undefined <- !(diag(vcov) > 0)
+  if (is.null(outcome$categories)) {
+    names(estimate) <- term_names("mean", col(means))
+  } else {
+    names(estimate) <- term_names("p", outcome$categories, col(means))
+    undefined <- undefined | pmin(abs(estimate), abs(1 - estimate)) < 1e-7
+    negative <- names(estimate)[estimate < -1e-7]
+    if (length(negative) > 0) {
+      warn_saltus(c(
+        "BCH gives a negative proportion for {.val {negative}}.",
+        i = "Use {.code correction = \"ML\"} to keep proportions between 0 and 1."
+      ), "boundary")
+    }
+  }
+  vcov[undefined, ] <- NA
+  vcov[, undefined] <- NA
+  list(coefficients = estimate, vcov = structure(vcov, dimnames = rep(list(names(estimate)), 2)))
+}
+
+# Proportions sum to 1, so the first category is left out of the tests.
+lca_distal_tests <- function(means, vcov, categories, df) {
+  classes <- ncol(means)
+  within <- if (is.null(categories)) matrix(1) else diag(nrow(means))[-1, , drop = FALSE]
+  pairs <- lca_pairs(classes)
+  differences <- diag(classes)[pairs$class, , drop = FALSE] - diag(classes)[pairs$versus, , drop = FALSE]
+  test <- function(rows) {
+    contrasts <- kronecker(differences[rows, , drop = FALSE], within)
+    lca_wald_test(drop(contrasts %*% c(means)), lca_sandwich(contrasts, vcov), df)
+  }
+  if (is.null(categories)) {
+    pairs$estimate <- drop(differences %*% c(means))
+    pairs$std.error <- sqrt(pmax(diag(lca_sandwich(differences, vcov)), 0))
+  }
+  pairwise <- cbind(pairs, do.call(rbind, lapply(seq_len(nrow(pairs)), test)))
+  pairwise$p.adjusted <- stats::p.adjust(pairwise$p.value, "holm")
+  list(test = test(pairs$versus == 1), pairwise = pairwise)
+}

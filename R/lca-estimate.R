@@ -1,0 +1,107 @@
+# The line to the C++ core. Nothing here checks users' input, warns or names a term, so resampling
+# and model comparison can call it many times.
+
+# What the core needs to know. `model` has `classes`, `ordinal` (by item) and `bayes`. A category
+# may be absent from the codes, and weights may be 0.
+lca_problem <- function(responses, model, covariates = NULL) {
+  list(
+    codes = responses$codes, weights = responses$weights,
+    categories = category_counts(responses$coding), ordinal = model$ordinal,
+    classes = model$classes, bayes = model$bayes,
+    rows = covariates$row %||% integer(), design = covariates$distinct %||% matrix(1)
+  )
+}
+
+lca_problem_of <- function(fit) lca_problem(fit$responses, fit$model, fit$covariates)
+
+# The number of parameters of each item.
+lca_item_sizes <- function(problem, categories = problem$categories) {
+  free <- pmax(unname(categories) - 1, 0)
+  ifelse(problem$ordinal & free > 0, free + problem$classes - 1, free * problem$classes)
+}
+
+lca_parameter_count <- function(problem, categories = problem$categories) {
+  (problem$classes - 1) * ncol(problem$design) + sum(lca_item_sizes(problem, categories))
+}
+
+# Maximises from `starts` random starts and the parameter vectors in `given`. The result is that of
+# lca_point(), with `npar`, `converged`, `starts` and, if `se`, `covariance`. Classes are in `order`
+# or else by size.
+lca_estimate <- function(problem, starts, most_starts = starts, given = list(), se = FALSE,
+                         contrasts = NULL, order = integer(), seed = NULL,
+                         threads = getOption("saltus.threads", 2)) {
+  if (problem$classes == 1) starts <- most_starts <- 1L
+  run <- new_run(seed, threads, "Latent classes")
+  lca_check_memory(problem, most_starts, se, run$threads)
+  options <- list(
+    starts = starts, most_starts = most_starts, given = given, se = se, order = order - 1L,
+    contrasts = contrasts %||% matrix(0, 0, 0)
+  )
+  core <- call_core(lca_fit_cpp(problem, options, run))
+  item <- rep(seq_along(problem$categories), problem$categories)
+  observed <- tabulate(item[core$point$shares > 0], length(problem$categories))
+  c(lca_with_likelihood(core$point), list(
+    npar = lca_parameter_count(problem, observed), converged = core$converged,
+    covariance = core$covariance,
+    starts = list(
+      tried = length(core$values), best = core$at_best, failed = sum(is.na(core$values)),
+      values = core$values
+    )
+  ))
+}
+
+lca_check_memory <- function(problem, starts, se, threads) {
+  classes <- problem$classes
+  size <- lca_parameter_count(problem)
+  cells <- sum(problem$categories) + ncol(problem$design)
+  search <- 2 * starts * size + 4 * threads * (classes + 3) * (nrow(problem$design) + 64 * cells)
+  errors <- if (se) 6 * size^2 + cells^2 * (4 * classes^2 + 4) else 0
+  check_memory(
+    8 * (search + errors + 4 * nrow(problem$codes) * classes),
+    "Use fewer classes or starts, or `se = FALSE`."
+  )
+}
+
+# The model at `parameters`: `logLik`, `objective` (with the prior), `sizes`, `probabilities` (cells
+# x classes), each person's `pattern`, and by pattern `posterior`, `log_likelihood` and `weights`.
+lca_point <- function(problem, parameters) {
+  run <- new_run(1L, 1L, "Latent classes")
+  lca_with_likelihood(call_core(lca_point_cpp(problem, parameters, run)))
+}
+
+lca_with_likelihood <- function(point) {
+  c(point, list(logLik = sum(point$weights * point$log_likelihood)))
+}
+
+lca_posterior <- function(point) point$posterior[point$pattern, , drop = FALSE]
+
+# The log-likelihood of each row of `codes` under a model without covariates.
+lca_row_loglik <- function(problem, parameters, codes) {
+  problem[c("codes", "weights")] <- list(codes, rep(1, nrow(codes)))
+  point <- lca_point(problem, parameters)
+  point$log_likelihood[point$pattern]
+}
+
+# The estimates in the order of coef().
+lca_coefficients <- function(point, contrasts) {
+  slopes <- if (!is.null(contrasts)) contrasts %*% point$parameters[seq_len(ncol(contrasts))]
+  c(point$sizes, point$probabilities, slopes)
+}
+
+# Like lca_estimate(), but each class is matched with the class of `fit` that answers most like it.
+lca_estimate_aligned <- function(problem, fit, starts, start = fit$parameters, se = FALSE,
+                                 contrasts = NULL, seed = NULL,
+                                 threads = getOption("saltus.threads", 2)) {
+  found <- lca_estimate(problem, starts, given = list(start), seed = seed, threads = threads)
+  target <- do.call(cbind, fit$probabilities)
+  distance <- outer(rowSums(target^2), colSums(found$probabilities^2), "+") -
+    2 * target %*% found$probabilities
+  order <- as.integer(clue::solve_LSAP(pmax(distance, 0)))
+  if (!se && !is.unsorted(order)) {
+    return(found)
+  }
+  lca_estimate(problem, 0L,
+    given = list(found$parameters), se = se, contrasts = contrasts, order = order, seed = 1L,
+    threads = threads
+  )
+}

@@ -1,0 +1,228 @@
+#' Latent class analysis
+#'
+#' Sorts persons into classes within which their answers are independent. Items may be nominal or
+#' ordinal in any mix, and answers may be missing.
+#'
+#' @section Model:
+#' A person's likelihood is \eqn{\sum_t \pi_t \prod_j p_{jt}(y_j)}, over the items answered.
+#' * A nominal item has free probabilities in each class.
+#' * An ordinal item follows the adjacent-category logit
+#'   \eqn{\log p_{jt}(m) / p_{jt}(1) = \alpha_{jm} + \beta_{jt} (m - 1)}, where \eqn{m} numbers the
+#'   categories that occur.
+#' * With `covariates`, \eqn{\pi_t} is a multinomial logit in them (the one-step model), and persons
+#'   who lack a covariate are left out. To keep covariates from shaping the classes, fit without
+#'   them and use [fitThreeStep()].
+#'
+#' A Bayes constant \eqn{a} adds \eqn{a} imaginary persons, spread evenly over the classes, who
+#' answer in the sample's proportions. This keeps probabilities off 0 and 1. The log-likelihood and
+#' the criteria are reported without this prior.
+#'
+#' @section Estimation:
+#' Accelerated EM runs from every start, and Newton steps finish the best. Standard errors come from
+#' the observed information. A probability on the boundary is held fixed, and has the standard error
+#' `NA`. A model that is not identified gives a warning and no standard errors.
+#'
+#' @inheritParams saltus-arguments
+#' @param classes The number of classes, up to 30. A vector gives a [set of fits][saltus-sets].
+#' @param type `"auto"` makes ordered factors ordinal and other items nominal. Give one value for
+#'   all items, one for each item, or values named by item, such as `c(q3 = "ordinal")`.
+#' @param covariates A one-sided formula or column names that predict the class.
+#' @param starts The number of random starts.
+#' @param bayesConstant The strength of the prior; 0 gives plain maximum likelihood.
+#' @param ... Must be empty.
+#' @param maxStarts While one start alone has reached the best value, `starts` more are added, up to
+#'   this total.
+#' @param reference The class that the slopes of `covariates` compare with.
+#' @param se Whether to compute standard errors. By default they are computed for up to 1,500
+#'   parameters, since their cost is cubic in that number.
+#' @return A list of class `lca_fit`, with classes in order of decreasing size:
+#' * `sizes`: the class shares.
+#' * `probabilities`: for each item, a matrix of classes by categories.
+#' * `coefficients` and `vcov`: the terms `pi[<class>]`, `p[<item>,<category>,<class>]` and, with
+#'   covariates, `gamma[<class>,<term>]`.
+#' * `logLik`, `npar`, `nobs`, `converged` and `identified`.
+#' * `starts`: the counts `tried`, `best` and `failed`, and each start's final objective in
+#'   `values`.
+#' * `separation`: `entropyR2`, `relativeEntropy` and `classificationError`.
+#' * `classes`, `call`, and fields that the methods use: `responses`, `model`, `covariates`,
+#'   `parameters`, `parameterVcov` and `posterior`.
+#' @seealso [lca-methods], [plot.lca_fit()], [checkFit.lca_fit()], [lca-resampling],
+#'   [fitThreeStep()], [fitDistal()]
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, seed = 1)
+#' fit
+#' fitLCA(earthSim, classes = 1:4, items = 1:9, starts = 10, seed = 1)
+#' @export
+fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ordinal"),
+                   covariates = NULL, weights = NULL, starts = 50, bayesConstant = 1, ...,
+                   maxStarts = 5 * starts, reference = 1, se = NULL, seed = NULL,
+                   threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  if (missing(classes)) abort_saltus("Give {.arg classes}: a number such as 3, or 1:6 to compare.")
+  classes <- sort(check_count(classes, max = 30, several = TRUE))
+  starts <- check_count(starts, max = 1e5)
+  settings <- list(
+    bayes = check_number(bayesConstant, min = 0, max = 1e6), starts = starts,
+    most_starts = check_count(maxStarts, starts, 1e6),
+    reference = check_count(reference, max = max(classes[1], classes[classes > 1][1], na.rm = TRUE))
+  )
+  if (!is.null(se)) check_flag(se)
+  input <- lca_read(as_table(data), items, type, covariates, weights)
+  seed <- resolve_seed(seed)
+  call <- match.call()
+  fits <- lapply(classes, function(k) {
+    model <- c(list(classes = k, ordinal = input$ordinal), settings)
+    if (length(classes) > 1) call$classes <- as.numeric(k)
+    lca_fit_one(input$responses, model, input$covariates, se, seed, threads, call)
+  })
+  if (length(fits) == 1) {
+    return(fits[[1]])
+  }
+  new_fit_set(stats::setNames(fits, classes), "classes", "lca_fit_set")
+}
+
+# The answers, item types and covariates of the persons who can be used.
+lca_read <- function(table, items, type, covariates, weights) {
+  if (!is.null(covariates) && !is.character(covariates)) {
+    check_class(covariates, "formula", "a formula or column names")
+    covariates <- rlang::new_formula(NULL, rlang::f_rhs(covariates), environment(covariates))
+  }
+  named <- design_columns(covariates)
+  if (length(named) > 0) select_columns(table, named, "covariates")
+  items <- select_items(table, items, c(named, named_column(weights)))
+  if (any(items %in% named)) {
+    abort_saltus("{.val {intersect(items, named)}} cannot be both an item and a covariate.")
+  }
+  type <- lca_item_types(type, items)
+  directed <- items[type == "ordinal"]
+  responses <- as_responses(table, items, weights, directed = directed)
+  design <- NULL
+  if (length(named) > 0) {
+    complete <- stats::complete.cases(build_design(covariates, table, "covariates", responses$rows)$x)
+    if (!all(complete[responses$rows])) {
+      # Categories are counted again, over the persons who remain.
+      weights <- replace(numeric(nrow(table)), responses$rows, responses$weights) * complete
+      responses <- as_responses(table, items, weights, directed = directed)
+    }
+    design <- lca_design(covariates, table, "covariates", responses$rows, responses$weights)
+  }
+  type <- type[match(names(responses$coding), items)]
+  ordered <- vapply(responses$coding, function(item) item$ordered, TRUE, USE.NAMES = FALSE)
+  ordinal <- type == "ordinal" | (type == "auto" & ordered)
+  list(responses = responses, ordinal = ordinal, covariates = design)
+}
+
+lca_item_types <- function(type, items) {
+  choices <- c("auto", "nominal", "ordinal")
+  if (identical(type, choices)) type <- "auto"
+  checked <- check_choice(type, choices, several = TRUE)
+  if (is.null(names(type)) && length(type) %in% c(1, length(items))) {
+    return(rep_len(checked, length(items)))
+  }
+  if (is.null(names(type)) || !all(names(type) %in% items)) {
+    abort_saltus(c(
+      "{.arg type} must have one value, one for each of the {length(items)} items, or items' names.",
+      i = "The items are {.val {items}}."
+    ))
+  }
+  replace(rep("auto", length(items)), match(names(type), items), checked)
+}
+
+lca_fit_one <- function(responses, model, covariates, se, seed, threads, call) {
+  problem <- lca_problem(responses, model, covariates)
+  se <- se %||% (lca_parameter_count(problem) <= 1500)
+  contrasts <- lca_slope_contrasts(model, covariates)
+  estimate <- lca_estimate(
+    problem, model$starts, model$most_starts,
+    se = se, contrasts = contrasts, seed = seed, threads = threads
+  )
+  coefficients <- lca_coefficients(estimate, contrasts)
+  names(coefficients) <- lca_terms(responses$coding, model, contrasts)
+  vcov <- estimate$covariance$reported
+  obstacle <- lca_identification(problem) %||% lca_flat_estimate(estimate)
+  if (se) dimnames(vcov) <- rep(list(names(coefficients)), 2)
+  if (se && !is.null(obstacle)) vcov[] <- NA
+  fit <- new_fit(list(
+    call = call, classes = model$classes, nobs = sum(responses$weights), npar = estimate$npar,
+    logLik = estimate$logLik, converged = estimate$converged, identified = is.null(obstacle),
+    sizes = estimate$sizes, probabilities = lca_by_item(estimate$probabilities, responses$coding),
+    coefficients = coefficients, vcov = vcov, starts = estimate$starts,
+    separation = lca_separation(estimate$posterior, estimate$weights),
+    responses = responses, model = model, covariates = covariates,
+    parameters = estimate$parameters, parameterVcov = estimate$covariance[c("parameters", "flat")],
+    posterior = lca_posterior(estimate)
+  ), "lca_fit")
+  lca_warn(fit, obstacle, rownames(contrasts))
+  fit
+}
+
+lca_warn <- function(fit, obstacle, slopes) {
+  if (!is.null(obstacle)) {
+    return(warn_saltus(c(
+      "The model with {fit$classes} class{?es} is not identified: {obstacle}.",
+      i = "Other estimates fit equally well. Use fewer classes or more items."
+    ), "identification"))
+  }
+  if (!fit$converged) {
+    warn_saltus(c(
+      "The fit with {fit$classes} class{?es} did not converge.",
+      i = "Use fewer classes, or a larger {.arg bayesConstant}."
+    ), "convergence")
+  } else if (fit$starts$best == 1 && fit$starts$tried > 1) {
+    warn_saltus(c(
+      "With {fit$classes} classes, only one of {fit$starts$tried} starts reached the best value.",
+      i = "A better solution may exist: raise {.arg starts}."
+    ), "starts")
+  }
+  unbounded <- if (!is.null(fit$vcov)) slopes[is.na(diag(fit$vcov)[slopes])]
+  if (length(unbounded) > 0) {
+    warn_saltus(c(
+      "There is no finite maximum for {.val {unbounded}}: the covariates rule out a class.",
+      i = "Use a {.arg bayesConstant} above 0, or merge rare levels."
+    ), "boundary")
+  }
+}
+
+lca_terms <- function(coding, model, contrasts) {
+  cells <- lca_cells(coding)
+  classes <- seq_len(model$classes)
+  c(
+    term_names("pi", classes),
+    term_names("p", cells$item, cells$category, rep(classes, each = length(cells$item))),
+    rownames(contrasts)
+  )
+}
+
+# The item and label of every category, in the order of the core's cells.
+lca_cells <- function(coding) {
+  list(
+    item = rep(names(coding), category_counts(coding)),
+    category = unlist(lapply(coding, function(item) item$labels), use.names = FALSE)
+  )
+}
+
+lca_by_item <- function(probabilities, coding) {
+  last <- cumsum(category_counts(coding))
+  Map(function(item, last) {
+    own <- t(probabilities[last - rev(seq_along(item$labels)) + 1, , drop = FALSE])
+    dimnames(own) <- list(class = seq_len(nrow(own)), answer = item$labels)
+    own
+  }, coding, last)
+}
+
+# Entropy R-squared compares the posterior entropy with that of the class shares, and relative
+# entropy with that of equal shares.
+lca_separation <- function(posterior, weights) {
+  if (ncol(posterior) == 1) {
+    return(list(entropyR2 = NA_real_, relativeEntropy = NA_real_, classificationError = 0))
+  }
+  weights <- weights / sum(weights)
+  p_log_p <- function(p) p * log(p + 1e-300)
+  entropy <- -sum(crossprod(weights, p_log_p(posterior)))
+  largest <- posterior[cbind(seq_along(weights), max.col(posterior, "first"))]
+  list(
+    entropyR2 = 1 + entropy / sum(p_log_p(crossprod(weights, posterior))),
+    relativeEntropy = 1 - entropy / log(ncol(posterior)),
+    classificationError = 1 - sum(weights * largest)
+  )
+}

@@ -1,0 +1,72 @@
+# Whether the answers can determine the parameters. A prior hides a flat likelihood from the
+# information matrix, so the model itself is examined. Each check gives NULL or the reason why not.
+
+lca_identification <- function(problem) {
+  size <- lca_parameter_count(problem)
+  free <- prod(problem$categories) - 1
+  if (length(problem$rows) == 0 && size > free) {
+    return(sprintf("it has %d parameters, but the answers determine at most %d", size, free))
+  }
+  answered <- if (anyNA(problem$codes)) {
+    !is.na(problem$codes[which.min(rowSums(is.na(problem$codes))), ])
+  } else {
+    TRUE
+  }
+  # The rank costs size^3, so in a large model the fullest row has to speak for all items.
+  enough <- lca_meets_kruskal(problem$categories[answered], problem$classes)
+  if (problem$classes == 1 || (enough && (all(answered) || size > 400)) || size > 1500) {
+    return(NULL)
+  }
+  rank <- with_seed(1L, lca_generic_rank(problem, size))
+  if (rank < size) sprintf("it has %d parameters, but the answers determine only %d", size, rank)
+}
+
+# Kruskal's sufficient condition: the items split into three sets whose numbers of possible
+# patterns, each capped at K, add up to at least 2K + 2.
+lca_meets_kruskal <- function(categories, classes) {
+  patterns <- c(1, 1, 1)
+  for (m in categories) {
+    smallest <- which.min(patterns)
+    patterns[smallest] <- min(patterns[smallest] * m, classes)
+  }
+  sum(patterns) >= 2 * classes + 2
+}
+
+# The rank of the patterns' scores at random parameters, which is the same almost everywhere. The
+# patterns are random too, with the covariates and the missing answers of real persons.
+lca_generic_rank <- function(problem, size) {
+  n <- 4 * size + 300
+  gaps <- is.na(problem$codes)
+  kinds <- which(!duplicated(lca_row_ids(gaps)))
+  # However rare, each item keeps the person who answered most besides it.
+  fullest <- order(rowSums(gaps[kinds, , drop = FALSE]))
+  witnesses <- kinds[fullest][apply(gaps[kinds[fullest], , drop = FALSE], 2, which.min)]
+  persons <- c(rep_len(witnesses, n), kinds[sample.int(length(kinds), n, replace = TRUE)])
+  codes <- vapply(problem$categories, sample.int, integer(2 * n), size = 2 * n, replace = TRUE) - 1L
+  problem[c("codes", "weights")] <- list(replace(codes, gaps[persons, ], NA), rep(1, 2 * n))
+  if (length(problem$rows) > 0) {
+    spanning <- qr(t(problem$design), LAPACK = TRUE)$pivot[seq_len(ncol(problem$design))]
+    rows <- c(rep(spanning, 20), sample.int(nrow(problem$design), 100, replace = TRUE))
+    problem$rows <- sample(rows, 2 * n, replace = TRUE)
+  }
+  spread <- c(
+    rep(0.5, (problem$classes - 1) * ncol(problem$design)),
+    rep(ifelse(problem$ordinal, 3 / problem$categories, 1.5), lca_item_sizes(problem))
+  )
+  rank <- 0
+  for (attempt in 1:3) {
+    values <- svd(call_core(lca_scores_cpp(problem, stats::rnorm(size) * spread)), 0, 0)$d
+    rank <- max(rank, sum(values > 1e-11 * values[1]))
+    if (rank == size) break
+  }
+  rank
+}
+
+# Away from the boundary, an estimate lacks a standard error only where the likelihood is flat.
+lca_flat_estimate <- function(estimate) {
+  values <- c(estimate$sizes, estimate$probabilities)
+  variances <- if (!is.null(estimate$covariance)) diag(estimate$covariance$reported)
+  if (length(variances) > 0 && anyNA(variances[which(values > 1e-3 & values < 1 - 1e-3)])) {
+    "the likelihood of these data is flat around the estimate"
+  }
+}

@@ -1,0 +1,184 @@
+#' Methods for latent class fits
+#'
+#' @param x,object The result of [fitLCA()].
+#' @param conf.level The coverage of the intervals. Those of probabilities are symmetric on the
+#'   logit scale.
+#' @param scale `"probability"` gives the terms of `coef()`. `"logit"` gives the free parameters,
+#'   against the first class and the first category: `gamma[<class>,<term>]`,
+#'   `logit[<item>,<category>,<class>]` for nominal items, and `alpha[<item>,<category>]` and
+#'   `beta[<item>,<class>]` for ordinal ones.
+#' @param newdata Persons to classify, with items and covariates matched by name; by default those
+#'   of the fit.
+#' @param type `"prob"` for posterior class probabilities, or `"class"` for the likeliest class.
+#' @param ... Further fits for `anova()`; otherwise not used.
+#' @return
+#' * `tidy()`: the estimates, with standard errors and intervals.
+#' * `glance()`: one row with the log-likelihood, the criteria AIC, BIC, AIC3, CAIC and SABIC, and
+#'   three measures of separation. `entropyR2` is the share of the entropy of the class sizes that
+#'   the answers remove (Latent GOLD's measure), `relativeEntropy` the same for equal sizes (Mplus's
+#'   measure), and `classificationError` the expected share of persons put in a wrong class.
+#' * `summary()`: these tables, and in `classification` the probability of each modal assignment
+#'   given the true class.
+#' * `predict()`: a matrix of persons by classes, or a vector of classes. Rows without answers or
+#'   covariates get `NA`.
+#' * `anova()`: likelihood-ratio tests of nested fits with equally many classes.
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+#' glance(fit)
+#' head(tidy(fit))
+#' table(predict(fit, type = "class"), earthSim$trueClass)
+#' @name lca-methods
+NULL
+
+#' @rdname lca-methods
+#' @export
+tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit"), ...) {
+  if (check_choice(scale, c("probability", "logit")) == "logit") {
+    return(lca_logit_table(x, conf.level))
+  }
+  table <- lca_estimate_table(x$coefficients, x$vcov, x, conf.level)
+  cells <- lca_cells(x$responses$coding)
+  classes <- seq_len(x$classes)
+  slopes <- rownames(x$covariates$transform)
+  shown <- if (x$classes > 1) setdiff(classes, x$model$reference)
+  table$class <- c(classes, rep(classes, each = length(cells$item)), rep(shown, each = length(slopes)))
+  padded <- function(by_cell) c(rep(NA, x$classes), rep(by_cell, x$classes))[seq_len(nrow(table))]
+  cbind(table, item = padded(cells$item), category = padded(cells$category))
+}
+
+lca_estimate_table <- function(estimate, vcov, fit, level = 0.95) {
+  table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else sqrt(diag(vcov)), level)
+  lca_logit_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
+}
+
+# Redraws the intervals in `rows`, which are probabilities, so that they stay between 0 and 1.
+lca_logit_limits <- function(table, rows) {
+  rows <- rows[table$estimate[rows] > 0 & table$estimate[rows] < 1]
+  p <- table$estimate[rows]
+  margin <- (table$conf.high[rows] - p) / (p * (1 - p))
+  table$conf.low[rows] <- stats::plogis(stats::qlogis(p) - margin)
+  table$conf.high[rows] <- stats::plogis(stats::qlogis(p) + margin)
+  table
+}
+
+lca_logit_table <- function(fit, level) {
+  classes <- seq_len(fit$classes)
+  transform <- fit$covariates$transform %||% matrix(1, dimnames = list("(Intercept)", NULL))
+  contrasts <- if (fit$classes > 1) lca_contrasts(fit$classes, transform, 1)
+  item_terms <- Map(function(item, name, ordinal) {
+    labels <- item$labels[-1]
+    if (ordinal) {
+      c(term_names("alpha", name, labels), term_names("beta", name, classes[-1]))
+    } else {
+      term_names("logit", name, labels, rep(classes, each = length(labels)))
+    }
+  }, fit$responses$coding, names(fit$responses$coding), fit$model$ordinal)
+  map <- diag(length(fit$parameters))
+  map[seq_len(NROW(contrasts)), seq_len(NROW(contrasts))] <- contrasts %||% 0
+  estimate <- drop(map %*% fit$parameters)
+  names(estimate) <- c(rownames(contrasts), unlist(item_terms))
+  errors <- if (!is.null(fit$vcov) && fit$identified) {
+    sqrt(diag(lca_mapped_vcov(map, fit$parameterVcov)))
+  }
+  wald_table(estimate, errors %||% NA_real_, level)
+}
+
+# The covariance of `map` times the leading parameters; NA for what lies along a flat direction.
+lca_mapped_vcov <- function(map, covariance) {
+  used <- seq_len(ncol(map))
+  vcov <- lca_sandwich(map, covariance$parameters[used, used, drop = FALSE])
+  flat <- rowSums((map %*% covariance$flat[used, , drop = FALSE])^2) > 1e-4 * rowSums(map^2)
+  vcov[flat, ] <- NA
+  vcov[, flat] <- NA
+  vcov
+}
+
+#' @rdname lca-methods
+#' @export
+glance.lca_fit <- function(x, ...) {
+  criterion <- function(penalty) penalty * x$npar - 2 * x$logLik
+  shared <- likelihood_glance(x)
+  data.frame(
+    classes = x$classes, shared[names(shared) != "converged"],
+    AIC3 = criterion(3), CAIC = criterion(log(x$nobs) + 1), SABIC = criterion(log((x$nobs + 2) / 24)),
+    x$separation, smallestClass = min(x$sizes), starts = x$starts$tried,
+    startsAtBest = x$starts$best, startsFailed = x$starts$failed, converged = x$converged,
+    identified = x$identified
+  )
+}
+
+#' @rdname lca-methods
+#' @export
+predict.lca_fit <- function(object, newdata = NULL, type = c("prob", "class"), ...) {
+  check_dots_empty(...)
+  posterior <- if (is.null(newdata)) {
+    expand_rows(object$posterior, object$responses)
+  } else {
+    lca_classify(object, newdata)
+  }
+  lca_prediction(posterior, type)
+}
+
+lca_prediction <- function(probabilities, type) {
+  if (check_choice(type, c("prob", "class")) == "class") {
+    return(max.col(probabilities, "first"))
+  }
+  dimnames(probabilities) <- list(NULL, seq_len(ncol(probabilities)))
+  probabilities
+}
+
+lca_classify <- function(fit, newdata) {
+  responses <- match_responses(newdata, fit$responses$coding)
+  covariates <- NULL
+  if (!is.null(fit$covariates)) {
+    z <- lca_new_design(fit$covariates, newdata)
+    responses <- subset_responses(responses, stats::complete.cases(z)[responses$rows])
+    covariates <- list(distinct = z[responses$rows, , drop = FALSE], row = seq_along(responses$rows))
+  }
+  if (length(responses$rows) == 0) {
+    return(matrix(NA_real_, responses$n_rows, fit$classes))
+  }
+  point <- lca_point(lca_problem(responses, fit$model, covariates), fit$parameters)
+  expand_rows(lca_posterior(point), responses)
+}
+
+#' @rdname lca-methods
+#' @export
+anova.lca_fit <- function(object, ...) {
+  anova_table(anova_fits(list(object, ...), sys.call()), function(smaller, larger) {
+    ordinal <- function(fit) {
+      coding <- fit$responses$coding
+      names(coding)[fit$model$ordinal & category_counts(coding) > 2]
+    }
+    if (smaller$classes != larger$classes) {
+      "The chi-square test fails between numbers of classes: use bootstrapLRT()."
+    } else if (!all(ordinal(larger) %in% ordinal(smaller)) || !lca_spans(larger, smaller)) {
+      "Models that are not nested have no test: compare their criteria."
+    }
+  })
+}
+
+# Whether the covariates of `smaller` are combinations of those of `larger`.
+lca_spans <- function(larger, smaller) {
+  columns <- function(fit) {
+    z <- fit$covariates$distinct[fit$covariates$row, , drop = FALSE]
+    z %||% matrix(1, length(fit$responses$rows))
+  }
+  outer <- columns(larger)
+  inner <- columns(smaller)
+  nrow(outer) == nrow(inner) && max(abs(qr.resid(qr(outer), inner))) < 1e-6
+}
+
+#' @rdname lca-methods
+#' @export
+summary.lca_fit <- function(object, conf.level = 0.95, ...) {
+  check_dots_empty(...)
+  modal <- lca_assign(object$posterior, object$responses$weights, "modal")
+  structure(
+    list(
+      facts = lca_facts(object), notes = lca_notes(object), glance = glance(object),
+      estimates = tidy(object, conf.level), classification = modal$errors
+    ),
+    class = "summary.lca_fit"
+  )
+}

@@ -1,0 +1,170 @@
+#' Plot latent classes
+#'
+#' * `"profile"` draws a line for each class across the items: the probability of the second of two
+#'   answers, or the mean of an ordinal answer on a scale from 0 (lowest) to 1 (highest).
+#' * `"probabilities"` draws the probability of every answer in each class. It is the default when
+#'   an item has more than two unordered categories.
+#' * `"covariate"` draws each class's probability against one covariate, with a confidence band.
+#'   Other covariates are held at their median or their commonest level. It is the plot of a
+#'   three-step fit.
+#'
+#' @param x The result of [fitLCA()] or [fitThreeStep()].
+#' @param type The plot to draw.
+#' @param covariate The name of the covariate; by default the first.
+#' @param conf.level The coverage of the bands.
+#' @param criteria For a set of fits, the columns of `glance(x)` to draw.
+#' @param ... Must be empty.
+#' @return A ggplot.
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+#' plot(fit)
+#' plot(fitThreeStep(fit, ~age, earthSim))
+#' @export
+plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, ...) {
+  check_dots_empty(...)
+  default <- if (all(lca_has_profile(x))) "profile" else "probabilities"
+  type <- type %||% if (is.null(covariate)) default else "covariate"
+  switch(check_choice(type, c("profile", "probabilities", "covariate")),
+    profile = lca_profile_plot(x),
+    probabilities = lca_probability_plot(x),
+    covariate = {
+      logits <- seq_len((x$classes - 1) * NROW(x$covariates$transform))
+      vcov <- if (x$identified) x$parameterVcov$parameters[logits, logits, drop = FALSE]
+      lca_covariate_plot(x$covariates, x$parameters[logits], vcov, Inf, covariate, conf.level)
+    }
+  )
+}
+
+#' @rdname plot.lca_fit
+#' @export
+plot.lca_three_step <- function(x, type = "covariate", covariate = NULL, conf.level = 0.95, ...) {
+  check_dots_empty(...)
+  check_choice(type, "covariate")
+  lca_covariate_plot(x$covariates, x$logits, x$logitVcov, x$df, covariate, conf.level)
+}
+
+#' @rdname plot.lca_fit
+#' @export
+plot.lca_fit_set <- function(x, criteria = c("AIC", "BIC", "AIC3", "CAIC", "SABIC"), ...) {
+  check_dots_empty(...)
+  plot.saltus_fit_set(x, criteria)
+}
+
+lca_class_labels <- function(fit) {
+  labels <- sprintf("%d (%s)", seq_len(fit$classes), format_percent(fit$sizes))
+  factor(labels, labels)
+}
+
+lca_slanted_labels <- function() {
+  ggplot2::theme(axis.text.x = ggplot2::element_text(angle = 45, hjust = 1))
+}
+
+lca_profile_plot <- function(fit) {
+  profiles <- lca_profiles(fit)
+  table <- data.frame(
+    item = factor(rownames(profiles), rownames(profiles)), value = c(profiles),
+    class = rep(lca_class_labels(fit), each = nrow(profiles))
+  )
+  answers <- unique(lapply(fit$probabilities, colnames))
+  label <- if (any(lengths(answers) > 2)) {
+    "Mean answer (0 = first category, 1 = last)"
+  } else if (length(answers) == 1) {
+    sprintf("Probability of answering \"%s\"", answers[[1]][2])
+  } else {
+    "Probability of the second answer"
+  }
+  ggplot2::ggplot(table, ggplot2::aes(.data$item, .data$value, colour = .data$class)) +
+    ggplot2::geom_line(ggplot2::aes(group = .data$class, linetype = .data$class)) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$class), size = 2) +
+    ggplot2::coord_cartesian(ylim = 0:1) +
+    group_scales("Class") +
+    ggplot2::labs(x = NULL, y = label) +
+    theme_saltus() +
+    lca_slanted_labels()
+}
+
+# Each item has a panel with its own answers, whose labels other items may use in another order.
+lca_probability_plot <- function(fit) {
+  cells <- lca_cells(fit$responses$coding)
+  table <- data.frame(
+    item = factor(cells$item, unique(cells$item)), cell = factor(seq_along(cells$item)),
+    value = c(t(do.call(cbind, fit$probabilities))),
+    class = rep(lca_class_labels(fit), each = length(cells$item))
+  )
+  ggplot2::ggplot(table, ggplot2::aes(.data$cell, .data$value, fill = .data$class)) +
+    ggplot2::geom_col(position = "dodge", width = 0.8) +
+    ggplot2::facet_wrap(~item, scales = "free_x") +
+    ggplot2::scale_x_discrete(labels = stats::setNames(cells$category, levels(table$cell))) +
+    group_scales("Class") +
+    ggplot2::labs(x = NULL, y = "Probability of the answer") +
+    theme_saltus() +
+    (if (max(nchar(cells$category)) > 3) lca_slanted_labels())
+}
+
+# Estimates and intervals by `class`, against the factor `at`.
+lca_interval_plot <- function(table) {
+  dodge <- ggplot2::position_dodge(0.4)
+  ggplot2::ggplot(table, ggplot2::aes(.data$at, .data$estimate, colour = .data$class)) +
+    ggplot2::geom_linerange(
+      ggplot2::aes(ymin = .data$conf.low, ymax = .data$conf.high),
+      position = dodge, na.rm = TRUE
+    ) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$class), size = 2.5, position = dodge) +
+    group_scales("Class") +
+    theme_saltus()
+}
+
+lca_covariate_plot <- function(design, logits, vcov, df, covariate, level) {
+  names <- names(design$table)
+  if (length(names) == 0 || length(logits) == 0) {
+    abort_saltus("This plot needs a fit with covariates and at least two classes.")
+  }
+  covariate <- check_choice(covariate %||% names[1], names, arg = "covariate")
+  grid <- lca_covariate_grid(design, covariate)
+  table <- lca_probability_table(lca_new_design(design, grid), logits, vcov, df, level)
+  table$at <- grid[[covariate]]
+  plot <- if (is.numeric(table$at)) {
+    ggplot2::ggplot(table, ggplot2::aes(.data$at, .data$estimate)) +
+      ggplot2::geom_ribbon(
+        ggplot2::aes(ymin = .data$conf.low, ymax = .data$conf.high, fill = .data$class),
+        data = table[!is.na(table$conf.low), ], alpha = 0.18
+      ) +
+      ggplot2::geom_line(ggplot2::aes(colour = .data$class, linetype = .data$class), linewidth = 0.8) +
+      group_scales("Class") +
+      theme_saltus()
+  } else {
+    lca_interval_plot(table)
+  }
+  held <- vapply(grid[1, setdiff(names, covariate), drop = FALSE], format, "", digits = 3)
+  plot + ggplot2::coord_cartesian(ylim = 0:1) + ggplot2::labs(
+    x = covariate, y = paste0("Class probability (", format_percent(level), " interval)"),
+    caption = if (length(held) > 0) paste("At", toString(paste(names(held), "=", held)))
+  )
+}
+
+# One covariate over its range, and the others at a typical value that occurs.
+lca_covariate_grid <- function(design, covariate) {
+  used <- design$table[design$rows, , drop = FALSE]
+  values <- sort(unique(used[[covariate]]))
+  # A term such as factor(grade) is defined at the observed values alone.
+  if (is.numeric(values) && all(names(design$recipe$levels) %in% names(used))) {
+    values <- seq(min(values), max(values), length.out = 101)
+  }
+  typical <- lapply(used, function(x) {
+    if (is.numeric(x)) sort(x)[ceiling(length(x) / 2)] else x[which.max(tabulate(match(x, x)))]
+  })
+  grid <- lapply(typical, rep, length(values))
+  new_table(replace(grid, covariate, list(values)))
+}
+
+# The class probabilities at the rows of `z`, with delta-method intervals on the logit scale.
+lca_probability_table <- function(z, logits, vcov, df, level) {
+  p <- lca_class_probabilities(z, logits)
+  others <- rep(seq_len(ncol(p))[-1], each = ncol(z))
+  errors <- vapply(seq_len(ncol(p)), function(t) {
+    gradient <- p[, t] * (rep(others == t, each = nrow(z)) - p[, others, drop = FALSE]) * c(z)
+    if (is.null(vcov)) rep(NA_real_, nrow(z)) else sqrt(rowSums(gradient %*% vcov * gradient))
+  }, numeric(nrow(z)))
+  table <- lca_test_table(c(p), c(errors), level, df)
+  cbind(lca_logit_limits(table, seq_along(p)), class = factor(col(p)))
+}

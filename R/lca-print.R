@@ -1,0 +1,158 @@
+lca_data_facts <- function(fit) {
+  types <- ifelse(fit$model$ordinal, "ordinal", "nominal")
+  c(
+    Persons = format_persons(fit$responses),
+    Items = format_items(names(fit$responses$coding), types, fit$responses$dropped),
+    Covariates = if (!is.null(fit$covariates)) toString(fit$covariates$labels),
+    Estimation = if (fit$model$bayes > 0) {
+      paste("posterior mode, Bayes constant", fit$model$bayes)
+    } else {
+      "maximum likelihood"
+    }
+  )
+}
+
+lca_facts <- function(fit) {
+  starts <- fit$starts
+  c(
+    lca_data_facts(fit),
+    Fit = sprintf(
+      "log-likelihood %.3f, %d parameters, BIC %.1f", fit$logLik, as.integer(fit$npar), stats::BIC(fit)
+    ),
+    if (fit$classes > 1) {
+      c(
+        Starts = paste0(
+          starts$best, " of ", starts$tried, " reached the best value",
+          if (starts$failed > 0) sprintf(" (%d failed)", starts$failed)
+        ),
+        Separation = do.call(sprintf, c(
+          "entropy R2 %.3f, relative entropy %.3f, classification error %.3f", unname(fit$separation)
+        ))
+      )
+    }
+  )
+}
+
+lca_notes <- function(fit) {
+  cells <- fit$classes + seq_len(sum(lengths(fit$probabilities)))
+  boundary <- if (!is.null(fit$vcov) && fit$identified) sum(is.na(diag(fit$vcov)[cells])) else 0
+  c(
+    if (!fit$identified) "The model is not identified: other estimates fit equally well.",
+    if (!fit$converged) "The fit did not converge.",
+    if (is.null(fit$vcov)) "Standard errors were not computed: ask for them with se = TRUE.",
+    if (boundary > 0) {
+      paste("Probabilities on the boundary, which have no standard error:", boundary)
+    }
+  )
+}
+
+# A matrix whose columns are classes, as columns of a printed table.
+lca_class_columns <- function(x) {
+  stats::setNames(as.data.frame(unname(x)), paste("class", seq_len(ncol(x))))
+}
+
+# Items x classes: the mean position of the answers, from 0 (the first category) to 1 (the last).
+lca_profiles <- function(fit) {
+  means <- lapply(fit$probabilities, function(p) drop(p %*% seq(0, 1, length.out = ncol(p))))
+  do.call(rbind, means)
+}
+
+# Whether each item's profile says anything: it does not for unordered answers.
+lca_has_profile <- function(fit) fit$model$ordinal | category_counts(fit$responses$coding) == 2
+
+# One row for a binary or ordinal item, and a row per category for the others.
+lca_profile_table <- function(fit) {
+  parts <- Map(function(p, item, single) {
+    if (ncol(p) == 2) {
+      list(item = item, answer = colnames(p)[2], values = t(p[, 2]))
+    } else if (single) {
+      list(item = item, answer = paste0("mean of 1-", ncol(p)), values = t(p %*% seq_len(ncol(p))))
+    } else {
+      list(item = c(item, rep("", ncol(p) - 1)), answer = colnames(p), values = t(p))
+    }
+  }, fit$probabilities, names(fit$probabilities), lca_has_profile(fit))
+  part <- function(name) lapply(unname(parts), `[[`, name)
+  cbind(
+    item = c("(class size)", unlist(part("item"))), answer = c("", unlist(part("answer"))),
+    lca_class_columns(do.call(rbind, c(list(fit$sizes), part("values"))))
+  )
+}
+
+lca_print_slopes <- function(estimates) {
+  slopes <- estimates[startsWith(estimates$term, "gamma["), 1:5]
+  if (nrow(slopes) > 0) {
+    slopes$statistic <- slopes$estimate / slopes$std.error
+    slopes$p.value <- 2 * stats::pnorm(-abs(slopes$statistic))
+    print_table(slopes, "Log-odds of each class against the reference class", lca_digits(slopes))
+  }
+}
+
+# Enough decimals, from 3 to 10, to show two digits of the smallest standard error.
+lca_digits <- function(table) {
+  places <- min(max(3, 1 - floor(log10(table$std.error)), na.rm = TRUE), 10)
+  c(places, statistic = 2)
+}
+
+lca_title <- function(classes) cli::pluralize("Latent class model with {classes} class{?es}")
+
+#' @export
+print.lca_fit <- function(x, ...) {
+  print_title(lca_title(x$classes), lca_facts(x))
+  table <- lca_profile_table(x)
+  print_table(utils::head(table, 61), "Class sizes, and the probability or mean of the answers")
+  if (nrow(table) > 61) print_note("summary() and tidy() list the remaining items.")
+  lca_print_slopes(tidy(x))
+  print_note(lca_notes(x))
+  invisible(x)
+}
+
+#' @export
+print.summary.lca_fit <- function(x, ...) {
+  classes <- x$glance$classes
+  estimates <- x$estimates
+  print_title(lca_title(classes), x$facts)
+  print_table(x$glance[c("AIC", "BIC", "AIC3", "CAIC", "SABIC")], "Criteria", digits = 1)
+  print_table(estimates[seq_len(classes), c(6, 2:5)], "Class sizes")
+  cells <- estimates[!is.na(estimates$item), ]
+  text <- paste0(
+    format_number(cells$estimate, 3),
+    ifelse(is.na(cells$std.error), "", paste0(" (", format_number(cells$std.error, 3), ")"))
+  )
+  first <- cells[cells$class == 1, ]
+  print_table(cbind(
+    item = replace(first$item, duplicated(first$item), ""), answer = first$category,
+    lca_class_columns(matrix(text, ncol = classes))
+  ), "Probability of each answer (standard error)")
+  lca_print_slopes(estimates)
+  if (classes > 1) lca_print_errors(x$classification, "modal")
+  print_note(x$notes)
+  invisible(x)
+}
+
+lca_print_errors <- function(errors, assignment) {
+  print_table(
+    cbind(`true class` = seq_len(nrow(errors)), lca_class_columns(errors)),
+    paste("Probability of each", assignment, "assignment")
+  )
+}
+
+#' @export
+print.lca_fit_set <- function(x, ...) {
+  table <- glance(x)
+  criteria <- c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
+  print_title("Latent class models", lca_data_facts(x[[1]]))
+  print_table(table[c("classes", "logLik", "npar", criteria)], digits = c(1, logLik = 2))
+  print_table(cbind(
+    table[c("classes", "entropyR2", "relativeEntropy", "classificationError", "smallestClass")],
+    atBest = paste0(table$startsAtBest, "/", table$starts)
+  ))
+  lowest <- vapply(table[criteria], function(values) table$classes[which.min(values)], 0L)
+  faulty <- function(sound, what) {
+    if (!all(sound)) paste0(what, ": ", toString(table$classes[!sound]), " classes.")
+  }
+  print_note(c(
+    paste0("Lowest at: ", toString(paste(criteria, lowest)), "."),
+    faulty(table$identified, "Not identified"), faulty(table$converged, "Not converged")
+  ))
+  invisible(x)
+}

@@ -1,0 +1,253 @@
+# Steps 1 and 2, and the standard errors, as fitThreeStep() and fitDistal() share them.
+
+# All that the later steps know of a measurement model:
+#   responses  fit$responses
+#   estimate   the unconstrained parameters, and `vcov`, their covariance
+#   posterior  function(parameters): persons x classes, for the persons in `responses`
+# and optionally
+#   table_gradient  function(shares): parameters x K^2, the gradient of
+#                   crossprod(weights * posterior, shares); by default it is found numerically
+#   by_pattern      TRUE if persons with equal answers have equal posteriors
+step_one <- function(fit) UseMethod("step_one")
+
+#' @export
+step_one.default <- function(fit) abort_argument("fit", "one latent class or Saltus fit", fit)
+
+#' @export
+step_one.lca_fit <- function(fit) {
+  if (!is.null(fit$covariates)) {
+    abort_saltus(c(
+      "{.arg fit} already has covariates, and step 1 must use the items alone.",
+      i = "Call {.fn fitLCA} without {.arg covariates}."
+    ))
+  }
+  if (!fit$identified) {
+    abort_saltus("{.arg fit} is not identified, so its classes are arbitrary. Use fewer classes.")
+  }
+  problem <- lca_problem_of(fit)
+  list(
+    responses = fit$responses, estimate = fit$parameters, vcov = fit$parameterVcov$parameters,
+    posterior = function(parameters) lca_posterior(lca_point(problem, parameters)),
+    table_gradient = function(shares) {
+      run <- new_run(1L, 1L, "Step-1 uncertainty")
+      call_core(lca_table_gradient_cpp(problem, fit$parameters, shares, run))
+    },
+    by_pattern = TRUE
+  )
+}
+
+# Step 1 with its posterior, joined to `data`. `person` is each row's person in step 1, if any.
+lca_join <- function(fit, data, cluster) {
+  step <- step_one(fit)
+  step$probabilities <- unname(step$posterior(step$estimate))
+  if (ncol(step$probabilities) < 2) abort_saltus("{.arg fit} has one class, and two are needed.")
+  step$table <- as_table(data)
+  step$person <- lca_match_persons(step, step$table)
+  if (!is.null(cluster)) step$cluster <- column_or_vector(step$table, cluster, "cluster")
+  step
+}
+
+# Rows are matched by position. Where `table` holds the items they confirm the match, and where they
+# refute it they may repair it.
+lca_match_persons <- function(step, table) {
+  responses <- step$responses
+  given <- tryCatch(match_responses(table, responses$coding, "data"), saltus_error = function(e) NULL)
+  if (nrow(table) == responses$n_rows) {
+    codes <- if (!is.null(given)) expand_rows(given$codes, given)[responses$rows, , drop = FALSE]
+    if (is.null(given) || identical(unname(codes), unname(responses$codes))) {
+      return(expand_rows(seq_along(responses$rows), responses))
+    }
+  }
+  if (!is.null(given) && isTRUE(step$by_pattern) && all(responses$weights == 1)) {
+    pattern <- lca_row_ids(rbind(responses$codes, given$codes))
+    own <- seq_along(responses$rows)
+    if (all(tabulate(pattern[-own], max(pattern)) <= tabulate(pattern[own], max(pattern)))) {
+      return(expand_rows(match(pattern[-own], pattern[own]), given))
+    }
+  }
+  abort_saltus(c(
+    if (nrow(table) == responses$n_rows) {
+      "The answers in {.arg data} differ from those that {.arg fit} was fitted to, row by row."
+    } else {
+      "{.arg data} has {nrow(table)} row{?s} but {.arg fit} was fitted to {responses$n_rows}."
+    },
+    i = "Give the same rows in the same order. To leave persons out, set their values to NA."
+  ))
+}
+
+# The rows of the data that step 3 uses, with their `person`, `weights` and `cluster`.
+lca_sample <- function(step, complete) {
+  rows <- which(!is.na(step$person) & complete)
+  if (length(rows) < 2) abort_saltus("Fewer than two persons have answers and a complete row.")
+  cluster <- step$cluster[rows]
+  if (anyNA(cluster)) {
+    abort_saltus(c(
+      "{.arg cluster} is missing in row {rows[is.na(cluster)][1]}.",
+      i = "Give every person a cluster, if need be one of their own."
+    ))
+  }
+  clusters <- length(unique(cluster))
+  if (clusters == 1) abort_saltus("{.arg cluster} has one value, and at least two are needed.")
+  person <- step$person[rows]
+  list(
+    rows = rows, person = person, weights = step$responses$weights[person], cluster = cluster,
+    df = if (clusters > 0) clusters - 1 else Inf
+  )
+}
+
+# Step 2: each person's `shares` in the classes, and `errors`, where errors[t, s] is the probability
+# of being assigned to s when in t.
+lca_assign <- function(posterior, weights, assignment) {
+  shares <- if (assignment == "modal") {
+    diag(ncol(posterior))[max.col(posterior, "first"), , drop = FALSE]
+  } else {
+    posterior
+  }
+  table <- crossprod(posterior * weights, shares)
+  list(assignment = assignment, shares = shares, totals = rowSums(table), errors = table / rowSums(table))
+}
+
+# Step 2 over all persons of step 1, with `vcov`, the covariance of vec(errors), if `uncertain`.
+lca_step_two <- function(step, assignment, uncertain) {
+  two <- lca_assign(step$probabilities, step$responses$weights, assignment)
+  if (!all(two$totals > 1e-8 * sum(two$totals))) {
+    abort_saltus("Class {which.min(two$totals)} of {.arg fit} is empty. Use fewer classes.")
+  }
+  if (uncertain) two$vcov <- lca_errors_vcov(step, two)
+  two
+}
+
+lca_errors_vcov <- function(step, two) {
+  classes <- length(two$totals)
+  if (all(diag(two$errors) > 1 - 1e-9)) {
+    return(matrix(0, classes^2, classes^2))
+  }
+  if (is.null(step$vcov) || anyNA(step$vcov)) {
+    abort_saltus(c(
+      "{.arg fit} has no standard errors, so its uncertainty cannot be carried forward.",
+      i = "Refit it with standard errors, or use {.code se = \"sandwich\"}."
+    ))
+  }
+  gradient <- t(if (is.null(step$table_gradient)) {
+    lca_numeric_table_gradient(step, two$shares)
+  } else {
+    step$table_gradient(two$shares)
+  })
+  true_class <- rep(seq_len(classes), classes)
+  of_totals <- rowsum(gradient, true_class)[true_class, , drop = FALSE]
+  lca_sandwich((gradient - c(two$errors) * of_totals) / two$totals[true_class], step$vcov)
+}
+
+# Central differences, with steps that are small beside each parameter's standard error.
+lca_numeric_table_gradient <- function(step, shares) {
+  weighted <- shares * step$responses$weights
+  widths <- pmin(1e-4, 1e-3 * sqrt(pmax(diag(step$vcov), 0)))
+  t(vapply(seq_along(widths), function(j) {
+    if (widths[j] == 0) {
+      return(numeric(ncol(shares)^2))
+    }
+    at <- function(shift) step$posterior(replace(step$estimate, j, step$estimate[j] + shift))
+    c(crossprod(at(widths[j]) - at(-widths[j]), weighted)) / (2 * widths[j])
+  }, numeric(ncol(shares)^2)))
+}
+
+# The assignment of the persons in `sample`, as the core reads it.
+lca_assignment <- function(two, sample, correction) {
+  if (correction != "none" && rcond(two$errors) < 1e-8) {
+    unused <- as.character(which(colSums(two$shares) == 0))
+    abort_saltus(c(
+      if (length(unused) > 0) "Nobody is assigned to class{?es} {unused}.",
+      "The classes are too poorly separated to correct for errors of assignment.",
+      i = "Use {if (two$assignment == 'modal') 'proportional assignment or ' else ''}fewer classes."
+    ), "separation")
+  }
+  list(
+    shares = two$shares[sample$person, , drop = FALSE], weights = sample$weights,
+    errors = two$errors, inverse = if (correction == "BCH") solve(two$errors) else two$errors,
+    correction = correction
+  )
+}
+
+# The covariance of a step-3 estimate, from its `information`, its `scores` by person, and its
+# `sensitivity`, the derivative of the summed scores in vec(errors). Flat directions are held fixed.
+lca_step_vcov <- function(pieces, sample, two, se) {
+  bread <- lca_pseudo_inverse(pieces$information, 1e-9)
+  if (se == "hessian") {
+    return(bread)
+  }
+  meat <- lca_meat(pieces$scores, sample)
+  if (!is.null(two$vcov)) meat <- meat + lca_sandwich(pieces$sensitivity, two$vcov)
+  lca_sandwich(bread, meat)
+}
+
+lca_meat <- function(scores, sample) {
+  if (is.null(sample$cluster)) {
+    crossprod(scores * sqrt(sample$weights))
+  } else {
+    crossprod(rowsum(scores * sample$weights, sample$cluster))
+  }
+}
+
+lca_pseudo_inverse <- function(x, tolerance) {
+  parts <- eigen((x + t(x)) / 2, symmetric = TRUE)
+  kept <- parts$values > tolerance * parts$values[1]
+  root <- t(parts$vectors[, kept, drop = FALSE]) / sqrt(parts$values[kept])
+  structure(crossprod(root), rank = sum(kept))
+}
+
+lca_check_se <- function(se, cluster) {
+  se <- check_choice(se, c("corrected", "sandwich", "hessian"))
+  if (se == "hessian" && !is.null(cluster)) {
+    abort_saltus("{.code se = \"hessian\"} ignores {.arg cluster}. Use another {.arg se}.")
+  }
+  se
+}
+
+# The Wald test that `estimate` is 0. With G clusters, statistic / df is referred to F(df, G - 1).
+lca_wald_test <- function(estimate, vcov, residual_df) {
+  statistic <- NA_real_
+  df <- length(estimate)
+  if (!anyNA(vcov) && all(diag(vcov) > 0) && df <= residual_df) {
+    z <- estimate / sqrt(diag(vcov))
+    inverse <- lca_pseudo_inverse(stats::cov2cor(vcov), 1e-12)
+    statistic <- sum(z * inverse %*% z)
+    df <- attr(inverse, "rank")
+  }
+  p <- stats::pf(statistic / df, df, residual_df, lower.tail = FALSE)
+  data.frame(statistic = statistic, df = df, p.value = p)
+}
+
+# wald_table() with tests, on `df` degrees of freedom.
+lca_test_table <- function(estimate, std_error, level, df) {
+  margin <- stats::qt(tail_shares(check_level(level, "conf.level"))[2], df) * std_error
+  statistic <- estimate / std_error
+  data.frame(
+    estimate = estimate, std.error = std_error, statistic = statistic,
+    p.value = 2 * stats::pt(-abs(statistic), df), conf.low = estimate - margin,
+    conf.high = estimate + margin, row.names = NULL
+  )
+}
+
+# Every pair of classes, the later first.
+lca_pairs <- function(classes) {
+  pairs <- which(lower.tri(diag(classes)), arr.ind = TRUE)
+  data.frame(class = pairs[, 1], versus = pairs[, 2])
+}
+
+# The facts that head a step-3 printout.
+lca_step_facts <- function(x) {
+  se <- if (x$se == "corrected" && identical(x$correction, "none")) "sandwich" else x$se
+  left_out <- x$nobsStepOne - x$nobs
+  c(
+    Persons = paste0(
+      format_count(x$nobs), if (left_out > 1e-8) paste(" of the", format_count(x$nobsStepOne), "in step 1")
+    ),
+    Method = if (!is.null(x$assignment)) {
+      paste0(x$assignment, " assignment, ", sub("none", "no", x$correction), " correction")
+    },
+    `Standard errors` = paste0(
+      c(corrected = "sandwich plus step-1 uncertainty", sandwich = "sandwich", hessian = "Hessian")[se],
+      if (is.finite(x$df)) sprintf("; %d clusters, t on %d df", x$df + 1, x$df)
+    )
+  )
+}

@@ -1,0 +1,138 @@
+#' Methods for three-step fits
+#'
+#' @param x,object The result of [fitThreeStep()].
+#' @param conf.level The coverage of the intervals.
+#' @param type For `tidy()`, the table to give. For `predict()`, `"prob"` or `"class"`.
+#' @param newdata Covariates to predict from; by default those of the fit.
+#' @param ... Not used.
+#' @return
+#' * `tidy()`: the slopes by `class` and `term`, with tests and intervals. `type = "tests"` gives a
+#'   Wald test of each term, as does `anova()`. `type = "oddsRatios"` gives, for every pair of
+#'   classes, the factor by which one unit of a term multiplies the odds of `class` against
+#'   `versus`; its `std.error` is that of the log odds ratio.
+#' * `glance()`: one row with the settings and the maximised objective.
+#' * `summary()`: all three tables and the errors of assignment.
+#' * `predict()`: class probabilities given the covariates alone, or the likeliest class.
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+#' byAge <- fitThreeStep(fit, ~age, earthSim)
+#' tidy(byAge, type = "oddsRatios")
+#' predict(byAge, data.frame(age = c(6, 9, 12)))
+#' @name lca-three-step-methods
+NULL
+
+#' @rdname lca-three-step-methods
+#' @export
+tidy.lca_three_step <- function(x, conf.level = 0.95,
+                                type = c("coefficients", "tests", "oddsRatios"), ...) {
+  if (isTRUE(list(...)$exponentiate)) {
+    abort_saltus("For odds ratios use {.code tidy(x, type = \"oddsRatios\")}.")
+  }
+  switch(check_choice(type, c("coefficients", "tests", "oddsRatios")),
+    coefficients = lca_slope_table(x, x$coefficients, x$vcov, conf.level),
+    tests = x$tests,
+    oddsRatios = lca_odds_ratios(x, conf.level)
+  )
+}
+
+# `x` gives the classes, terms, coding and degrees of freedom.
+lca_slope_table <- function(x, estimate, vcov, level) {
+  terms <- rownames(x$covariates$transform)
+  classes <- setdiff(seq_len(x$classes), x$reference)
+  cbind(
+    class = rep(classes, each = length(terms)), term = terms,
+    lca_test_table(estimate, sqrt(diag(vcov)), level, x$df)
+  )
+}
+
+lca_odds_ratios <- function(x, level) {
+  tables <- lapply(seq_len(x$classes - 1), function(versus) {
+    contrasts <- lca_contrasts(x$classes, x$covariates$transform, versus)
+    vcov <- lca_sandwich(contrasts, x$logitVcov)
+    table <- lca_slope_table(replace(x, "reference", versus), drop(contrasts %*% x$logits), vcov, level)
+    cbind(table[2:1], versus = versus, table[-(1:2)])[table$class > versus, ]
+  })
+  table <- do.call(rbind, tables)
+  ratios <- c("estimate", "conf.low", "conf.high")
+  table[ratios] <- exp(table[ratios])
+  slopes <- rownames(x$covariates$transform)[x$covariates$assign > 0]
+  data.frame(table[order(match(table$term, slopes), na.last = NA), ], row.names = NULL)
+}
+
+#' @rdname lca-three-step-methods
+#' @export
+glance.lca_three_step <- function(x, ...) {
+  data.frame(x[c("classes", "assignment", "correction", "se")], likelihood_glance(x))
+}
+
+#' @rdname lca-three-step-methods
+#' @export
+anova.lca_three_step <- function(object, ...) {
+  if (...length() > 0) {
+    abort_saltus(c(
+      "Three-step fits cannot be compared by their likelihoods.",
+      i = "Call {.fn anova} on the larger fit alone, for a Wald test of each term."
+    ))
+  }
+  object$tests
+}
+
+#' @rdname lca-three-step-methods
+#' @export
+predict.lca_three_step <- function(object, newdata = NULL, type = c("prob", "class"), ...) {
+  check_dots_empty(...)
+  design <- object$covariates
+  z <- if (is.null(newdata)) {
+    design$distinct[design$row[match(seq_len(nrow(design$table)), design$rows)], , drop = FALSE]
+  } else {
+    lca_new_design(design, newdata)
+  }
+  lca_prediction(lca_class_probabilities(z, object$logits), type)
+}
+
+#' @rdname lca-three-step-methods
+#' @export
+summary.lca_three_step <- function(object, conf.level = 0.95, ...) {
+  check_dots_empty(...)
+  structure(
+    list(
+      fit = object, coefficients = tidy(object, conf.level), tests = object$tests,
+      oddsRatios = tidy(object, conf.level, "oddsRatios"), errors = object$errors
+    ),
+    class = "summary.lca_three_step"
+  )
+}
+
+lca_coding_text <- function(reference) {
+  paste("Log-odds of each class against", if (is.null(reference)) {
+    "the mean of the classes (effect coding)"
+  } else {
+    paste("class", reference)
+  })
+}
+
+lca_print_three_step <- function(x, slopes) {
+  print_title("Three-step regression of class on covariates", lca_step_facts(x))
+  print_table(slopes, lca_coding_text(x$reference), lca_digits(slopes))
+  if (nrow(x$tests) > 0) print_table(x$tests, "Wald tests over all classes", digits = 2)
+  print_note(c(
+    if (x$correction == "none") "Without a correction the slopes are biased towards zero.",
+    if (!x$converged) "The fit did not converge.",
+    sprintf("The slope of %s has no finite maximum, so a Bayes constant of 1 is used.", x$unbounded)
+  ))
+}
+
+#' @export
+print.lca_three_step <- function(x, ...) {
+  lca_print_three_step(x, tidy(x))
+  invisible(x)
+}
+
+#' @export
+print.summary.lca_three_step <- function(x, ...) {
+  lca_print_three_step(x$fit, x$coefficients)
+  ratios <- x$oddsRatios[c("term", "class", "versus", "estimate", "conf.low", "conf.high", "p.value")]
+  if (nrow(ratios) > 0) print_table(ratios, "Odds ratios for one unit of each term")
+  lca_print_errors(x$errors, x$fit$assignment)
+  invisible(x)
+}

@@ -1,0 +1,161 @@
+#' Relate classes to covariates in three steps
+#'
+#' Takes the classes of a finished fit (step 1), assigns persons to them (step 2), and fits a
+#' multinomial logit of class on covariates (step 3). Errors of assignment pull the slopes towards
+#' zero, and the ML and BCH corrections undo that.
+#'
+#' @section Estimators:
+#' Let \eqn{a_{is}} be person \eqn{i}'s share in class \eqn{s}, \eqn{D_{ts}} the probability of
+#' being assigned to \eqn{s} when in \eqn{t}, and \eqn{P_{it}} the logit model. Step 3 maximises
+#' * \eqn{\sum a_{it} \log P_{it}} without a correction;
+#' * \eqn{\sum a_{is} \log (P D)_{is}} for ML;
+#' * \eqn{\sum (a D^{-1})_{it} \log P_{it}} for BCH.
+#'
+#' \eqn{D} comes from all persons of step 1, with the fit's weights. Persons who lack a covariate
+#' are left out of step 3 alone.
+#'
+#' Where the covariates rule out a class, no maximum is finite. BCH then stops with an error. The
+#' other estimators warn, and give the estimates under a Bayes constant of 1.
+#'
+#' @section Standard errors:
+#' `"corrected"` adds the first-order effect of the uncertainty in step 1 to the sandwich.
+#' `"sandwich"` treats \eqn{D} as known, and with modal ML is Mplus's R3STEP. `"hessian"` is there
+#' for comparison with other programs: it is too small for BCH and too large for proportional
+#' assignment. With `cluster`, the scores of step 3 are summed within clusters, and tests and
+#' intervals use t and F distributions with one degree of freedom fewer than there are clusters.
+#'
+#' @param fit A fit from [fitLCA()] without covariates, or a Saltus fit.
+#' @param formula A one-sided formula of covariates, which may have factors and interactions.
+#' @param data The covariates, in the same rows as the data of `fit`.
+#' @param assignment `"proportional"` shares each person among the classes by their posterior
+#'   probabilities, and `"modal"` puts them in the likeliest.
+#' @param correction The correction for errors of assignment.
+#' @param coding With `"effect"` each term's slopes sum to zero over the classes. With
+#'   `"reference"` they compare each class with class `reference`.
+#' @param se The kind of standard error.
+#' @param cluster Groups of dependent persons, such as classrooms: a vector or a column name.
+#' @param ... Must be empty.
+#' @param reference The reference class. Giving it selects reference coding.
+#' @param contrasts How factors are coded: against their first level, or against the mean of their
+#'   levels.
+#' @return A list of class `lca_three_step`:
+#' * `coefficients` and `vcov`: the terms `gamma[<class>,<term>]`.
+#' * `tests`: a Wald test of each term of the formula, over all classes and given all other terms.
+#' * `errors`: the matrix \eqn{D}.
+#' * `logLik`: the maximised objective, which is a true likelihood only for modal assignment without
+#'   BCH; also `npar`, `nobs`, `nobsStepOne` and `converged`.
+#' * The settings, and fields that the methods use: `logits`, `logitVcov`, `covariates` and `df`.
+#' @seealso [lca-three-step-methods], [compareThreeStep()], [fitDistal()]
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+#' fitThreeStep(fit, ~ age + sex, earthSim, cluster = "classroom")
+#' @export
+fitThreeStep <- function(fit, formula, data, assignment = c("proportional", "modal"),
+                         correction = c("ML", "BCH", "none"), coding = c("effect", "reference"),
+                         se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
+                         reference = NULL, contrasts = c("treatment", "sum")) {
+  check_dots_empty(...)
+  assignment <- check_choice(assignment, c("proportional", "modal"))
+  correction <- check_choice(correction, c("ML", "BCH", "none"))
+  setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts)
+  two <- lca_step_two(setup$step, assignment, setup$se == "corrected" && correction != "none")
+  lca_step_three(setup, two, correction, match.call())
+}
+
+# What all estimators of one regression share.
+lca_regression_setup <- function(fit, formula, data, coding, se, cluster, reference, contrasts) {
+  se <- lca_check_se(se, cluster)
+  contrast <- paste0("contr.", check_choice(contrasts, c("treatment", "sum")))
+  if (!is.null(reference) && identical(coding, "effect")) {
+    abort_saltus("Effect coding has no reference class. Leave out {.arg coding} or {.arg reference}.")
+  }
+  if (check_choice(coding, c("effect", "reference")) == "reference") reference <- reference %||% 1
+  step <- lca_join(fit, data, cluster)
+  classes <- ncol(step$probabilities)
+  if (!is.null(reference)) reference <- check_count(reference, max = classes)
+  x <- build_design(formula, step$table, "formula", which(!is.na(step$person)))$x
+  sample <- lca_sample(step, rowSums(is.na(x)) == 0)
+  design <- lca_design(formula, step$table, "formula", sample$rows, sample$weights, contrast)
+  size <- (classes - 1) * ncol(design$distinct)
+  check_limit(size, 500, "slopes", "formula")
+  check_memory(32 * length(sample$rows) * size, "Use fewer terms.")
+  list(
+    step = step, sample = sample, design = design, classes = classes, se = se, reference = reference,
+    contrasts = lca_contrasts(classes, design$transform, reference)
+  )
+}
+
+lca_step_three <- function(setup, two, correction, call = NULL) {
+  sample <- setup$sample
+  pieces <- lca_membership(lca_assignment(two, sample, correction), setup$design)
+  vcov <- lca_step_vcov(pieces, sample, two, setup$se)
+  if (!is.null(pieces$flat) && setup$se != "hessian") {
+    # Scores hardly vary in a direction that the prior alone holds, so the sandwich is far too small.
+    vcov <- vcov + lca_sandwich(tcrossprod(pieces$flat), lca_pseudo_inverse(pieces$information, 1e-9))
+  }
+  new_fit(list(
+    call = call, classes = setup$classes, assignment = two$assignment, correction = correction,
+    se = setup$se, reference = setup$reference, df = sample$df, nobs = sum(sample$weights),
+    nobsStepOne = sum(setup$step$responses$weights), npar = length(pieces$estimate),
+    logLik = pieces$value, converged = pieces$converged, unbounded = pieces$unbounded,
+    coefficients = drop(setup$contrasts %*% pieces$estimate),
+    vcov = lca_sandwich(setup$contrasts, vcov), errors = two$errors,
+    tests = lca_term_tests(pieces$estimate, vcov, setup$design, setup$classes, sample$df),
+    logits = pieces$estimate, logitVcov = vcov, covariates = setup$design
+  ), "lca_three_step")
+}
+
+# Fits the logit, and deals with a maximum at infinity.
+lca_membership <- function(assignment, design) {
+  z <- design$distinct[design$row, , drop = FALSE]
+  run <- new_run(1L, 1L, "Step 3")
+  maximise <- function(prior) call_core(lca_membership_cpp(assignment, z, prior, run))
+  pieces <- maximise(numeric(nrow(z)))
+  runaway <- lca_runaway(pieces, design, z, assignment$weights)
+  if (is.null(runaway)) {
+    return(pieces)
+  }
+  found <- "There is no finite maximum: the slope of {.val {runaway$term}} runs to infinity, because"
+  if (assignment$correction == "BCH") {
+    abort_saltus(c(
+      paste(found, "the BCH weights of class {runaway$class} are negative for some of its values."),
+      i = "Use {.code correction = \"ML\"}."
+    ), "unbounded")
+  }
+  warn_saltus(c(
+    paste(found, "some of its values rule out class {runaway$class}."),
+    i = "The estimates shown use a Bayes constant of 1. That term's size rests on this prior."
+  ), "boundary")
+  row_weight <- rowsum(assignment$weights, design$row)[design$row]
+  share <- assignment$weights / row_weight / nrow(design$distinct)
+  c(maximise(share / ncol(assignment$errors)), list(unbounded = runaway$term, flat = runaway$flat))
+}
+
+# NULL for a proper maximum. Otherwise the `flat` directions, the `term` that has moved furthest
+# along them, and the `class` whose probability that move has removed.
+lca_runaway <- function(pieces, design, z, weights) {
+  parts <- eigen(pieces$information, symmetric = TRUE)
+  flat <- parts$values < 1e-8 * sum(weights)
+  if (pieces$converged && !any(flat)) {
+    return(NULL)
+  }
+  directions <- parts$vectors[, flat | parts$values == min(parts$values), drop = FALSE]
+  move <- matrix(directions %*% crossprod(directions, pieces$estimate), ncol(z))
+  spread <- apply(z %*% solve(design$transform, tol = 0), 2, stats::sd)
+  size <- rowSums(abs(design$transform %*% move)) * spread
+  linear <- cbind(0, z %*% move)
+  list(
+    flat = directions, term = rownames(design$transform)[which.max(size)],
+    class = which.min(apply(linear - rowMeans(linear), 2, min))
+  )
+}
+
+lca_term_tests <- function(logits, vcov, design, classes, df) {
+  contrasts <- lca_contrasts(classes, design$transform, 1)
+  tests <- lapply(seq_along(design$labels), function(k) {
+    own <- contrasts[rep(design$assign == k, classes - 1), , drop = FALSE]
+    lca_wald_test(drop(own %*% logits), lca_sandwich(own, vcov), df)
+  })
+  none <- data.frame(statistic = numeric(), df = integer(), p.value = numeric())
+  cbind(term = design$labels, do.call(rbind, c(list(none), tests)))
+}
