@@ -146,6 +146,7 @@ print.lca_comparison <- function(x, classes = NULL, terms = NULL, ...) {
       lca_print_panel(own, as.character(own$term), paste("Class", own$class[1]))
     }
   }
+  print_note(if (x$se == "corrected") "Step-1 uncertainty enters the rows with a correction alone.")
   invisible(x)
 }
 
@@ -156,7 +157,7 @@ lca_print_panel <- function(table, by, heading) {
     stats::setNames(as.list(own), c(name, "s.e.", "z"))
   })
   panel <- new_table(c(list(estimator = levels(table$method)), unlist(columns, recursive = FALSE)))
-  print_table(panel, heading, c(lca_digits(table)[[1]], z = 2))
+  print_table(panel, heading, lca_digits(table))
 }
 
 #' @rdname compareThreeStep

@@ -19,11 +19,7 @@
 #'   sciences. *Frontiers in Psychology*.
 #' @examples
 #' table(earthSim$item1, earthSim$trueClass)
-#' @name earthSim
-#' @docType data
-#' @keywords datasets
-#' @usage earthSim
-NULL
+"earthSim"
 
 #' Simulated answers about the structure of matter
 #'
@@ -51,8 +47,4 @@ NULL
 #' @inherit earthSim source
 #' @examples
 #' table(matterSim$study, matterSim$trueClass)
-#' @name matterSim
-#' @docType data
-#' @keywords datasets
-#' @usage matterSim
-NULL
+"matterSim"

@@ -13,7 +13,7 @@ tidy.lca_distal <- function(x, conf.level = 0.95, type = c("estimates", "tests",
   if (is.null(x$categories)) {
     cbind(table, sd = x$sd)
   } else {
-    cbind(lca_logit_limits(table, seq_len(nrow(table))), category = x$categories)
+    cbind(lca_wilson_limits(table, seq_len(nrow(table))), category = x$categories)
   }
 }
 

@@ -1,8 +1,8 @@
 #' Methods for latent class fits
 #'
 #' @param x,object The result of [fitLCA()].
-#' @param conf.level The coverage of the intervals. Those of probabilities are symmetric on the
-#'   logit scale.
+#' @param conf.level The coverage of the intervals. Probabilities get Wilson intervals, for the
+#'   sample size that their standard error implies.
 #' @param scale `"probability"` gives the terms of `coef()`. `"logit"` gives the free parameters,
 #'   against the first class and the first category: `gamma[<class>,<term>]`,
 #'   `logit[<item>,<category>,<class>]` for nominal items, and `alpha[<item>,<category>]` and
@@ -48,16 +48,19 @@ tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit")
 
 lca_estimate_table <- function(estimate, vcov, fit, level = 0.95) {
   table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else sqrt(diag(vcov)), level)
-  lca_logit_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
+  lca_wilson_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
 }
 
-# Redraws the intervals in `rows`, which are probabilities, so that they stay between 0 and 1.
-lca_logit_limits <- function(table, rows) {
+# Gives the probabilities in `rows` Wilson's interval for the sample size that their standard error
+# implies. It stays between 0 and 1, and unlike a logit interval stays short near them.
+lca_wilson_limits <- function(table, rows) {
   rows <- rows[table$estimate[rows] > 0 & table$estimate[rows] < 1]
   p <- table$estimate[rows]
-  margin <- (table$conf.high[rows] - p) / (p * (1 - p))
-  table$conf.low[rows] <- stats::plogis(stats::qlogis(p) - margin)
-  table$conf.high[rows] <- stats::plogis(stats::qlogis(p) + margin)
+  margin <- table$conf.high[rows] - p
+  pull <- margin^2 / (p * (1 - p))
+  half <- sqrt(margin^2 + pull^2 / 4)
+  table$conf.low[rows] <- (p + pull / 2 - half) / (1 + pull)
+  table$conf.high[rows] <- (p + pull / 2 + half) / (1 + pull)
   table
 }
 

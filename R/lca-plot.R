@@ -165,6 +165,10 @@ lca_probability_table <- function(z, logits, vcov, df, level) {
     gradient <- p[, t] * (rep(others == t, each = nrow(z)) - p[, others, drop = FALSE]) * c(z)
     if (is.null(vcov)) rep(NA_real_, nrow(z)) else sqrt(rowSums(gradient %*% vcov * gradient))
   }, numeric(nrow(z)))
-  table <- lca_test_table(c(p), c(errors), level, df)
-  cbind(lca_logit_limits(table, seq_along(p)), class = factor(col(p)))
+  inside <- pmin(pmax(c(p), 1e-12), 1 - 1e-12)
+  logit <- lca_test_table(stats::qlogis(inside), c(errors) / (inside * (1 - inside)), level, df)
+  data.frame(
+    class = factor(col(p)), estimate = c(p), std.error = c(errors),
+    lapply(logit[c("conf.low", "conf.high")], stats::plogis)
+  )
 }

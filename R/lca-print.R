@@ -79,18 +79,23 @@ lca_profile_table <- function(fit) {
 }
 
 lca_print_slopes <- function(estimates) {
-  slopes <- estimates[startsWith(estimates$term, "gamma["), 1:5]
+  slopes <- estimates[startsWith(estimates$term, "gamma["), ]
   if (nrow(slopes) > 0) {
-    slopes$statistic <- slopes$estimate / slopes$std.error
-    slopes$p.value <- 2 * stats::pnorm(-abs(slopes$statistic))
-    print_table(slopes, "Log-odds of each class against the reference class", lca_digits(slopes))
+    tests <- lca_test_table(slopes$estimate, slopes$std.error, 0.95, Inf)[c("statistic", "p.value")]
+    heading <- "Log-odds of each class against the reference class"
+    lca_print_tests(cbind(slopes[1:3], tests, slopes[4:5]), heading, Inf)
   }
+}
+
+lca_print_tests <- function(table, heading, df) {
+  names(table)[names(table) == "statistic"] <- if (is.finite(df)) "t" else "z"
+  print_table(table, heading, lca_digits(table))
 }
 
 # Enough decimals, from 3 to 10, to show two digits of the smallest standard error.
 lca_digits <- function(table) {
   places <- min(max(3, 1 - floor(log10(table$std.error)), na.rm = TRUE), 10)
-  c(places, statistic = 2)
+  c(places, statistic = 2, t = 2, z = 2)
 }
 
 lca_title <- function(classes) cli::pluralize("Latent class model with {classes} class{?es}")

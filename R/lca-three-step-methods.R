@@ -113,7 +113,7 @@ lca_coding_text <- function(reference) {
 
 lca_print_three_step <- function(x, slopes) {
   print_title("Three-step regression of class on covariates", lca_step_facts(x))
-  print_table(slopes, lca_coding_text(x$reference), lca_digits(slopes))
+  lca_print_tests(slopes, lca_coding_text(x$reference), x$df)
   if (nrow(x$tests) > 0) print_table(x$tests, "Wald tests over all classes", digits = 2)
   print_note(c(
     if (x$correction == "none") "Without a correction the slopes are biased towards zero.",
