@@ -61,3 +61,6 @@ lca_new_design <- function(covariates, newdata) {
 }
 
 lca_sandwich <- function(bread, meat) bread %*% tcrossprod(meat, bread)
+
+# A variance that is zero, or below it by rounding, gives no standard error.
+lca_std_errors <- function(vcov) sqrt(ifelse(diag(vcov) > 0, diag(vcov), NA_real_))

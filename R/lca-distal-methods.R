@@ -5,7 +5,7 @@ tidy.lca_distal <- function(x, conf.level = 0.95, type = c("estimates", "tests",
   if (type != "estimates") {
     return(if (type == "tests") cbind(term = x$outcome, x$test) else x$pairwise)
   }
-  table <- lca_test_table(x$coefficients, sqrt(diag(x$vcov)), conf.level, x$df)
+  table <- lca_test_table(x$coefficients, lca_std_errors(x$vcov), conf.level, x$df)
   table <- cbind(
     term = names(x$coefficients), class = rep(seq_len(x$classes), each = nrow(table) / x$classes),
     table[c("estimate", "std.error", "conf.low", "conf.high")]

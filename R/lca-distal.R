@@ -231,7 +231,7 @@ lca_distal_tests <- function(means, vcov, categories, df) {
   }
   if (is.null(categories)) {
     pairs$estimate <- drop(differences %*% c(means))
-    pairs$std.error <- sqrt(pmax(diag(lca_sandwich(differences, vcov)), 0))
+    pairs$std.error <- lca_std_errors(lca_sandwich(differences, vcov))
   }
   pairwise <- cbind(pairs, do.call(rbind, lapply(seq_len(nrow(pairs)), test)))
   pairwise$p.adjusted <- stats::p.adjust(pairwise$p.value, "holm")

@@ -47,7 +47,7 @@ tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit")
 }
 
 lca_estimate_table <- function(estimate, vcov, fit, level = 0.95) {
-  table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else sqrt(diag(vcov)), level)
+  table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else lca_std_errors(vcov), level)
   lca_wilson_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
 }
 
@@ -81,7 +81,7 @@ lca_logit_table <- function(fit, level) {
   estimate <- drop(map %*% fit$parameters)
   names(estimate) <- c(rownames(contrasts), unlist(item_terms))
   errors <- if (!is.null(fit$vcov) && fit$identified) {
-    sqrt(diag(lca_mapped_vcov(map, fit$parameterVcov)))
+    lca_std_errors(lca_mapped_vcov(map, fit$parameterVcov))
   }
   wald_table(estimate, errors %||% NA_real_, level)
 }

@@ -208,7 +208,7 @@ lca_wald_test <- function(estimate, vcov, residual_df) {
   statistic <- NA_real_
   df <- length(estimate)
   if (!anyNA(vcov) && all(diag(vcov) > 0) && df <= residual_df) {
-    z <- estimate / sqrt(diag(vcov))
+    z <- estimate / lca_std_errors(vcov)
     inverse <- lca_pseudo_inverse(stats::cov2cor(vcov), 1e-12)
     statistic <- sum(z * inverse %*% z)
     df <- attr(inverse, "rank")

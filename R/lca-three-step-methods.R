@@ -41,7 +41,7 @@ lca_slope_table <- function(x, estimate, vcov, level) {
   classes <- setdiff(seq_len(x$classes), x$reference)
   cbind(
     class = rep(classes, each = length(terms)), term = terms,
-    lca_test_table(estimate, sqrt(diag(vcov)), level, x$df)
+    lca_test_table(estimate, lca_std_errors(vcov), level, x$df)
   )
 }
 
