@@ -1,0 +1,71 @@
+#include "taxo/moments.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+
+namespace saltus::taxo {
+namespace {
+
+// Rows are taken in batches that stay in the cache while every pair of columns visits them.
+constexpr int kBatch = 256;
+
+// A variance of z-scores under this is rounding error.
+constexpr double kNoVariance = 1e-20;
+
+double dot(const double* a, const double* b) {
+  using Two = double __attribute__((vector_size(16), aligned(8), may_alias));
+  const auto* left = reinterpret_cast<const Two*>(a);
+  const auto* right = reinterpret_cast<const Two*>(b);
+  Two first{};
+  Two second{};
+  Two third{};
+  Two fourth{};
+  for (int i = 0; i < kBatch / 2; i += 4) {
+    first += left[i] * right[i];
+    second += left[i + 1] * right[i + 1];
+    third += left[i + 2] * right[i + 2];
+    fourth += left[i + 3] * right[i + 3];
+  }
+  first += second + third + fourth;
+  return first[0] + first[1];
+}
+
+}  // namespace
+
+// Values are taken relative to the first row, so that a constant column is exactly zero.
+Moments find_moments(const double* rows, int n, int k) {
+  std::vector<double> sums(k);
+  std::vector<double> products(k * k);
+  std::vector<double> batch((k + 1) * kBatch, 1.0);
+  const double* ones = &batch[k * kBatch];
+  for (int begin = 0; begin < n; begin += kBatch) {
+    const int size = std::min(kBatch, n - begin);
+    const double* from = rows + static_cast<std::size_t>(begin) * k;
+    for (int a = 0; a < k; ++a) {
+      double* column = &batch[a * kBatch];
+      const double origin = rows[a];
+      for (int i = 0; i < size; ++i) column[i] = from[i * k + a] - origin;
+      std::fill(column + size, column + kBatch, 0.0);
+      sums[a] += dot(column, ones);
+      for (int b = 0; b <= a; ++b) products[a * k + b] += dot(column, &batch[b * kBatch]);
+    }
+  }
+  const auto covariance = [&](int a, int b) {
+    return (products[a * k + b] - sums[a] * sums[b] / n) / std::max(n - 1, 1);
+  };
+  Moments result{std::vector<double>(k), std::vector<double>(k), std::vector<double>(k * k)};
+  for (int a = 0; a < k; ++a) {
+    result.means[a] = rows[a] + sums[a] / n;
+    result.sds[a] = covariance(a, a) > kNoVariance ? std::sqrt(covariance(a, a)) : 0;
+    result.correlations[a * k + a] = 1;
+    for (int b = 0; b < a; ++b) {
+      const double scale = result.sds[a] * result.sds[b];
+      result.correlations[a * k + b] = result.correlations[b * k + a] =
+          scale > 0 ? covariance(a, b) / scale : 0;
+    }
+  }
+  return result;
+}
+
+}  // namespace saltus::taxo
