@@ -43,10 +43,8 @@ taxo_rate_from_slope <- function(x, y) {
 # mode must be a local maximum, and more than the bump that a few outliers make: the valley between
 # the two leaves at least 2.5% of the cases on either side.
 taxo_rate_from_modes <- function(x, y, settings) {
-  y <- as.numeric(stats::smooth(y))
-  runs <- rle(y)
-  is_peak <- diff(sign(diff(c(Inf, runs$values, Inf)))) == -2
-  peaks <- (cumsum(runs$lengths) - runs$lengths %/% 2)[is_peak]
+  peaks <- which(diff(sign(diff(y))) < 0) + 1
+  peaks <- peaks[y[peaks] > y[peaks - 1]]
   highest <- function(among) among[which.max(y[among])]
   left <- highest(peaks[x[peaks] <= settings$modeLeft])
   right <- highest(peaks[x[peaks] >= settings$modeRight])

@@ -20,10 +20,10 @@
 #' * `reversed`: whether it clearly runs against the others.
 #'
 #' Without `group` or `baseRate` the columns about groups are `NA`. `tidy()` gives the plain data
-#' frame. `summary()` gives a row per `criterion` with the `value` found, the value `wanted`, whether
-#' it is `met`, and the `indicators` at fault. `glance()` has `nobs`, `indicators`, `baseRate`, and
-#' `suitable`, which says whether every criterion is met. The attribute `"correlations"` holds the
-#' matrices `all`, `taxon` and `complement`.
+#' frame. `summary()` gives a row per `criterion` with the `value` found, the value `wanted`,
+#' whether it is `met`, and the `indicators` at fault. `glance()` has `nobs`, `indicators`,
+#' `baseRate`, and `suitable`, which says whether every criterion is met. The attribute
+#' `"correlations"` holds the matrices `all`, `taxon` and `complement`.
 #' @family taxometrics
 #' @examples
 #' scores <- simulateIndicators("categorical", d = 1.3, categories = 5, seed = 1)

@@ -21,11 +21,13 @@ taxo_compare <- function(z, taxon, shares, job, run) {
 # CCFI = d / (d + c) for the RMSRs d and c, so a sample moves it by (c dd - d dc) / (d + c)^2.
 # Where both structures match the data exactly, neither is favoured.
 taxo_ccfi <- function(categories, dimension, samples) {
-  d <- dimension$rmsr + 1e-12
-  c <- categories$rmsr + 1e-12
-  spread <- function(x) rep(x / (d + c)^2, each = samples)
-  influence <- dimension$influence * spread(c) - categories$influence * spread(d)
-  list(ccfi = d / (d + c), influence = matrix(influence, samples))
+  to_dimension <- dimension$rmsr + 1e-12
+  to_categories <- categories$rmsr + 1e-12
+  both <- to_dimension + to_categories
+  slope <- function(rmsr) rep(rmsr / both^2, each = samples)
+  influence <- dimension$influence * slope(to_categories) -
+    categories$influence * slope(to_dimension)
+  list(ccfi = to_dimension / both, influence = matrix(influence, samples))
 }
 
 taxo_curve_table <- function(data, categories, dimension, procedures) {

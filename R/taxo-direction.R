@@ -29,9 +29,9 @@ taxo_align <- function(indicators) {
   direction <- taxo_direction(indicators)
   names <- colnames(indicators$scores)[direction$reversed]
   if (!direction$settled) {
-    others <- setdiff(colnames(indicators$scores), names)
     abort_saltus(c(
-      "{.val {names}} run{?s/} opposite to {.val {others}}, so it is unclear which end is high.",
+      "{.val {names}} run{?s/} opposite to {.val {setdiff(colnames(indicators$scores), names)}},
+       so it is unclear which end is high.",
       i = "Name the indicators on which the taxon would score low in {.code reverse =}."
     ))
   }

@@ -34,8 +34,10 @@
 #' cases in between.
 #'
 #' @section Indicators:
-#' There may be 2 to 50 indicators and 100 to 1,000,000 cases; [checkIndicators()] shows whether
-#' they suit the method. Indicators are numbers or ordered answers (see [saltus-data]), and
+#' There may be 2 to 50 indicators and 100 to 1,000,000 cases, with at most ten million scores in
+#' all. [checkIndicators()] shows whether they suit the method.
+#'
+#' Indicators are numbers or ordered answers (see [saltus-data]), and
 #' [sumIndicators()] makes them from binary items. Rows with a missing value are left out. A warning
 #' names a constant indicator, which is left out, and one that clearly runs against the rest, which
 #' is turned round. An ID column or a stray code such as -99 is an error. A two-valued column called

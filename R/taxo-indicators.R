@@ -1,6 +1,6 @@
 # Reading indicators, which unlike items may be continuous.
 
-taxo_limits <- list(indicators = 50, cases = 1e6, least_cases = 100, least_group = 5)
+taxo_limits <- list(indicators = 50, cases = 1e6, scores = 1e7, least_cases = 100, least_group = 5)
 
 # The result has
 #   scores   complete rows x indicators
@@ -26,6 +26,8 @@ taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse 
   taxo_check_complete(complete, c(scores, if (!is.null(group)) list(group = group)))
   scores <- scores[taxo_varying(scores, complete)]
   rows <- which(complete)
+  size <- sum(weights[rows]) * length(scores)
+  check_limit(size, taxo_limits$scores, "scores (cases times indicators)", "data")
   indicators <- list(
     scores = do.call(cbind, scores)[rows, , drop = FALSE],
     coding = lapply(read[names(scores)], `[[`, "coding"), weights = weights[rows], rows = rows,
@@ -41,8 +43,7 @@ taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse 
 
 # The same object from as_responses()'s result, with the category numbers as scores.
 taxo_from_responses <- function(responses) {
-  keep <- stats::complete.cases(responses$codes) & responses$weights > 0
-  taxo_read(responses$codes + 0, colnames(responses$codes), responses$weights * keep)
+  taxo_read(responses$codes, colnames(responses$codes), responses$weights)
 }
 
 # Columns that would pass for indicators but are not: copies of the `group` or `weights` vector,
@@ -161,10 +162,10 @@ taxo_varying <- function(scores, rows) {
 
 taxo_check_complete <- function(complete, columns) {
   if (sum(complete) < 2) {
-    worst <- names(which.max(vapply(columns, function(x) sum(is.na(x)), 0L)))
     abort_saltus(c(
       "{.arg data} has {sum(complete)} complete row{?s}.",
-      i = "Rows with a missing value are left out, and {.val {worst}} has the most of those."
+      i = "Rows with a missing value are left out, and
+           {.val {names(which.max(colSums(is.na(new_table(columns)))))}} has the most of those."
     ))
   }
 }

@@ -206,7 +206,8 @@ simulate.taxo_fit <- function(object, nsim = 1, seed = NULL, structure = NULL, n
       taxo_decode(indicators, j, holders[[j]][drawn$ranks[mixed, j]])
     })
     names(columns) <- colnames(z)
-    if (structure == "categorical") columns <- c(columns, list(group = (mixed <= drawn$members) + 1L))
+    group <- if (structure == "categorical") list(group = (mixed <= drawn$members) + 1L)
+    columns <- c(columns, group)
     new_table(stats::setNames(columns, make.unique(names(columns))))
   })
 }

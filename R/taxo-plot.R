@@ -3,7 +3,8 @@
 #' @param x The result of [fitTaxometrics()] or [profileCCFI()].
 #' @param type `"curves"` draws the data's curve for each procedure over the comparison data of each
 #'   structure, whose band spans one SD either side of their mean. `"profile"`, the default for a
-#'   profile, draws the CCFI against the supposed base rate, with the ambiguous band shaded.
+#'   profile, draws the CCFI against the supposed base rate, with the ambiguous band shaded and,
+#'   for categorical data, a line at the estimated base rate.
 #' @param ... Not used.
 #' @return A ggplot.
 #' @family taxometrics
@@ -39,15 +40,13 @@ taxo_plot_comparison <- function(fit) {
   bands$x <- ifelse(bands$procedure == "lmode", bands$x, own$x)
   bands$low <- ifelse(bands$procedure == "lmode", pmax(bands$y - bands$sd, 0), bands$y - bands$sd)
   bands$high <- bands$y + bands$sd
-  panel <- function(procedure, source) sprintf("%s: %s comparison", taxo_procedures[procedure], source)
   procedures <- fit$estimates$procedure
-  panels <- panel(rep(procedures, each = 2), structures)
-  own$panel <- bands$panel <- factor(panel(bands$procedure, bands$source), panels)
+  panels <- taxo_panel(rep(procedures, each = 2), structures)
+  own$panel <- bands$panel <- factor(taxo_panel(bands$procedure, bands$source), panels)
   # Each panel also spans its neighbour's band, which gives a row one scale.
   mirrored <- bands
-  mirrored$panel <- factor(panel(bands$procedure, rev(bands$source)), panels)
+  mirrored$panel <- factor(taxo_panel(bands$procedure, rev(bands$source)), panels)
   band <- ggplot2::aes(ymin = .data$low, ymax = .data$high, fill = "Comparison data, mean and 1 SD")
-  axis <- function(which) paste(unique(taxo_axes[procedures, which]), collapse = "  |  ")
   ggplot2::ggplot(bands, ggplot2::aes(.data$x, .data$y)) +
     ggplot2::geom_blank(ggplot2::aes(ymin = .data$low, ymax = .data$high), mirrored) +
     ggplot2::geom_ribbon(band, alpha = 0.45) +
@@ -56,11 +55,16 @@ taxo_plot_comparison <- function(fit) {
     ggplot2::facet_wrap("panel", ncol = 2, scales = "free") +
     ggplot2::scale_colour_manual(NULL, values = "black") +
     ggplot2::scale_fill_manual(NULL, values = group_colours[4]) +
-    ggplot2::labs(
-      subtitle = taxo_headline(fit), x = paste0(if (length(procedures) > 1) "By row: ", axis("x")),
-      y = paste(rev(taxo_axes[procedures, "y"]), collapse = "  |  ")
-    ) +
+    ggplot2::labs(subtitle = taxo_headline(fit), x = NULL, y = NULL) +
     theme_saltus()
+}
+
+# The axes differ from row to row, so each panel's heading names its own.
+taxo_panel <- function(procedure, structure) {
+  sprintf(
+    "%s: %s comparison\n%s by %s", taxo_procedures[procedure], structure,
+    taxo_axes[procedure, "y"], tolower(taxo_axes[procedure, "x"])
+  )
 }
 
 taxo_headline <- function(fit) {
@@ -80,7 +84,7 @@ taxo_plot_profile <- function(fit) {
     ggplot2::annotate("rect",
       xmin = -Inf, xmax = Inf, ymin = band[1], ymax = band[2], fill = "grey50", alpha = 0.2
     ) +
-    ggplot2::geom_vline(xintercept = fit$baseRate[fit$verdict == "categorical"], colour = "grey40") +
+    (if (fit$verdict == "categorical") ggplot2::geom_vline(xintercept = fit$baseRate)) +
     ggplot2::geom_point(size = 1.2) +
     ggplot2::geom_line(ggplot2::aes(y = .data$smoothed)) +
     ggplot2::geom_line(ggplot2::aes(y = .data$smoothed), profile[profile$procedure == "Mean", ],

@@ -70,8 +70,8 @@ taxo_settings <- function(..., mambacInput = "pairs", maxcovInput = "triplets",
       maxeig = check_choice(maxeigInput, c("triplets", "all", "sum")),
       lmode = "factor", maxslope = check_choice(maxslopeInput, c("pairs", "sum"))
     ),
-    cuts = check_count(cuts, 3, 1e4), endCases = check_count(endCases),
-    windows = check_count(windows, 3, 1e4), overlap = check_number(overlap, 0, 0.99),
+    cuts = check_count(cuts, 3, 5e4), endCases = check_count(endCases),
+    windows = check_count(windows, 3, 1000), overlap = check_number(overlap, 0, 0.99),
     reps = if (!is.null(reps)) check_count(reps, max = 1000),
     modeLeft = check_number(modeLeft, max = 0), modeRight = check_number(modeRight, min = 0),
     ambiguous = as.numeric(ambiguous)

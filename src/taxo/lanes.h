@@ -5,11 +5,20 @@
 
 namespace saltus::taxo {
 
-// Four doubles at any address of a double.
-using Four = double __attribute__((vector_size(32), aligned(8), may_alias));
+using Two = double __attribute__((vector_size(16)));
+using Four = double __attribute__((vector_size(32)));
 
-SALTUS_INLINE Four& four(double* x) { return *reinterpret_cast<Four*>(x); }
-SALTUS_INLINE const Four& four(const double* x) { return *reinterpret_cast<const Four*>(x); }
+// Lanes at any address. Only a packed member stops both GCC and Clang from assuming alignment.
+struct __attribute__((packed, may_alias)) TwoAt {
+  Two v;
+};
+struct __attribute__((packed, may_alias)) FourAt {
+  Four v;
+};
+
+SALTUS_INLINE const TwoAt& two(const double* x) { return *reinterpret_cast<const TwoAt*>(x); }
+SALTUS_INLINE FourAt& four(double* x) { return *reinterpret_cast<FourAt*>(x); }
+SALTUS_INLINE const FourAt& four(const double* x) { return *reinterpret_cast<const FourAt*>(x); }
 
 constexpr int round_up_to_four(int n) { return (n + 3) / 4 * 4; }
 

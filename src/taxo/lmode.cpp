@@ -27,10 +27,10 @@ SALTUS_INLINE void convolve(const double* masses, const double* kernel, int taps
     Four sums[8] = {};
     for (int t = 0; t < taps; ++t) {
 #pragma GCC unroll 8
-      for (int v = 0; v < 8; ++v) sums[v] += four(masses + i + t + 4 * v) * kernel[t];
+      for (int v = 0; v < 8; ++v) sums[v] += four(masses + i + t + 4 * v).v * kernel[t];
     }
 #pragma GCC unroll 8
-    for (int v = 0; v < 8; ++v) four(y + i + 4 * v) = sums[v];
+    for (int v = 0; v < 8; ++v) four(y + i + 4 * v).v = sums[v];
   }
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstddef>
 
+#include "taxo/lanes.h"
+
 namespace saltus::taxo {
 namespace {
 
@@ -14,18 +16,15 @@ constexpr int kBatch = 256;
 constexpr double kNoVariance = 1e-20;
 
 double dot(const double* a, const double* b) {
-  using Two = double __attribute__((vector_size(16), aligned(8), may_alias));
-  const auto* left = reinterpret_cast<const Two*>(a);
-  const auto* right = reinterpret_cast<const Two*>(b);
   Two first{};
   Two second{};
   Two third{};
   Two fourth{};
-  for (int i = 0; i < kBatch / 2; i += 4) {
-    first += left[i] * right[i];
-    second += left[i + 1] * right[i + 1];
-    third += left[i + 2] * right[i + 2];
-    fourth += left[i + 3] * right[i + 3];
+  for (int i = 0; i < kBatch; i += 8) {
+    first += two(a + i).v * two(b + i).v;
+    second += two(a + i + 2).v * two(b + i + 2).v;
+    third += two(a + i + 4).v * two(b + i + 4).v;
+    fourth += two(a + i + 6).v * two(b + i + 6).v;
   }
   first += second + third + fourth;
   return first[0] + first[1];

@@ -44,7 +44,7 @@ std::vector<Series> hermite_series(const std::vector<double>& sorted, int m,
     }
     for (std::size_t j = 0; j < k; ++j) {
       const double height = rise(j);
-      for (int r = 0; r < kTerms; r += 4) four(&series[j][r]) += four(&terms[r]) * height;
+      for (int r = 0; r < kTerms; r += 4) four(&series[j][r]).v += four(&terms[r]).v * height;
     }
   }
   for (std::size_t j = 0; j < k; ++j) {
@@ -148,10 +148,11 @@ SALTUS_INLINE void mix(const double* normals, const double* weights, int k, doub
   Four sums[kBatch / 4] = {};
   for (int j = 0; j < k; ++j) {
 #pragma GCC unroll 8
-    for (int v = 0; v < kBatch / 4; ++v) sums[v] += four(normals + j * kBatch + 4 * v) * weights[j];
+    for (int v = 0; v < kBatch / 4; ++v)
+      sums[v] += four(normals + j * kBatch + 4 * v).v * weights[j];
   }
 #pragma GCC unroll 8
-  for (int v = 0; v < kBatch / 4; ++v) four(mixed + 4 * v) = sums[v];
+  for (int v = 0; v < kBatch / 4; ++v) four(mixed + 4 * v).v = sums[v];
 }
 
 void mix_plain(const double* normals, const double* weights, int k, double* mixed) {

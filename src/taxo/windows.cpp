@@ -17,24 +17,24 @@ using Edge = WindowCurve::Edge;
 SALTUS_INLINE void extend_tile(const double* begin, const double* end, int width, int a, int b,
                                const double* from, double* to) {
   const int at = width + a * width + b;
-  Four sum = four(from + b);
-  Four first = four(from + at);
-  Four second = four(from + at + width);
-  Four third = four(from + at + 2 * width);
-  Four fourth = four(from + at + 3 * width);
+  Four sum = four(from + b).v;
+  Four first = four(from + at).v;
+  Four second = four(from + at + width).v;
+  Four third = four(from + at + 2 * width).v;
+  Four fourth = four(from + at + 3 * width).v;
   for (const double* row = begin; row < end; row += width) {
-    const Four values = four(row + b);
+    const Four values = four(row + b).v;
     sum += values;
     first += values * row[a];
     second += values * row[a + 1];
     third += values * row[a + 2];
     fourth += values * row[a + 3];
   }
-  four(to + b) = sum;
-  four(to + at) = first;
-  four(to + at + width) = second;
-  four(to + at + 2 * width) = third;
-  four(to + at + 3 * width) = fourth;
+  four(to + b).v = sum;
+  four(to + at).v = first;
+  four(to + at + width).v = second;
+  four(to + at + 2 * width).v = third;
+  four(to + at + 3 * width).v = fourth;
 }
 
 SALTUS_INLINE void run_sums(const double* rows, int width, const int* stops, int stop_count,
@@ -74,18 +74,19 @@ SALTUS_INLINE void window_moments(const double* sums, int width, int outputs, co
   const double left_centre = left_draw / std::max(left.size, 1);
   const double right_centre = right_draw / std::max(right.size, 1);
   for (int b = 0; b < width; b += 4) {
-    const Four in_left = four(l1 + b) - four(l0 + b);
-    const Four in_right = four(r1 + b) - four(r0 + b);
-    const Four sum = four(r0 + b) - four(l0 + b) + in_right * right.share - in_left * left.share;
-    four(moments + b) = sum * per_case;
+    const Four in_left = four(l1 + b).v - four(l0 + b).v;
+    const Four in_right = four(r1 + b).v - four(r0 + b).v;
+    const Four sum =
+        four(r0 + b).v - four(l0 + b).v + in_right * right.share - in_left * left.share;
+    four(moments + b).v = sum * per_case;
     for (int a = 0; a < std::min(outputs - 1, b + 4); ++a) {
       const int at = width + a * width + b;
-      const Four products = four(r0 + at) - four(l0 + at) +
-                            (four(r1 + at) - four(r0 + at)) * (right.share - right_draw) -
-                            (four(l1 + at) - four(l0 + at)) * (left.share + left_draw);
+      const Four products = four(r0 + at).v - four(l0 + at).v +
+                            (four(r1 + at).v - four(r0 + at).v) * (right.share - right_draw) -
+                            (four(l1 + at).v - four(l0 + at).v) * (left.share + left_draw);
       const Four centres =
           in_left * ((l1[a] - l0[a]) * left_centre) + in_right * ((r1[a] - r0[a]) * right_centre);
-      four(moments + at) = (products + centres - sum * moments[a]) * per_freedom;
+      four(moments + at).v = (products + centres - sum * moments[a]) * per_freedom;
     }
   }
 }
@@ -226,9 +227,9 @@ void WindowCurve::shuffle_split_blocks(Rng& rng) {
       double* row = first + i * width;
       double* other = first + rng.below(i + 1) * width;
       for (std::size_t j = 0; j < width; j += 4) {
-        const Four kept = four(row + j);
-        four(row + j) = four(other + j);
-        four(other + j) = kept;
+        const Four kept = four(row + j).v;
+        four(row + j).v = four(other + j).v;
+        four(other + j).v = kept;
       }
     }
   }
