@@ -1,0 +1,208 @@
+#' Compare item response models
+#'
+#' Orders fits by their number of parameters and compares each with the one before. A chi-square
+#' test is given only where the smaller model is nested in the larger and they differ in identified
+#' parameters. Where a whole trait is added or split the test is approximate, and [bootstrapLRT()]
+#' gives a better one.
+#'
+#' A model cannot fit worse than one nested in it. If it seems to, it is fitted again from the
+#' smaller model's estimate, and the table uses the better result.
+#'
+#' @param object,... Two or more fits from [fitMIRT()] to the same answers.
+#' @return A data frame of class `saltus_anova` with `model`, `npar`, `logLik`, `logLik.se`, `AIC`,
+#'   `BIC`, `statistic`, `df` and `p.value`. Its attribute `"refitted"` lists any improved fits.
+#' @seealso [compareTheories()]
+#' @examples
+#' answers <- fciSim[1:1000, 1:10]
+#' rasch <- fitMIRT(answers, itemType = "rasch")
+#' twoPL <- fitMIRT(answers)
+#' anova(rasch, twoPL)
+#' @export
+anova.mirt_fit <- function(object, ...) mirt_anova(anova_fits(list(object, ...), sys.call()))
+
+mirt_anova <- function(fits) {
+  repaired <- mirt_repair(fits)
+  fits <- repaired$fits
+  table <- anova_table(fits, function(smaller, larger) {
+    relation <- mirt_relation(smaller, larger)
+    if (!relation %in% c("nested", "trait")) mirt_relation_notes[[relation]]
+  })
+  relations <- unlist(Map(mirt_relation, fits[-length(fits)], fits[-1]))
+  table$statistic[-1][relations == "apart"] <- NA
+  errors <- vapply(fits, function(fit) fit$logLik.se, 0)
+  noise <- which(mirt_within_error(diff(table$logLik), errors[-1], errors[-length(errors)])) + 1
+  notes <- c(
+    attr(table, "notes"), if ("trait" %in% relations) mirt_relation_notes[["trait"]],
+    sprintf("%s differs from the row above by no more than integration error.", names(fits)[noise]),
+    sprintf("%s was fitted again, because a model nested in it fitted better.", repaired$refitted)
+  )
+  structure(cbind(as.data.frame(table)[1:3], logLik.se = unname(errors), as.data.frame(table)[-(1:3)]),
+    notes = notes, refitted = fits[repaired$refitted], class = class(table)
+  )
+}
+
+mirt_relation_notes <- c(
+  apart = "Models that are not nested get no chi-square test. Compare them by AIC or BIC.",
+  same = "Models that differ in no identified parameter get no test.",
+  trait = "Where a trait is added or split the p-value is approximate; see bootstrapLRT()."
+)
+
+# How a fit relates to one with at least as many parameters: "nested"; "trait", which is nested with
+# a trait added or split; "same", which is nested with the same count; or "apart".
+mirt_relation <- function(smaller, larger) {
+  map <- mirt_trait_map(smaller$model, larger$model)
+  if (smaller$npar == larger$npar) {
+    if (is.null(map) && is.null(mirt_trait_map(larger$model, smaller$model))) "apart" else "same"
+  } else if (is.null(map)) {
+    "apart"
+  } else if (length(map) > ncol(smaller$model$pattern)) {
+    "trait"
+  } else {
+    "nested"
+  }
+}
+
+# Whether a difference of two log-likelihoods is under twice its integration error.
+mirt_within_error <- function(difference, first, second) {
+  abs(difference) < 2 * sqrt(first^2 + second^2)
+}
+
+# Fits again each model that one nested in it beats, from the smallest up.
+mirt_repair <- function(fits, threads = getOption("saltus.threads", 2)) {
+  refitted <- logical(length(fits))
+  for (i in order(vapply(fits, function(fit) as.numeric(fit$npar), 0))) {
+    for (other in fits[-i]) {
+      fit <- fits[[i]]
+      if (other$npar > fit$npar || other$logLik < fit$logLik + 1e-3) next
+      if (is.null(mirt_trait_map(other$model, fit$model))) next
+      run <- new_run(fit$seed, threads, "Fitting again")
+      better <- mirt_outdo(fit, other, mirt_fitting_patterns(fit$responses), run)
+      if (better$logLik == fit$logLik) next
+      fits[[i]] <- mirt_new_fit(better, fit$responses, fit$rotation, fit$call, fit$seed)
+      refitted[i] <- refitted[i] || better$logLik > fit$logLik + 2 * fit$logLik.se
+    }
+  }
+  list(fits = fits, refitted = names(fits)[refitted])
+}
+
+#' Compare rival theories of a test
+#'
+#' Fits one constrained model for each pattern, and compares each with the theory that it was edited
+#' from. As in [anova.mirt_fit()], only nested models get a chi-square test, and a model that one
+#' nested in it beats is fitted again.
+#'
+#' Two kinds of difference are marked, because they cannot decide between theories: those under
+#' twice their integration error, and those that involve no identified parameter.
+#'
+#' @inheritParams saltus-arguments
+#' @param theories A named list of patterns, each as for the argument `Q` of [fitMIRT()].
+#' @param against The names or positions of the theories to compare with: one for all, or one for
+#'   each with `NA` for none. By default the one with the lowest BIC.
+#' @param ... Passed to [fitMIRT()], such as `general = TRUE`.
+#' @return A list of class `mirt_theories` with the `fits` and a `table`, which `tidy()` gives. It
+#'   has each `model`, its `npar` identified and `written` parameters, `logLik`, `logLik.se`, `AIC`
+#'   and `BIC`; and for the comparison `against` another, the `statistic` (twice the larger model's
+#'   gain), `df`, `p.value`, the flags `nested`, `withinError` and `noIdentifiedParameter`, and the
+#'   model that AIC finds `better`, which is `NA` where integration error could reverse the choice.
+#' @seealso [mirt-patterns], and `vignette("fci", package = "saltus")`.
+#' @examples
+#' full <- list(third = c("Q4", "Q15", "Q28"), paths = c("Q12", "Q14", "Q21"))
+#' theories <- list(full = full, merged = mergeTraits(full, c("third", "paths")))
+#' compareTheories(fciModel3Sim[unlist(full)], theories, seed = 1)
+#' @export
+compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
+                            threads = getOption("saltus.threads", 2)) {
+  if (!rlang::is_bare_list(theories) || length(theories) < 2) {
+    abort_argument("theories", "a list of two or more patterns", theories)
+  }
+  labels <- rlang::names2(theories)
+  names(theories) <- make.unique(ifelse(labels == "", seq_along(labels), labels))
+  if (!is.null(against)) against <- mirt_match_theories(against, names(theories))
+  seed <- resolve_seed(seed)
+  call <- match.call()
+  call[[1]] <- quote(fitMIRT)
+  fits <- Map(function(Q, i) {
+    fit <- suppressWarnings(
+      fitMIRT(data, Q = Q, ..., seed = seed, threads = threads),
+      classes = paste0("saltus_warning_", c("identification", "heywood", "correlation", if (i > 1) "items"))
+    )
+    fit$call <- rlang::call_modify(call, theories = rlang::zap(), against = rlang::zap(), Q = Q)
+    fit
+  }, theories, seq_along(theories))
+  repaired <- mirt_repair(fits, threads)
+  fits <- repaired$fits
+  against <- against %||% rep(which.min(vapply(fits, stats::BIC, 0)), length(fits))
+  against[which(against == seq_along(fits))] <- NA
+  rows <- Map(mirt_theory_row, seq_along(fits), against, list(fits))
+  structure(
+    list(fits = fits, table = do.call(rbind, rows), refitted = repaired$refitted, formatVersion = format_version),
+    class = "mirt_theories"
+  )
+}
+
+mirt_match_theories <- function(against, names) {
+  found <- match(against, if (is.character(against)) names else seq_along(names))
+  if (!length(found) %in% c(1, length(names)) || any(is.na(found) & !is.na(against))) {
+    abort_argument("against", "one name or position in `theories`, or one for each", against)
+  }
+  rep_len(found, length(names))
+}
+
+mirt_theory_row <- function(i, against, fits) {
+  fit <- fits[[i]]
+  row <- data.frame(
+    model = names(fits)[i], npar = fit$npar, written = fit$model$npar_written,
+    glance(fit)[c("logLik", "logLik.se", "AIC", "BIC")], against = names(fits)[against],
+    statistic = NA_real_, df = NA_real_, p.value = NA_real_, nested = NA, withinError = NA,
+    noIdentifiedParameter = NA, better = NA_character_
+  )
+  if (is.na(against)) {
+    return(row)
+  }
+  pair <- fits[c(i, against)]
+  pair <- pair[order(c(fit$npar, pair[[2]]$npar))]
+  relation <- mirt_relation(pair[[1]], pair[[2]])
+  gain <- pair[[2]]$logLik - pair[[1]]$logLik
+  row$df <- pair[[2]]$npar - pair[[1]]$npar
+  row$nested <- relation != "apart"
+  row$noIdentifiedParameter <- relation == "same"
+  row$withinError <- mirt_within_error(gain, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
+  if (relation %in% c("nested", "trait")) {
+    row$statistic <- 2 * gain
+    row$p.value <- stats::pchisq(2 * gain, row$df, lower.tail = FALSE)
+  }
+  # AIC decides unless the two criteria are themselves within integration error of each other.
+  undecided <- mirt_within_error(gain - row$df, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
+  if (!undecided && relation != "same") row$better <- names(pair)[1 + (gain > row$df)]
+  row
+}
+
+#' @export
+tidy.mirt_theories <- function(x, ...) x$table
+
+#' @export
+print.mirt_theories <- function(x, ...) {
+  table <- x$table
+  print_title("Comparison of theories", c(Persons = format_persons(x$fits[[1]]$responses)))
+  print_table(table[c("model", "written", "npar", "logLik", "logLik.se", "AIC", "BIC")],
+    digits = c(1, logLik.se = 2)
+  )
+  marks <- cbind(!table$nested, table$withinError, table$noIdentifiedParameter)
+  table$marks <- apply(marks, 1, function(on) toString(c("a", "b", "c")[which(on)]))
+  columns <- c("model", "against", "statistic", "df", "p.value", "better", "marks")
+  print_table(table[!is.na(table$against), columns], "Differences; AIC says which is better", 1)
+  heywood <- Filter(length, lapply(x$fits, function(fit) fit$heywood))
+  print_note(c(
+    c(
+      "a: not nested, so there is no test.",
+      "b: the log-likelihoods are within integration error of each other.",
+      "c: the models differ in no identified parameter."
+    )[colSums(marks, na.rm = TRUE) > 0],
+    "A test that drops or merges a whole trait is approximate; see bootstrapLRT().",
+    if (length(heywood) > 0) {
+      sprintf("Heywood cases (%s) in: %s.", format_names(unique(unlist(heywood))), toString(names(heywood)))
+    },
+    if (length(x$refitted) > 0) sprintf("Fitted again from a nested model: %s.", toString(x$refitted))
+  ))
+  invisible(x)
+}

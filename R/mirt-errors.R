@@ -1,0 +1,108 @@
+# Standard errors. They cost more than the fit does, so they are computed when first asked for. The
+# last result is remembered, so that summary(), tidy() and confint() in a row pay once.
+mirt_last_covariance <- new.env(parent = emptyenv())
+
+#' @rdname mirt-methods
+#' @export
+vcov.mirt_fit <- function(object, form = "ad", information = c("auto", "observed", "outer"), ...,
+                          threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  form <- mirt_check_form(form)
+  information <- mirt_choose_information(object, information)
+  key <- rlang::hash(list(
+    object[c("estimate", "model", "basis", "rotation", "seed")],
+    object$responses[c("codes", "weights")], information
+  ))
+  if (!identical(mirt_last_covariance$key, key)) {
+    root <- mirt_covariance_root(object, information, threads)
+    list2env(list(key = key, root = root), mirt_last_covariance)
+  }
+  mirt_covariance(object, mirt_last_covariance$root, form)
+}
+
+# The outer product is as good as the observed information when persons far outnumber parameters,
+# which is also when the observed information is slow.
+mirt_choose_information <- function(fit, information = "auto") {
+  information <- check_choice(information, c("auto", "observed", "outer"))
+  if (information != "auto") {
+    return(information)
+  }
+  slow <- ncol(fit$slopes) > 1 && length(fit$responses$codes) * fit$npar > 1e8
+  if (slow && fit$nobs > 20 * fit$npar) "outer" else "observed"
+}
+
+# A matrix R, terms by directions, with RR' the covariance of the terms in the form "ad". Its
+# attribute "flat" marks the directions about which the data say next to nothing.
+mirt_covariance_root <- function(fit, information, threads) {
+  run <- new_run(fit$seed, threads, "Standard errors")
+  result <- call_core(mirt_information_cpp(
+    mirt_fitting_patterns(fit$responses), fit$model, fit$estimate, information == "outer", run
+  ))
+  if (fit$model$exploratory) result$information <- mirt_pin_rotation(result$information, fit)
+  parts <- eigen(result$information, symmetric = TRUE)
+  least <- 0.05
+  root <- mirt_term_jacobian(fit, result$jacobian) %*% parts$vectors
+  structure(root / rep(sqrt(pmax(parts$values, least)), each = nrow(root)), flat = parts$values < least)
+}
+
+# Gives the directions of rotation, in which an exploratory likelihood is flat, an information of
+# their own. The terms do not move in those directions, so its size does not matter.
+mirt_pin_rotation <- function(information, fit) {
+  loadings <- mirt_standardise(fit$estimate$slopes)
+  pairs <- mirt_free_pairs(ncol(loadings), 0)
+  turns <- apply(pairs, 1, function(pair) {
+    turn <- loadings * 0
+    turn[, pair] <- cbind(loadings[, pair[2]], -loadings[, pair[1]])
+    c(turn, numeric(nrow(information) - length(turn)))
+  })
+  turns <- qr.Q(qr(turns))
+  projected <- information - turns %*% crossprod(turns, information)
+  projected - tcrossprod(projected %*% turns, turns) + fit$nobs * tcrossprod(turns)
+}
+
+# The derivatives of the terms in the optimiser's coordinates, from those of the engine's slopes
+# (item by item), intercepts and correlations.
+mirt_term_jacobian <- function(fit, jacobian) {
+  pattern <- fit$model$pattern
+  cells <- t(matrix(seq_along(pattern), ncol(pattern)))[pattern]
+  slopes <- jacobian[cells, , drop = FALSE]
+  others <- jacobian[-seq_along(pattern), , drop = FALSE]
+  if (!fit$model$exploratory) {
+    signs <- sign(diag(fit$basis))
+    pairs <- mirt_free_pairs(ncol(pattern), fit$model$independent)
+    flips <- c(signs[col(pattern)[pattern]], fit$intercepts * 0 + 1, signs[pairs[, 1]] * signs[pairs[, 2]])
+    return(flips * rbind(slopes, others))
+  }
+  rotated <- mirt_differences(fit$estimate$slopes, 1e-2, function(slopes) {
+    estimate <- replace(fit$estimate, "slopes", list(slopes))
+    mirt_values(mirt_parts(estimate, fit$model, mirt_aligned_basis(estimate, fit)), fit)
+  }) %*% slopes
+  rotated[length(cells) + seq_along(fit$intercepts), ] <- others
+  rotated
+}
+
+# The Jacobian of f at x by forward differences.
+mirt_differences <- function(x, step, f) {
+  at_x <- f(x)
+  vapply(seq_along(x), function(p) (f(replace(x, p, x[p] + step)) - at_x) / step, at_x)
+}
+
+# A term has no standard error if it is on a boundary, or owes its variance to a flat direction.
+mirt_covariance <- function(fit, root, form) {
+  flat <- attr(root, "flat")
+  if (form != "ad") {
+    root <- mirt_differences(coef(fit), 1e-6, function(values) {
+      mirt_values(mirt_parts_from(values, fit), fit, form)
+    }) %*% root
+  }
+  covariance <- tcrossprod(root)
+  pairs <- mirt_free_pairs(ncol(fit$cor), mirt_uncorrelated(fit))
+  boundary <- c(
+    logical(sum(fit$model$pattern)), mirt_is_guess(fit$model) & fit$intercepts < 1e-3,
+    abs(fit$cor[pairs]) > 0.998
+  )
+  undefined <- which(boundary | rowSums(root[, flat, drop = FALSE]^2) > diag(covariance) / 2)
+  covariance[undefined, ] <- covariance[, undefined] <- NA
+  dimnames(covariance) <- rep(list(mirt_term_names(fit, form)), 2)
+  covariance
+}

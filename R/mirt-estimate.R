@@ -1,0 +1,176 @@
+# Estimation. A solution is a list with the `model`, whose tied slopes have found their signs, and
+# its `estimate`. Fits are solutions too, so the functions here take either.
+
+# The distinct rows of `codes`, the most frequent first, in an order that does not depend on that of
+# the rows and puts like totals together. `person` gives each row's pattern, or NA for weight 0.
+mirt_patterns <- function(codes, weights = rep(1, nrow(codes))) {
+  used <- which(weights > 0)
+  columns <- lapply(seq_len(ncol(codes)), function(j) {
+    x <- codes[used, j]
+    replace(x, is.na(x), -1L)
+  })
+  sorted <- do.call(order, c(list(Reduce(`+`, columns)), columns, method = "radix"))
+  starts <- Reduce(function(so_far, x) so_far | c(TRUE, diff(x[sorted]) != 0), columns, FALSE)
+  group <- cumsum(starts)
+  totals <- as.vector(rowsum(weights[used[sorted]], group))
+  ranked <- order(-totals, method = "radix")
+  list(
+    codes = codes[used[sorted[starts]][ranked], , drop = FALSE], weights = totals[ranked],
+    person = replace(rep(NA_integer_, nrow(codes)), used[sorted], order(ranked)[group])
+  )
+}
+
+# Patterns to fit to, with the `counts` of each item's categories. A category that a resample lacks
+# gets half a person who gave that answer alone, which keeps its intercept finite. The reported
+# log-likelihood uses the `true_weights`, in which that person is absent.
+mirt_fitting_patterns <- function(responses) {
+  patterns <- mirt_patterns(responses$codes, responses$weights)
+  counts <- Map(function(j, categories) {
+    x <- patterns$codes[, j]
+    vapply(seq_len(categories) - 1L, function(k) sum(patterns$weights[which(x == k)]), 0)
+  }, seq_along(responses$coding), category_counts(responses$coding))
+  empty <- unlist(counts) == 0
+  extra <- matrix(NA_integer_, sum(empty), length(counts))
+  extra[cbind(seq_len(sum(empty)), rep(seq_along(counts), lengths(counts))[empty])] <-
+    sequence(lengths(counts))[empty] - 1L
+  list(
+    codes = if (any(empty)) rbind(patterns$codes, extra) else patterns$codes,
+    weights = c(patterns$weights, rep(0.5, sum(empty))),
+    true_weights = c(patterns$weights, numeric(sum(empty))),
+    counts = lapply(counts, function(n) replace(n, n == 0, 0.5))
+  )
+}
+
+mirt_default_starts <- function(model) {
+  if (ncol(model$pattern) == 1) 1L else if (model$exploratory) 2L else 4L
+}
+
+# Screens the starts with EP, and polishes the best one and any rival that is close behind it.
+# `also` holds more starts, such as the estimate of a neighbouring model.
+mirt_estimate <- function(patterns, model, run, starts = mirt_default_starts(model), also = list()) {
+  own <- if (starts > 0) mirt_starts(patterns, model, starts, run)
+  if (ncol(model$pattern) == 1 && length(c(own, also)) == 1 && length(model$paired) == 0 && model$grid) {
+    # With one trait the grid costs no more than EP.
+    best <- mirt_polish(list(model = model, estimate = c(own, also)[[1]]), patterns, run)
+    return(c(mirt_with_likelihood(best, patterns, run), list(starts = best$estimate$value)))
+  }
+  screened <- lapply(c(own, also), mirt_screen, patterns, model, run)
+  values <- vapply(screened, mirt_value, 0)
+  if (!any(is.finite(values))) {
+    abort_saltus("No start gave a finite likelihood. Check the data for odd items.", "numerical")
+  }
+  behind <- max(values) - values
+  rival <- which(behind < 3 & vapply(screened, mirt_differs, TRUE, screened[[which.max(values)]]))
+  chosen <- c(which.max(values), rival[which.min(behind[rival])])
+  polished <- lapply(screened[chosen], mirt_polish, patterns, run)
+  best <- polished[[which.max(vapply(polished, mirt_value, 0))]]
+  c(mirt_with_likelihood(best, patterns, run), list(starts = values))
+}
+
+mirt_value <- function(solution) {
+  if (is.finite(solution$estimate$value)) solution$estimate$value else -Inf
+}
+
+# Whether two solutions imply different correlations between items.
+mirt_differs <- function(a, b) {
+  implied <- function(solution) tcrossprod(mirt_standardise(mirt_plain_slopes(solution$estimate)))
+  gap <- abs(implied(a) - implied(b))
+  diag(gap) <- 0
+  max(gap) > 0.03
+}
+
+# The slopes on uncorrelated traits, and the loadings that such slopes imply.
+mirt_plain_slopes <- function(estimate) estimate$slopes %*% estimate$root
+mirt_standardise <- function(slopes) slopes / sqrt(mirt_logit_scale^2 + rowSums(slopes^2))
+
+# Runs EP from one start. A tied pair whose product has the wrong sign shrinks to nothing, and then
+# the other sign is tried.
+mirt_screen <- function(start, patterns, model, run) {
+  paired <- colnames(model$pattern) %in% model$paired
+  search <- function(start) {
+    model$sign[, paired] <- ifelse(start$slopes[, paired] < 0, -1, 1) * model$pattern[, paired]
+    list(model = model, estimate = call_core(mirt_search_cpp(patterns, model, start, FALSE, run)))
+  }
+  first <- search(start)
+  collapsed <- which(paired & apply(abs(first$estimate$slopes), 2, max) < 0.15)
+  if (length(collapsed) == 0) {
+    return(first)
+  }
+  start <- first$estimate[c("slopes", "intercepts", "root")]
+  for (k in collapsed) {
+    members <- model$pattern[, k]
+    start$slopes[members, k] <- c(0.3, -0.3) * first$model$sign[members, k]
+  }
+  second <- search(start)
+  if (mirt_value(second) > mirt_value(first)) second else first
+}
+
+mirt_polish <- function(solution, patterns, run) {
+  start <- mirt_loosen(solution$estimate, solution$model)
+  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, TRUE, run))
+  list(model = solution$model, estimate = estimate)
+}
+
+# The integration error that every reported log-likelihood is driven under.
+mirt_tolerance <- function(persons) 0.3 * max(1, sqrt(persons / 5000))
+
+mirt_with_likelihood <- function(solution, patterns, run) {
+  patterns$weights <- patterns$true_weights
+  result <- call_core(mirt_likelihood_cpp(
+    patterns, solution$model, solution$estimate, mirt_tolerance(sum(patterns$weights)), run
+  ))
+  log_likelihood <- sum(patterns$weights * result$by_pattern)
+  if (!is.finite(log_likelihood)) {
+    abort_saltus("The likelihood is not finite at the estimate. Check the data for odd items.", "numerical")
+  }
+  c(solution[c("model", "estimate")], list(
+    logLik = log_likelihood, logLik.se = result$error, points = result$points,
+    npar = solution$model$npar, converged = solution$estimate$converged
+  ))
+}
+
+# The fast path for loops over many data sets: no rotation, standard errors or warnings. Codes may
+# lack a category and weights may be 0. `start` is an earlier solution of the same model.
+mirt_quick_fit <- function(responses, factors = 1, item_type = "auto", start = NULL, seed = NULL,
+                           threads = getOption("saltus.threads", 2)) {
+  run <- new_run(seed, threads, "IRT")
+  patterns <- mirt_fitting_patterns(responses)
+  if (!is.null(start)) {
+    return(mirt_with_likelihood(mirt_polish(start, patterns, run), patterns, run))
+  }
+  model <- mirt_exploratory_model(responses, mirt_item_types(item_type, responses), factors)
+  mirt_estimate(patterns, model, run)
+}
+
+# The log-likelihood of each row of `codes`.
+mirt_row_log_likelihood <- function(solution, codes, seed = 1,
+                                    threads = getOption("saltus.threads", 2)) {
+  patterns <- mirt_patterns(codes)
+  result <- call_core(mirt_likelihood_cpp(
+    patterns, solution$model, solution$estimate, mirt_tolerance(nrow(codes)),
+    new_run(seed, threads, "Likelihood")
+  ))
+  result$by_pattern[patterns$person]
+}
+
+# Item j's category probabilities `p` and `information` at the values `u` of a'theta.
+mirt_curve <- function(solution, j, u,
+                       intercepts = solution$estimate$intercepts[solution$model$owner == j]) {
+  mirt_curve_cpp(solution$model$kinds[j], solution$model$categories[[j]], intercepts, u)
+}
+
+# Codes for `n` new persons, from R's random stream.
+mirt_simulate_codes <- function(solution, n) {
+  slopes <- mirt_plain_slopes(solution$estimate)
+  traits <- matrix(stats::rnorm(n * ncol(slopes)), n)
+  codes <- matrix(0L, n, nrow(slopes), dimnames = list(NULL, names(solution$model$types)))
+  for (j in seq_len(ncol(codes))) {
+    p <- mirt_curve(solution, j, traits %*% slopes[j, ])$p
+    left <- stats::runif(n)
+    for (k in seq_len(ncol(p) - 1)) {
+      left <- left - p[, k]
+      codes[, j] <- codes[, j] + (left > 0)
+    }
+  }
+  codes
+}

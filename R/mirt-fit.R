@@ -1,0 +1,214 @@
+#' Fit a multidimensional item response model
+#'
+#' Fits exploratory or constrained models with 1 to 40 normal traits to binary and ordered items, by
+#' marginal maximum likelihood. Every log-likelihood comes with its integration error.
+#'
+#' @section Model:
+#' The traits \eqn{\theta} have mean 0 and variance 1. With \eqn{u = a'\theta} for an item's slopes
+#' \eqn{a}, and \eqn{F} the logistic function:
+#'
+#' | `itemType` | answer probabilities |
+#' |---|---|
+#' | `"2pl"` | \eqn{P(y = 1) = F(u + d)} |
+#' | `"3pl"` | \eqn{P(y = 1) = g + (1 - g) F(u + d)} |
+#' | `"graded"` | \eqn{P(y \ge k) = F(u + d_k)} |
+#' | `"gpcm"` | \eqn{P(y = k) \propto \exp(k u + d_k)}, with \eqn{d_0 = 0} |
+#' | `"rasch"`, `"pcm"` | as `"2pl"` or `"gpcm"`, with one slope shared by a trait's items |
+#'
+#' A shared Rasch slope is the SD that the trait would have if the slopes were 1. Missing answers
+#' are skipped, which is right if they are missing at random.
+#'
+#' @section Integration:
+#' One or two traits are integrated on a grid whose spacing follows the slopes, to about seven
+#' digits. With more, expectation propagation fits a normal distribution to each person's posterior,
+#' and importance sampling at randomly shifted lattice points corrects it. Points are added until
+#' the standard error of the log-likelihood is under 0.3, or \eqn{0.3 \sqrt{N / 5000}} beyond 5,000
+#' persons. Nothing needs tuning.
+#'
+#' @section Unidentified slopes:
+#' A pattern is checked by [checkIdentification()] before it is fitted. With `"constrain"`, a trait
+#' with one item is dropped and the two slopes of a two-item trait are tied in size, with whichever
+#' signs fit better; a warning says so. With `"shrink"` the pattern is fitted as written, with a
+#' normal penalty of variance 2 on all slopes but the general trait's. That penalty also holds any
+#' slope that constraining leaves unidentified. Either way `npar`, AIC and BIC count only what is
+#' identified, and the log-likelihood is reported without penalties.
+#'
+#' @section Limits:
+#' 40 traits, 1,000 items and 5,000 parameters.
+#'
+#' @inheritParams saltus-arguments
+#' @param factors The number of exploratory factors. A vector gives a set of fits (see
+#'   [mirt-sets]).
+#' @param Q Which items measure which traits: a 0/1 matrix or data frame of items by traits, or a
+#'   named list of the items of each trait. Rows are matched to items by name, or by position if
+#'   they have no names. See [mirt-patterns] for editing it.
+#' @param general Whether to add a trait `G` that every item measures. A trait of `Q` that has every
+#'   item is already a general trait.
+#' @param correlated Whether the traits of `Q` correlate. By default they do unless there is a
+#'   general trait, which itself never correlates with the others.
+#' @param itemType One of the types above, one for each item, or a vector named by item. `"auto"` is
+#'   `"2pl"` for two categories and `"graded"` for more.
+#' @param key The right answer to each item, for data that hold the chosen options: a vector, in the
+#'   items' order or named, or a one-row table. An item with `NA` is left as it is.
+#' @param rotation For exploratory factors. Orthogonal: `"varimax"`, `"quartimax"`, `"geominT"`,
+#'   `"bifactor"`, or `"none"` for principal axes. Oblique: `"oblimin"`, `"quartimin"`, `"geomin"`,
+#'   `"bifactorQ"`, `"promax"`. All but the last come from GPArotation, without Kaiser
+#'   normalisation.
+#' @param unidentified What to do with slopes that `Q` does not identify; see below.
+#' @param ... Not used.
+#' @param starts The number of starts. By default one trait has 1, exploratory models 2 and
+#'   constrained models 4.
+#' @param slopeLimit An item whose overall slope passes this is a Heywood case. It is named, and
+#'   held back by a penalty of half the squared excess.
+#' @param guessPrior The two shapes of a beta prior on the guessing probabilities. `c(1, 1)` is
+#'   maximum likelihood; `c(5, 17)` suits five options and steadies small samples.
+#' @param engine `"sampling"` uses importance sampling for one or two traits too, as a check.
+#' @return A list of class `mirt_fit`, or a set of them. It holds:
+#'   * `slopes` (items by traits), `intercepts`, `cor` (the traits' correlations), and all of them
+#'     as the named vector `coefficients`.
+#'   * `loadings`, which are \eqn{a / \sqrt{1.702^2 + a' \Phi a}}, and each item's `communality`.
+#'   * `logLik`, its integration error `logLik.se`, `npar`, `nobs` and `converged`.
+#'   * `heywood`: the items past `slopeLimit`.
+#'   * `starts`: the approximate log-likelihood that each start reached.
+#'   * `rotation`, and `basis`, which takes unrotated scores to the reported ones.
+#'
+#'   Terms are `a[item,trait]`, `d[item]` or `d[item,k]`, `g[item]` and `cor[trait,trait]`. See
+#'   [mirt-methods], [predict.mirt_fit()], [plot.mirt_fit()], [checkFit.mirt_fit()] and
+#'   [anova.mirt_fit()].
+#' @examples
+#' fit <- fitMIRT(fciSim[1:1000, ], factors = 3, seed = 1)
+#' fit
+#'
+#' Q <- list(third = c("Q4", "Q15", "Q28"), paths = c("Q12", "Q14", "Q21"))
+#' fitMIRT(fciModel3Sim[1:1000, ], Q = Q, items = unlist(Q), seed = 1)
+#' @export
+fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = NULL,
+                    itemType = "auto", key = NULL, rotation = "varimax",
+                    unidentified = c("constrain", "shrink"), weights = NULL, ..., items = NULL,
+                    starts = NULL, slopeLimit = 6, guessPrior = c(1, 1),
+                    engine = c("auto", "sampling"), seed = NULL,
+                    threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  call <- match.call()
+  settings <- mirt_check_settings(unidentified, slopeLimit, guessPrior, engine)
+  if (!is.null(starts)) starts <- check_count(starts, max = 1000)
+  if (is.null(Q)) rotation <- mirt_check_rotation(rotation, !missing(rotation), general, correlated)
+  responses <- mirt_responses(data, items, weights, key)
+  types <- mirt_item_types(itemType, responses)
+  if (is.null(Q)) {
+    factors <- sort(check_count(factors, several = TRUE))
+    check_limit(max(factors), mirt_limits$traits, "traits", "factors")
+    models <- lapply(factors, function(n) mirt_exploratory_model(responses, types, n, settings))
+  } else {
+    pattern <- mirt_match_pattern(Q, responses, general)
+    theory <- mirt_theory(pattern, general, correlated)
+    if (!missing(factors)) mirt_check_factors(factors, c(ncol(pattern), ncol(theory$pattern)))
+    models <- list(mirt_constrained_model(responses, types, theory, settings))
+  }
+  run <- new_run(seed, threads, "Fitting")
+  solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts)
+  fits <- lapply(solutions, function(solution) {
+    if (length(solutions) > 1) call$factors <- ncol(solution$model$pattern)
+    mirt_new_fit(solution, responses, rotation, call, run$seed)
+  })
+  for (fit in fits) mirt_warn(fit, settings, length(fits) > 1)
+  if (length(fits) == 1) fits[[1]] else mirt_new_set(stats::setNames(fits, factors), run)
+}
+
+mirt_check_settings <- function(unidentified, slope_limit, guess_prior, engine) {
+  if (!all_between(guess_prior, 1, 1e6) || length(guess_prior) != 2) {
+    abort_argument("guessPrior", "two numbers of at least 1", guess_prior)
+  }
+  mirt_settings(
+    check_choice(unidentified, c("constrain", "shrink")),
+    check_number(slope_limit, 1, 30, arg = "slopeLimit"), as.numeric(guess_prior),
+    check_choice(engine, c("auto", "sampling")) == "auto"
+  )
+}
+
+# In an exploratory fit the rotation decides whether the factors correlate.
+mirt_check_rotation <- function(rotation, given, general, correlated) {
+  if (check_flag(general)) {
+    abort_saltus(c(
+      "{.code general = TRUE} adds a trait to those of {.arg Q}, and there is no {.arg Q}.",
+      i = "For an exploratory general factor use {.code rotation = \"bifactor\"}."
+    ))
+  }
+  if (!is.null(correlated) && check_flag(correlated) && !given) rotation <- "oblimin"
+  rotation <- check_choice(rotation, mirt_rotations)
+  if (!is.null(correlated) && correlated != mirt_is_oblique(rotation)) {
+    abort_saltus("The rotation {.val {rotation}} contradicts {.code correlated = {correlated}}.")
+  }
+  rotation
+}
+
+mirt_check_factors <- function(factors, traits) {
+  if (!check_count(factors) %in% c(1, traits)) {
+    abort_saltus(c(
+      "{.arg factors} is {factors} but {.arg Q} has {traits[1]} trait{?s}.",
+      i = "{.arg factors} is for exploratory fits: give it or {.arg Q}, not both."
+    ))
+  }
+}
+
+# Fits models in turn, each also from the one before, so that the likelihood never falls.
+mirt_estimate_series <- function(patterns, models, run, starts) {
+  solutions <- list()
+  for (model in models) {
+    smaller <- if (length(solutions) > 0) solutions[[length(solutions)]]
+    also <- if (!is.null(smaller)) list(mirt_embed(smaller, model))
+    solution <- mirt_estimate(patterns, model, run, starts %||% mirt_default_starts(model), also)
+    if (!is.null(smaller)) solution <- mirt_outdo(solution, smaller, patterns, run)
+    solutions <- c(solutions, list(solution))
+  }
+  solutions
+}
+
+mirt_new_fit <- function(solution, responses, rotation, call, seed) {
+  model <- solution$model
+  lengths <- sqrt(rowSums(mirt_plain_slopes(solution$estimate)^2))
+  fit <- new_fit(c(solution, list(
+    call = call, nobs = sum(responses$weights), responses = responses, seed = seed,
+    rotation = if (model$exploratory) rotation else "none",
+    heywood = names(model$types)[lengths > model$slope_limit]
+  )), "mirt_fit")
+  mirt_present(fit, mirt_basis(fit))
+}
+
+# Sentences on what is wrong with a fit, named by the kind of warning.
+mirt_problems <- function(fit) {
+  close <- which(abs(fit$cor) > 0.95 & upper.tri(fit$cor), arr.ind = TRUE)
+  traits <- colnames(fit$cor)
+  c(
+    convergence = if (!fit$converged) "The fit did not converge. Try more starts or fewer traits.",
+    heywood = if (length(fit$heywood) > 0) {
+      sprintf(
+        "Heywood cases, whose slopes pass %s and are held back by a penalty: %s.",
+        format(fit$model$slope_limit), format_names(fit$heywood)
+      )
+    },
+    correlation = if (nrow(close) > 0) {
+      sprintf(
+        "Traits that correlate near 1 and may be one trait: %s.",
+        format_names(sprintf("%s and %s (%.3f)", traits[close[, 1]], traits[close[, 2]], fit$cor[close]))
+      )
+    } else if (min(diag(fit$estimate$root)) < 0.05) {
+      "The traits' correlation matrix is nearly singular: one trait is a blend of the others."
+    },
+    integration = if (fit$logLik.se > mirt_tolerance(fit$nobs)) {
+      sprintf("The log-likelihood's integration error is still %.2f at the most points.", fit$logLik.se)
+    }
+  )
+}
+
+mirt_warn <- function(fit, settings, in_set) {
+  notes <- mirt_identification_notes(fit$model)
+  problems <- c(
+    identification = if (length(notes) > 0 && settings$unidentified == "constrain") {
+      paste(notes, collapse = " ")
+    },
+    mirt_problems(fit)
+  )
+  where <- if (in_set) cli::pluralize("With {ncol(fit$slopes)} factor{?s}: ") else ""
+  for (kind in names(problems)) warn_saltus("{where}{problems[[kind]]}", kind)
+}

@@ -1,0 +1,210 @@
+#' Check which slopes a pattern identifies
+#'
+#' Answers tell about slopes through the correlations between items. This function counts how many
+#' independent ways the standardised loadings and trait correlations of a pattern can move those
+#' correlations, and names the parameters that can be traded against others with no effect. It needs
+#' no data, and [fitMIRT()] runs it before every constrained fit.
+#'
+#' An uncorrelated trait with one item is not identified. With two items only the product of its
+#' slopes is. Such slopes are informed by nothing but the exact shape of the logistic curve.
+#'
+#' @inheritParams fitMIRT
+#' @param ... Not used.
+#' @return A list of class `mirt_identification`:
+#'   * `identified`: whether every parameter is.
+#'   * `parameters` and `rank`: how many slopes and correlations are written, and how many count.
+#'     Intercepts are in neither figure.
+#'   * `slopes`: a data frame with `item`, `trait` and `identified`, which `tidy()` also gives.
+#'   * `traits`: a data frame with each `trait`, its number of `items`, and `identified`.
+#'   * `correlations`: a data frame with each free correlation's `term`, and `identified`.
+#' @examples
+#' checkIdentification(list(speed = c("a", "b"), power = c("c", "d", "e", "f")), general = TRUE)
+#' @export
+checkIdentification <- function(Q, general = FALSE, correlated = NULL, ...) {
+  check_dots_empty(...)
+  theory <- mirt_theory(mirt_as_pattern(Q), general, correlated)
+  pattern <- theory$pattern
+  found <- mirt_rank(mirt_number_slopes(pattern), theory$independent)
+  cells <- which(pattern, arr.ind = TRUE)
+  structure(
+    list(
+      identified = found$rank == found$parameters, parameters = found$parameters, rank = found$rank,
+      slopes = data.frame(
+        item = rownames(pattern)[cells[, 1]], trait = colnames(pattern)[cells[, 2]],
+        identified = !found$loose[cells]
+      ),
+      traits = data.frame(
+        trait = colnames(pattern), items = colSums(pattern),
+        identified = colSums(found$loose) == 0, row.names = NULL
+      ),
+      correlations = data.frame(
+        term = mirt_correlation_terms(colnames(pattern), theory$independent),
+        identified = !found$loose_correlations
+      )
+    ),
+    class = "mirt_identification"
+  )
+}
+
+# A logical pattern with its `general` trait, if any, and the number of leading traits that are
+# `independent` of all others. A trait of Q's own that has every item is the general one.
+mirt_theory <- function(Q, general, correlated) {
+  pattern <- matrix(Q != 0, nrow(Q), dimnames = dimnames(Q))
+  pattern <- pattern[, colSums(pattern) > 0, drop = FALSE]
+  if (check_flag(general) && !any(colSums(!pattern) == 0)) {
+    pattern <- cbind(TRUE, pattern)
+    colnames(pattern)[1] <- rev(make.unique(c(colnames(pattern)[-1], "G")))[1]
+  }
+  check_limit(ncol(pattern), mirt_limits$traits, "traits", "Q")
+  full <- utils::head(which(colSums(!pattern) == 0), 1)
+  correlated <- check_flag(correlated %||% (length(full) == 0), "correlated")
+  list(
+    pattern = if (correlated) pattern[, union(full, seq_len(ncol(pattern))), drop = FALSE] else pattern,
+    general = names(full), independent = if (correlated) length(full) else ncol(pattern)
+  )
+}
+
+# Each slope's parameter number, or 0. Within a trait, the slopes marked `tied` share one.
+mirt_number_slopes <- function(pattern, tied = FALSE) {
+  label <- ifelse(pattern & tied, -col(pattern), seq_along(pattern))[pattern]
+  replace(pattern * 0L, pattern, match(label, unique(label)))
+}
+
+# The pairs of traits whose correlation is free, in the engine's order.
+mirt_free_pairs <- function(traits, independent) {
+  cells <- diag(traits)
+  which(upper.tri(cells) & row(cells) > independent, arr.ind = TRUE)
+}
+
+mirt_correlation_terms <- function(traits, independent) {
+  pairs <- mirt_free_pairs(length(traits), independent)
+  term_names("cor", traits[pairs[, 1]], traits[pairs[, 2]])
+}
+
+# The rank of the map from loadings L and correlations Phi to the off-diagonal of L Phi L', and which
+# parameters are `loose`: they have weight in its null space. The rank is the same at almost all
+# values. Each row of the Jacobian is that of w'(L Phi L')w less its diagonal terms, for a random w,
+# which takes far fewer rows than one for each pair of items.
+mirt_rank <- function(index, independent) {
+  free <- index > 0
+  pairs <- mirt_free_pairs(ncol(index), independent)
+  size <- max(index) + nrow(pairs)
+  loose <- logical(size)
+  rank <- size
+  if (any(rowSums(free) > 1) || any(colSums(free) < 3)) {
+    parts <- svd(with_seed(1, mirt_random_jacobian(index, pairs, size + 20)), nu = 0)
+    rank <- sum(parts$d > 1e-9 * max(parts$d[1], 1))
+    loose <- rowSums(parts$v[, seq_len(size) > rank, drop = FALSE]^2) > 1e-10
+  }
+  list(
+    parameters = size, rank = rank, loose = replace(free, free, loose[index[free]]),
+    loose_correlations = loose[max(index) + seq_len(nrow(pairs))]
+  )
+}
+
+mirt_random_jacobian <- function(index, pairs, rows) {
+  cells <- which(index > 0, arr.ind = TRUE)
+  loadings <- replace(index * 0, cells, stats::runif(max(index), 0.3, 1)[index[cells]])
+  phi <- diag(ncol(index))
+  phi[pairs] <- phi[pairs[, 2:1, drop = FALSE]] <- stats::runif(nrow(pairs), 0.1, 0.5)
+  w <- matrix(stats::rnorm(rows * nrow(index)), ncol = rows)
+  spread <- loadings %*% phi
+  by_cell <- w[cells[, 1], , drop = FALSE]
+  by_slope <- by_cell * (crossprod(spread, w)[cells[, 2], , drop = FALSE] - by_cell * spread[cells])
+  sums <- crossprod(loadings, w)
+  by_pair <- sums[pairs[, 1], , drop = FALSE] * sums[pairs[, 2], , drop = FALSE] -
+    crossprod(loadings[, pairs[, 1], drop = FALSE] * loadings[, pairs[, 2], drop = FALSE], w^2)
+  t(rbind(rowsum(by_slope, index[cells]), by_pair))
+}
+
+# Decides what to do about a theory's unidentified slopes. `rasch` marks the items that share their
+# slopes. Returns the theory with its `index`, the slopes `shrunk`, the traits `dropped` and
+# `paired`, and its `rank`.
+mirt_identify <- function(theory, rasch, unidentified) {
+  theory$index <- mirt_number_slopes(theory$pattern, rasch)
+  found <- mirt_rank(theory$index, theory$independent)
+  theory[c("written", "rank", "dropped", "paired")] <-
+    list(found$parameters, found$rank, character(), character())
+  if (found$rank == 0) {
+    abort_saltus(c(
+      "No two items share a trait in {.arg Q}, so no slope can be estimated.",
+      i = "Put at least two items on one trait."
+    ), "identification")
+  }
+  theory$unidentified <- found$loose
+  if (unidentified == "constrain") {
+    for (trait in colnames(found$loose)[colSums(found$loose) > 0]) {
+      theory <- mirt_constrain_trait(theory, trait, rasch)
+    }
+    theory$shrunk <- mirt_rank(theory$index, theory$independent)$loose
+  } else {
+    specific <- !colnames(theory$pattern)[col(theory$pattern)] %in% theory$general
+    theory$shrunk <- found$loose | (theory$pattern & specific & any(found$loose))
+  }
+  theory
+}
+
+# Drops a trait that has one item, or that repeats a two-item trait, and ties the slopes of other
+# two-item traits. A change that would lower the rank is not made.
+mirt_constrain_trait <- function(theory, trait, rasch) {
+  k <- match(trait, colnames(theory$pattern))
+  members <- theory$pattern[, k]
+  if (sum(members) > 2) {
+    return(theory)
+  }
+  changed <- theory
+  repeated <- any(colSums(theory$pattern[, theory$paired, drop = FALSE] != members) == 0)
+  if (sum(members) == 1 || repeated) {
+    changed$pattern <- theory$pattern[, -k, drop = FALSE]
+    changed$independent <- theory$independent - (k <= theory$independent)
+    changed$dropped <- c(theory$dropped, trait)
+  } else {
+    changed$paired <- c(theory$paired, trait)
+  }
+  paired <- colnames(changed$pattern)[col(changed$pattern)] %in% changed$paired
+  changed$index <- mirt_number_slopes(changed$pattern, rasch | paired)
+  if (mirt_rank(changed$index, changed$independent)$rank == theory$rank) changed else theory
+}
+
+# Sentences on what was done about unidentified slopes.
+mirt_identification_notes <- function(model) {
+  say <- function(traits, text) if (length(traits) > 0) sprintf(text, toString(traits))
+  loose <- colnames(model$unidentified)[colSums(model$unidentified) > 0]
+  shrunk <- colnames(model$shrunk)[colSums(model$shrunk) > 0]
+  c(
+    say(loose, "Traits with slopes that are not identified: %s."),
+    say(model$dropped, "Dropped, having one item or repeating a two-item trait: %s."),
+    say(model$paired, "Two slopes tied in size, since only their product is identified: %s."),
+    say(shrunk, "Slopes shrunk by a normal penalty of variance 2: %s."),
+    if (model$exploratory && model$npar < model$npar_written) {
+      "There are more loadings than pairs of items, so the loadings are not identified."
+    }
+  )
+}
+
+#' @export
+tidy.mirt_identification <- function(x, ...) x$slopes
+
+#' @export
+glance.mirt_identification <- function(x, ...) data.frame(x[c("identified", "parameters", "rank")])
+
+#' @export
+print.mirt_identification <- function(x, ...) {
+  print_title("Identification of the slopes and trait correlations", c(
+    Written = x$parameters, Identified = x$rank
+  ))
+  if (x$identified) {
+    print_note("Every parameter is identified.")
+    return(invisible(x))
+  }
+  loose <- x$slopes[!x$slopes$identified, ]
+  traits <- x$traits[!x$traits$identified, ]
+  slopes <- vapply(traits$trait, function(trait) format_names(loose$item[loose$trait == trait], 8), "")
+  print_table(
+    data.frame(traits[c("trait", "items")], `slopes of` = slopes, check.names = FALSE),
+    "Not identified"
+  )
+  terms <- x$correlations$term[!x$correlations$identified]
+  if (length(terms) > 0) print_note(paste0("Not identified either: ", format_names(terms), "."))
+  invisible(x)
+}

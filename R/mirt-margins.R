@@ -1,0 +1,194 @@
+# The margins behind M2 and C2: the share of each category but the lowest, item by item, and then
+# the mean product of the category numbers of each pair of items.
+
+# The margins' layout: for the first kind their `item` and `category`, and the `pairs`.
+mirt_margin_layout <- function(categories) {
+  pairs <- mirt_free_pairs(length(categories), 0)
+  singles <- sum(categories - 1)
+  position <- matrix(0L, length(categories), length(categories))
+  position[pairs] <- position[pairs[, 2:1, drop = FALSE]] <- singles + seq_len(nrow(pairs))
+  list(
+    item = rep(seq_along(categories), categories - 1), category = sequence(categories - 1),
+    pairs = pairs, position = position, size = singles + nrow(pairs)
+  )
+}
+
+# The observed margins, each from the `n` persons who answered its items, and the pairs' Pearson
+# correlations.
+mirt_observed_margins <- function(patterns, layout, run) {
+  seen <- !is.na(patterns$codes)
+  y <- replace(patterns$codes, !seen, 0L)
+  weights <- patterns$weights
+  sums <- call_core(mirt_gram_cpp(cbind(seen, y, y^2) * sqrt(weights), run))
+  block <- function(a, b) sums[a * ncol(y) + seq_len(ncol(y)), b * ncol(y) + seq_len(ncol(y))]
+  n <- block(0, 0)
+  means <- block(1, 0) / n
+  products <- block(1, 1) / n
+  variances <- block(2, 0) / n - means^2
+  variances[which(variances < 1e-10)] <- NA
+  shares <- mapply(function(j, k) sum(weights[y[, j] == k]) / n[j, j], layout$item, layout$category)
+  list(
+    values = c(shares, products[layout$pairs]), n = c(diag(n)[layout$item], n[layout$pairs]),
+    correlations = ((products - means * t(means)) / sqrt(variances * t(variances)))[layout$pairs]
+  )
+}
+
+# The model's margins, and their derivatives in its parameters, by Mehler's expansion: if item j's
+# expected category number is sum_n h_jn He_n(x) / sqrt(n!) in its own standardised predictor x, the
+# mean product of two items whose predictors correlate by rho is sum_n rho^n h_jn h_kn. So
+# one-dimensional quadrature serves for any number of traits.
+mirt_model_margins <- function(fit, layout, derivatives = TRUE) {
+  lengths <- pmax(mirt_slope_lengths(fit), 1e-4)
+  rho <- tcrossprod(fit$slopes %*% fit$cor, fit$slopes) / outer(lengths, lengths)
+  hermite <- mirt_hermite_rule(min(500, ceiling(20 + 8 * max(lengths)^2)))
+  items <- lapply(seq_along(lengths), function(j) mirt_expand_item(fit, j, lengths[j], hermite))
+  h <- t(vapply(items, function(item) item$h[, 1], hermite$weights[1, ]))
+  products <- by_rho <- 0
+  for (n in rev(seq_len(ncol(h)))) {
+    by_rho <- by_rho * rho + products
+    products <- products * rho + tcrossprod(h[, n])
+  }
+  shares <- unlist(lapply(items, function(item) item$shares[, 1]))
+  variances <- drop(rowsum(shares * layout$category^2, layout$item)) - h[, 1]^2
+  list(
+    values = c(shares, products[layout$pairs]),
+    correlations = ((products - tcrossprod(h[, 1])) / sqrt(tcrossprod(variances)))[layout$pairs],
+    derivatives = if (derivatives) {
+      mirt_margin_derivatives(fit, layout, list(items = items, h = h, lengths = lengths, rho = rho, by_rho = by_rho))
+    }
+  )
+}
+
+# A margin depends on the slopes and trait correlations only through the variances and covariance of
+# its items' predictors.
+mirt_margin_derivatives <- function(fit, layout, series) {
+  lengths <- series$lengths
+  spread <- fit$slopes %*% fit$cor
+  by_covariance <- series$by_rho / outer(lengths, lengths)
+  by_length <- matrix(0, layout$size, length(lengths))
+  by_slope <- matrix(0, layout$size, length(spread))
+  by_intercept <- matrix(0, layout$size, length(fit$intercepts))
+  for (j in seq_along(lengths)) {
+    item <- series$items[[j]]
+    partners <- layout$position[j, -j]
+    rows <- c(which(layout$item == j), partners)
+    products <- (outer(series$rho[j, ], seq_len(ncol(series$h)) - 1, `^`) * series$h) %*% item$h
+    products[, 2] <- products[, 2] - series$by_rho[j, ] * series$rho[j, ] / lengths[j]
+    own <- rbind(item$shares, products[-j, , drop = FALSE])
+    by_length[rows, j] <- own[, 2] / lengths[j]
+    by_intercept[rows, fit$model$owner == j] <- own[, -(1:2)]
+    cells <- which(row(spread) == j)
+    by_slope[rows, cells] <- outer(by_length[rows, j], spread[j, ])
+    by_slope[partners, cells] <- by_slope[partners, cells] + by_covariance[j, -j] * spread[-j, ]
+  }
+  cbind(
+    mirt_merge_tied(by_slope, fit), by_intercept,
+    mirt_margins_by_correlation(fit, layout, by_length, by_covariance)
+  )
+}
+
+# Nodes `x`, and `weights` whose column n + 1 gives a function's coefficient of He_n / sqrt(n!).
+mirt_hermite_rule <- function(terms) {
+  step <- 0.5 / sqrt(terms)
+  x <- seq(-10, 10, by = step)
+  weights <- matrix(step * stats::dnorm(x), length(x), terms)
+  weights[, 2] <- x * weights[, 1]
+  for (n in seq_len(terms - 2)) {
+    weights[, n + 2] <- (x * weights[, n + 1] - sqrt(n) * weights[, n]) / sqrt(n + 1)
+  }
+  list(x = x, weights = weights)
+}
+
+# An item's category `shares` and Hermite coefficients `h`. In each, the first column is the value,
+# and the others are its derivatives in the item's overall slope and in its intercepts.
+mirt_expand_item <- function(fit, j, length, hermite) {
+  at <- c(length, fit$intercepts[fit$model$owner == j])
+  curves <- function(at) mirt_curve(fit, j, at[1] * hermite$x, at[-1])$p[, -1, drop = FALSE]
+  step <- 1e-7
+  base <- curves(at)
+  all <- c(list(base), lapply(seq_along(at), function(p) (curves(replace(at, p, at[p] + step)) - base) / step))
+  list(
+    shares = do.call(cbind, lapply(all, crossprod, hermite$weights[, 1])),
+    h = crossprod(hermite$weights, vapply(all, function(p) drop(p %*% seq_len(ncol(p))), hermite$x))
+  )
+}
+
+# From one column for each cell of the slopes to one for each slope parameter.
+mirt_merge_tied <- function(by_slope, fit) {
+  free <- which(fit$model$pattern)
+  t(rowsum(t(by_slope[, free, drop = FALSE]) * fit$model$sign[free], fit$model$index[free]))
+}
+
+mirt_margins_by_correlation <- function(fit, layout, by_length, by_covariance) {
+  traits <- mirt_free_pairs(ncol(fit$slopes), fit$model$independent)
+  vapply(seq_len(nrow(traits)), function(p) {
+    both <- outer(fit$slopes[, traits[p, 1]], fit$slopes[, traits[p, 2]])
+    pairs <- (by_covariance * (both + t(both)))[layout$pairs]
+    drop(by_length %*% diag(both)) + c(numeric(length(layout$item)), pairs)
+  }, numeric(layout$size))
+}
+
+# Points and weights for averaging over the traits, as values of a'theta for each item.
+mirt_trait_points <- function(fit) {
+  slopes <- mirt_plain_slopes(fit$estimate)
+  slopes <- slopes %*% svd(slopes, nu = 0, nv = ncol(slopes))$v
+  if (ncol(slopes) > 2) {
+    points <- mirt_lattice_cpp(16384, ncol(slopes))
+    weights <- rep(1, nrow(points))
+  } else {
+    axes <- lapply(apply(abs(slopes), 2, max), function(steepest) {
+      seq(-7, 7, by = min(0.4, max(1 / steepest, 0.08)))
+    })
+    points <- as.matrix(expand.grid(axes))
+    weights <- exp(-rowSums(points^2) / 2)
+  }
+  kept <- weights > 1e-11
+  list(u = tcrossprod(points[kept, , drop = FALSE], slopes), weights = weights[kept] / sum(weights))
+}
+
+# The covariance of one person's margins: that of their means given the traits, plus their mean
+# covariance given the traits, in which only margins that share an item take part.
+mirt_margin_covariance <- function(fit, layout, run) {
+  points <- mirt_trait_points(fit)
+  w <- points$weights
+  p <- lapply(seq_len(ncol(points$u)), function(j) mirt_curve(fit, j, points$u[, j])$p[, -1, drop = FALSE])
+  e <- vapply(p, function(p) drop(p %*% seq_len(ncol(p))), w)
+  v <- pmax(vapply(p, function(p) drop(p %*% seq_len(ncol(p))^2), w) - e^2, 0)
+  gram <- function(x) call_core(mirt_gram_cpp(x, run))
+  singles <- do.call(cbind, p)
+  covariance <- 0
+  for (rows in split(seq_along(w), seq_along(w) %/% 2048)) {
+    scaled <- e[rows, , drop = FALSE] * w[rows]^0.25
+    covariance <- covariance + gram(cbind(
+      singles[rows, , drop = FALSE] * sqrt(w[rows]),
+      scaled[, layout$pairs[, 1], drop = FALSE] * scaled[, layout$pairs[, 2], drop = FALSE]
+    ))
+  }
+  covariance <- covariance - tcrossprod(c(colSums(w * singles), gram(e * sqrt(w))[layout$pairs]))
+  for (j in seq_along(p)) {
+    own <- which(layout$item == j)
+    partners <- layout$position[j, -j]
+    with_score <- crossprod(w * p[[j]] * outer(-e[, j], seq_along(own), `+`), e)[, -j, drop = FALSE]
+    within <- diag(colSums(w * p[[j]]), length(own)) - crossprod(w * p[[j]], p[[j]])
+    among <- gram(e * sqrt(w * v[, j]))[-j, -j, drop = FALSE]
+    rows <- c(own, partners)
+    covariance[rows, rows] <- covariance[rows, rows] +
+      rbind(cbind(within, with_score), cbind(t(with_score), among))
+  }
+  diag(covariance) <- diag(covariance) + c(numeric(length(layout$item)), gram(v * sqrt(w))[layout$pairs])
+  covariance
+}
+
+# For each two margins, the number of persons who count in both.
+mirt_margin_overlap <- function(patterns, layout, run) {
+  skips <- mirt_patterns(1L - is.na(patterns$codes), patterns$weights)
+  first <- c(layout$item, layout$pairs[, 1])
+  second <- c(layout$item, layout$pairs[, 2])
+  overlap <- 0
+  for (rows in split(seq_along(skips$weights), seq_along(skips$weights) %/% 2048)) {
+    seen <- skips$codes[rows, , drop = FALSE] * skips$weights[rows]^0.25
+    overlap <- overlap +
+      call_core(mirt_gram_cpp(seen[, first, drop = FALSE] * seen[, second, drop = FALSE], run))
+  }
+  overlap
+}

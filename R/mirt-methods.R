@@ -1,0 +1,179 @@
+#' Estimates and summaries of an IRT fit
+#'
+#' @section Forms:
+#' * `"ad"`: slopes `a` and intercepts `d`, as in [fitMIRT()].
+#' * `"ab"`: slopes and difficulties \eqn{b = -d / a}. Here \eqn{a} is the item's slope on the
+#'   general trait if there is one, its only slope if it has only one, and otherwise its overall
+#'   slope \eqn{\sqrt{a' \Phi a}}. For a partial-credit item \eqn{d} is the step
+#'   \eqn{d_k - d_{k-1}}. A difficulty is unstable when its slope is near 0.
+#' * `"standardised"`: `loading` and `threshold`, which are \eqn{a} and \eqn{-d} divided by
+#'   \eqn{\sqrt{1.702^2 + a' \Phi a}}.
+#'
+#' @section Standard errors:
+#' They are computed when first asked for, since they take longer than the fit. For an exploratory
+#' fit they allow for the rotation being estimated too. A term on a boundary, or one that the data
+#' do not determine, has `NA`. The error of a shrunk slope or of a Heywood case reflects its
+#' penalty.
+#'
+#' @param x,object A fit from [fitMIRT()].
+#' @param form See below.
+#' @param information `"observed"` inverts the observed information, and `"outer"` the quicker sum
+#'   of outer products of the persons' scores. `"auto"` takes the first, except in very large
+#'   problems with over 20 persons per parameter.
+#' @param conf.level The coverage of the Wald intervals.
+#' @param conf.int Ignored: the intervals are always given.
+#' @param cutoff Exploratory loadings smaller than this are left blank.
+#' @inheritParams saltus-arguments
+#' @param ... `tidy()` and `summary()` pass them to `vcov()`.
+#' @return `coef()` gives a named vector and `vcov()` a matrix.
+#'
+#'   `tidy()` gives each `term`, its `estimate`, `std.error` and interval, and whether it is
+#'   `identified`. `glance()` adds `logLik.se`, the integration error, and the number of `factors`
+#'   to the usual columns.
+#'
+#'   `summary()` gives a list with the `fit`, its `estimates`, and the data frame `traits`: each
+#'   trait's `variance` (its part of the summed communalities), that as a `share` of all the items'
+#'   variance, and its `reliability`.
+#' @examples
+#' fit <- fitMIRT(fciSim[1:1000, 1:8])
+#' summary(fit)
+#' tidy(fit, form = "ab")
+#' loadings(fit)
+#' @name mirt-methods
+NULL
+
+#' @rdname mirt-methods
+#' @export
+coef.mirt_fit <- function(object, form = "ad", ...) {
+  check_dots_empty(...)
+  form <- mirt_check_form(form)
+  stats::setNames(mirt_values(object, object, form), mirt_term_names(object, form))
+}
+
+#' @rdname mirt-methods
+#' @export
+tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRUE) {
+  table <- wald_table(coef(x, form), sqrt(diag(vcov(x, form, ...))), conf.level)
+  bounded <- c(logical(sum(x$model$pattern)), mirt_is_guess(x$model))
+  correlation <- seq_len(nrow(table)) > length(bounded)
+  for (limit in c("conf.low", "conf.high")) {
+    table[which(bounded), limit] <- pmin(pmax(table[which(bounded), limit], 0), 1)
+    table[correlation, limit] <- pmin(pmax(table[correlation, limit], -1), 1)
+  }
+  loose <- x$model$unidentified[, colnames(x$slopes), drop = FALSE][x$model$pattern]
+  table$identified <- !seq_len(nrow(table)) %in% which(loose)
+  table
+}
+
+#' @rdname mirt-methods
+#' @export
+glance.mirt_fit <- function(x, ...) {
+  table <- likelihood_glance(x)
+  data.frame(table[1:2], logLik.se = x$logLik.se, table[-(1:2)], factors = ncol(x$slopes))
+}
+
+#' @rdname mirt-methods
+#' @export
+summary.mirt_fit <- function(object, ...) {
+  traits <- mirt_variance_table(object)
+  traits$reliability <- unname(traitReliability(object))
+  structure(
+    list(
+      fit = object, traits = traits, estimates = tidy(object, ...),
+      information = mirt_choose_information(object, list(...)$information %||% "auto")
+    ),
+    class = "summary.mirt_fit"
+  )
+}
+
+mirt_variance_table <- function(fit) {
+  loadings <- unclass(fit$loadings)
+  variance <- colSums(loadings * (loadings %*% fit$cor))
+  data.frame(
+    trait = colnames(loadings), variance = variance, share = variance / nrow(loadings),
+    row.names = NULL
+  )
+}
+
+#' @rdname mirt-methods
+#' @export
+print.mirt_fit <- function(x, cutoff = 0.3, ...) {
+  mirt_print_fit(x, mirt_variance_table(x), check_number(cutoff, 0))
+  mirt_print_notes(x)
+  invisible(x)
+}
+
+#' @export
+print.summary.mirt_fit <- function(x, cutoff = 0.3, ...) {
+  mirt_print_fit(x$fit, x$traits, check_number(cutoff, 0))
+  estimates <- x$estimates[c("term", "estimate", "std.error", "conf.low", "conf.high")]
+  if (!all(x$estimates$identified)) {
+    estimates$note <- ifelse(x$estimates$identified, "", "not identified")
+  }
+  source <- c(observed = "observed information", outer = "outer product of scores")[[x$information]]
+  print_table(estimates, paste("Estimates, with errors from the", source))
+  if (anyNA(estimates$std.error)) {
+    print_note("A term with no standard error is on a boundary, or the data do not determine it.")
+  }
+  mirt_print_notes(x$fit)
+  invisible(x)
+}
+
+mirt_print_notes <- function(fit) {
+  print_note(c(mirt_identification_notes(fit$model), unname(mirt_problems(fit))))
+}
+
+mirt_print_fit <- function(fit, traits, cutoff) {
+  model <- fit$model
+  print_title("Item response model", c(
+    Persons = format_persons(fit$responses),
+    Items = format_items(names(model$types), mirt_type_labels[model$types], fit$responses$dropped),
+    Traits = mirt_describe_traits(fit),
+    `Log-likelihood` = mirt_describe_likelihood(fit),
+    Parameters = paste0(fit$npar, if (model$npar_written > fit$npar) {
+      sprintf(" identified, of %d written", as.integer(model$npar_written))
+    }),
+    `AIC, BIC` = toString(format_number(c(stats::AIC(fit), stats::BIC(fit)), 1))
+  ))
+  mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
+  print_table(traits, sprintf("Variance explained: %s in all", format_percent(sum(traits$share))), 2)
+  if (ncol(fit$cor) - mirt_uncorrelated(fit) > 1) {
+    cor <- replace(fit$cor, upper.tri(fit$cor), NA)
+    print_table(mirt_matrix_table(cor, "trait"), "Correlations of the traits", 2)
+  }
+}
+
+mirt_describe_traits <- function(fit) {
+  count <- ncol(fit$slopes)
+  if (count == 1) {
+    return("1")
+  }
+  if (fit$model$exploratory) {
+    rotation <- if (fit$rotation == "none") "principal axes" else paste(fit$rotation, "rotation")
+    return(sprintf("%d exploratory, %s", count, rotation))
+  }
+  paste0(
+    count, if (count - fit$model$independent > 1) " correlated" else " uncorrelated",
+    if (length(fit$model$general) > 0) paste(", of which", fit$model$general, "is general")
+  )
+}
+
+mirt_describe_likelihood <- function(fit) {
+  error <- if (fit$logLik.se < 0.001) "under 0.001" else format(signif(fit$logLik.se, 2))
+  sprintf("%.2f (integration error %s)", fit$logLik, error)
+}
+
+mirt_print_loadings <- function(fit, cutoff) {
+  loadings <- unclass(fit$loadings)
+  loadings[!fit$model$pattern | abs(loadings) < cutoff] <- NA
+  table <- mirt_matrix_table(cbind(loadings, h2 = fit$communality), "item")
+  heading <- "Standardised loadings and communalities (h2)"
+  if (cutoff > 0) heading <- paste0(heading, "; loadings under ", cutoff, " are blank")
+  print_table(table, heading, 2)
+}
+
+# A matrix as a table whose first column holds its row names. Names stay as typed.
+mirt_matrix_table <- function(x, label) {
+  columns <- lapply(seq_len(ncol(x)), function(k) x[, k] + 1e-12)
+  new_table(stats::setNames(c(list(rownames(x)), columns), c(label, colnames(x))))
+}

@@ -1,0 +1,142 @@
+# A model is the list that the engine reads (see src/bind_mirt.cpp), with what R needs to describe
+# it. Matrices are items by traits.
+#   types, kinds, categories   by item; `kinds` numbers the engine's four curves
+#   pattern, index, sign       which slopes are free, which share a parameter, and with what sign
+#   independent                how many leading traits are uncorrelated with all others
+#   precision, slope_limit, guess_prior   the penalties
+#   grid                       whether one or two traits may be integrated on a grid
+
+mirt_limits <- list(traits = 40, items = 1000, parameters = 5000, margins = 5100)
+
+mirt_type_labels <- c(
+  rasch = "Rasch", `2pl` = "2PL", `3pl` = "3PL", graded = "graded",
+  gpcm = "generalised partial credit", pcm = "partial credit"
+)
+
+mirt_settings <- function(unidentified = "constrain", slope_limit = 6, guess_prior = c(1, 1),
+                          grid = TRUE) {
+  list(unidentified = unidentified, slope_limit = slope_limit, guess_prior = guess_prior, grid = grid)
+}
+
+# The names of the item columns as the user gave them, with those left out for being constant.
+mirt_given_items <- function(responses) responses$given %||% names(responses$coding)
+
+# One value for each item in the fit, from one for all, one per item in order, or a named vector.
+mirt_by_item <- function(x, responses, arg, otherwise) {
+  given <- mirt_given_items(responses)
+  if (is.null(names(x))) {
+    if (!length(x) %in% c(1, length(given))) {
+      abort_saltus(c(
+        "{.arg {arg}} has {length(x)} values but {.arg data} has {length(given)} items.",
+        i = "Give one value per item, or name the values by item."
+      ))
+    }
+    x <- stats::setNames(rep_len(x, length(given)), given)
+  }
+  unknown <- setdiff(names(x), responses$columns %||% given)
+  if (length(unknown) > 0) {
+    abort_saltus("{.arg {arg}} names {.val {unknown}}, which {.arg data} does not have.")
+  }
+  items <- names(responses$coding)
+  stats::setNames(ifelse(items %in% names(x), x[items], otherwise), items)
+}
+
+mirt_item_types <- function(item_type, responses) {
+  types <- check_choice(item_type, c("auto", names(mirt_type_labels)), TRUE, "itemType")
+  types <- mirt_by_item(stats::setNames(types, names(item_type)), responses, "itemType", "auto")
+  check_binary_items(
+    responses, "For ordered answers use the item type \"graded\" or \"gpcm\".",
+    names(types)[types %in% c("2pl", "3pl")]
+  )
+  binary <- category_counts(responses$coding) == 2
+  two <- c(auto = "2pl", graded = "2pl", gpcm = "2pl", pcm = "rasch")
+  more <- c(auto = "graded", rasch = "pcm")
+  resolved <- ifelse(binary, two[types], more[types])
+  stats::setNames(ifelse(is.na(resolved), types, resolved), names(types))
+}
+
+mirt_is_rasch <- function(types) types %in% c("rasch", "pcm")
+
+mirt_exploratory_model <- function(responses, types, factors, settings = mirt_settings()) {
+  pattern <- matrix(TRUE, length(types), factors)
+  dimnames(pattern) <- list(names(types), paste0("F", seq_len(factors)))
+  if (factors == 1) {
+    return(mirt_constrained_model(responses, types, mirt_theory(pattern, FALSE, NULL), settings))
+  }
+  if (any(mirt_is_rasch(types))) {
+    abort_saltus(c(
+      "Rasch items share their slopes, so they cannot have {factors} exploratory factors.",
+      i = "Say which items measure which trait with {.arg Q}."
+    ))
+  }
+  loadings <- function(factors) length(types) * factors - choose(factors, 2)
+  pairs <- choose(length(types), 2)
+  # Ordered items carry some information beyond their pairs, and one factor more is often tried.
+  most <- max(1, sum(loadings(seq_along(types)) <= pairs))
+  ordered <- all(category_counts(responses$coding) > 2) && length(types) > 3
+  if (factors > most + ordered) {
+    abort_saltus(c(
+      "{length(types)} items identify at most {most} factor{?s}, and {.arg factors} asks for {factors}.",
+      i = "Use fewer factors, or constrain the slopes with {.arg Q}."
+    ), "identification")
+  }
+  theory <- list(
+    pattern = pattern, general = NULL, independent = factors, index = mirt_number_slopes(pattern),
+    written = loadings(factors), rank = min(loadings(factors), pairs),
+    unidentified = !pattern, shrunk = !pattern
+  )
+  mirt_new_model(responses, types, theory, settings, exploratory = TRUE)
+}
+
+mirt_constrained_model <- function(responses, types, theory, settings = mirt_settings()) {
+  check_limit(sum(theory$pattern), mirt_limits$parameters, "slopes", "Q")
+  theory <- mirt_identify(theory, mirt_is_rasch(types), settings$unidentified)
+  mirt_new_model(responses, types, theory, settings, exploratory = FALSE)
+}
+
+mirt_new_model <- function(responses, types, theory, settings, exploratory) {
+  kinds <- c(rasch = 0L, `2pl` = 0L, `3pl` = 1L, graded = 2L, gpcm = 3L, pcm = 3L)[types]
+  categories <- category_counts(responses$coding)
+  owner <- rep(seq_along(types), ifelse(types == "3pl", 2L, categories - 1L))
+  size <- max(theory$index) + length(owner) + choose(ncol(theory$pattern) - theory$independent, 2)
+  check_limit(length(types), mirt_limits$items, "items", "data")
+  check_limit(size, mirt_limits$parameters, "parameters", "data")
+  check_memory(
+    48 * length(responses$codes) + 48 * size^2 + 32 * nrow(responses$codes) * ncol(theory$pattern),
+    "Use fewer persons or items."
+  )
+  c(theory, settings[c("slope_limit", "guess_prior", "grid")], list(
+    types = types, kinds = unname(kinds), categories = categories, owner = owner,
+    sign = theory$pattern * 1, precision = theory$shrunk / 2, exploratory = exploratory,
+    npar = theory$rank + length(owner), npar_written = theory$written + length(owner)
+  ))
+}
+
+# Which intercepts are guessing probabilities.
+mirt_is_guess <- function(model) model$types[model$owner] == "3pl" & duplicated(model$owner)
+
+# `Q` with one row for each item in the fit, in the data's order.
+mirt_match_pattern <- function(Q, responses, general) {
+  Q <- mirt_as_pattern(Q, mirt_given_items(responses))
+  items <- names(responses$coding)
+  unknown <- setdiff(rownames(Q), responses$columns %||% items)
+  if (length(unknown) > 0) {
+    abort_saltus(c(
+      "{.arg Q} names the item{?s} {.val {unknown}}, which {.arg data} does not have.",
+      i = "Items are matched by name. Use {.fn keepItems} to keep part of a pattern."
+    ))
+  }
+  pattern <- Q[match(items, rownames(Q)), , drop = FALSE]
+  pattern[is.na(pattern)] <- 0L
+  rownames(pattern) <- items
+  absent <- setdiff(items, rownames(Q))
+  if (length(absent) > 0 && !check_flag(general)) {
+    abort_saltus(c(
+      "{.arg Q} does not mention the item{?s} {.val {absent}}.",
+      i = "Put {cli::qty(absent)}{?it/them} on a trait, name the items to use with {.code items =},
+           or set {.code general = TRUE}."
+    ))
+  }
+  if (!any(pattern != 0)) abort_saltus("{.arg Q} puts none of the items in use on any trait.")
+  pattern
+}

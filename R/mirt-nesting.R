@@ -1,0 +1,85 @@
+# Whether one model is a special case of another, and the start that this gives the larger.
+
+# For each trait of `larger`, the trait of `smaller` that it stands for, or 0 if it is added. Two
+# may stand for the same one, which is then their merger. NULL if `smaller` is not nested.
+mirt_trait_map <- function(smaller, larger) {
+  pattern <- smaller$pattern[rownames(larger$pattern), , drop = FALSE]
+  traits <- ncol(larger$pattern)
+  if (ncol(pattern) > traits || !mirt_types_nested(smaller$types[names(larger$types)], larger$types)) {
+    return(NULL)
+  }
+  if (larger$exploratory) {
+    return(c(seq_len(ncol(pattern)), integer(traits - ncol(pattern))))
+  }
+  correlated <- function(model) {
+    seq_len(ncol(model$pattern)) > model$independent & ncol(model$pattern) - model$independent > 1
+  }
+  holds <- crossprod(pattern, !larger$pattern) == 0 &
+    outer(!correlated(smaller), correlated(larger), `|`)
+  fits <- holds * (1 + outer(colSums(pattern), colSums(larger$pattern), `/`))
+  match <- as.integer(clue::solve_LSAP(fits, maximum = TRUE))
+  if (all(holds[cbind(seq_along(match), match)])) {
+    return(replace(integer(traits), match, seq_along(match)))
+  }
+  mirt_merger_map(pattern, larger$pattern, correlated(smaller), correlated(larger))
+}
+
+# The map when each of the smaller model's traits is a union of traits that are free to correlate.
+mirt_merger_map <- function(smaller, larger, smaller_correlated, larger_correlated) {
+  inside <- crossprod(!smaller, larger) == 0
+  map <- apply(inside / colSums(smaller), 2, which.max) * (colSums(inside) > 0)
+  covered <- vapply(seq_len(ncol(smaller)), function(k) {
+    parts <- map == k
+    free <- all(larger_correlated[parts]) || (sum(parts) == 1 && !smaller_correlated[k])
+    free && all((rowSums(larger[, parts, drop = FALSE]) > 0) == smaller[, k])
+  }, TRUE)
+  if (all(covered)) unname(map)
+}
+
+mirt_types_nested <- function(smaller, larger) {
+  wider <- c("rasch 2pl", "rasch 3pl", "2pl 3pl", "pcm gpcm")
+  all(smaller == larger | paste(smaller, larger) %in% wider)
+}
+
+# A solution of a nested model as a start for `larger`, or NULL if it is not nested. Added traits get
+# slopes of about `size`, and merged ones a correlation near 1.
+mirt_embed <- function(solution, larger, size = 0.3) {
+  smaller <- solution$model
+  map <- mirt_trait_map(smaller, larger)
+  if (is.null(map)) {
+    return(NULL)
+  }
+  rows <- match(names(larger$types), names(smaller$types))
+  from <- solution$estimate
+  if (larger$exploratory) from[c("slopes", "root")] <- list(mirt_plain_slopes(from), diag(nrow(from$root)))
+  kept <- map > 0
+  slopes <- size * larger$pattern
+  if (larger$exploratory) slopes[] <- size * with_seed(1, stats::rnorm(length(slopes)))
+  shared <- larger$pattern[, kept, drop = FALSE] %*% outer(map[kept], map[kept], `==`)
+  slopes[, kept] <- from$slopes[rows, map[kept]] * larger$pattern[, kept] / pmax(shared, 1)
+  cor <- diag(length(map))
+  cor[kept, kept] <- tcrossprod(from$root)[map[kept], map[kept]]
+  if (anyDuplicated(map[kept])) cor <- 0.98 * cor + diag(0.02, length(map))
+  intercepts <- Map(function(own, count) c(own, size / 10)[seq_len(count)],
+    split(from$intercepts, smaller$owner)[rows], tabulate(larger$owner)
+  )
+  list(slopes = slopes, intercepts = unlist(intercepts, use.names = FALSE), root = t(chol(cor)))
+}
+
+# Returns `larger` unless the model nested in it fits better. Then it is fitted again from the
+# smaller one's estimate.
+mirt_outdo <- function(larger, smaller, patterns, run) {
+  if (larger$logLik >= smaller$logLik) {
+    return(larger)
+  }
+  model <- larger$model
+  again <- mirt_estimate(patterns, model, run, 0, list(mirt_embed(smaller, model, 0.1)))
+  if (again$logLik > larger$logLik) larger[names(again)] <- again
+  if (larger$logLik < smaller$logLik && model$exploratory && identical(model$types, smaller$model$types)) {
+    # The added factors gain less than the integration error, or than the penalty on steep items
+    # takes away. The smaller model's estimate is a point of this model too, and the best one known.
+    larger$estimate <- c(mirt_embed(smaller, model, 1e-5), smaller$estimate[c("value", "converged")])
+    larger[c("logLik", "logLik.se", "converged")] <- smaller[c("logLik", "logLik.se", "converged")]
+  }
+  larger
+}

@@ -1,0 +1,136 @@
+#' Parallel analysis, with a classical factor analysis
+#'
+#' Compares the eigenvalues of the items' Pearson correlations with those of data in which each item
+#' is shuffled on its own. The suggested number of factors is the number of leading eigenvalues that
+#' beat the shuffled ones. A maximum-likelihood factor analysis of the same correlations, by
+#' [stats::factanal()] with varimax rotation, is given beside it.
+#'
+#' Both treat the answers as continuous, so items of like difficulty can form a factor of their own.
+#' [fitMIRT()] does not have that fault.
+#'
+#' @inheritParams saltus-arguments
+#' @inheritParams fitMIRT
+#' @param reps The number of shuffled data sets.
+#' @param level The quantile of the shuffled eigenvalues that must be beaten.
+#' @param factors The number of factors for the classical analysis; by default the suggested one.
+#' @param ... Not used.
+#' @return A list of class `mirt_parallel`:
+#'   * `factors`: the suggested number, and `kaiser`: the number of eigenvalues over 1.
+#'   * `eigenvalues`: a data frame with each `factor`, its `observed` eigenvalue, and the `mean` and
+#'     the quantile (`threshold`) of the shuffled ones. `tidy()` gives it too.
+#'   * `loadings` and `uniquenesses` of the classical analysis, or `NULL` if it has no solution.
+#'
+#'   `plot()` draws the scree plot.
+#' @examples
+#' analysis <- parallelAnalysis(fciSim[1:1000, ], reps = 20, seed = 1)
+#' analysis
+#' plot(analysis)
+#' @export
+parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ..., items = NULL,
+                             weights = NULL, key = NULL, seed = NULL,
+                             threads = getOption("saltus.threads", 2)) {
+  check_dots_empty(...)
+  level <- check_level(level)
+  responses <- mirt_responses(data, items, weights, key)
+  if (!is.null(factors)) factors <- check_count(factors, max = ncol(responses$codes))
+  persons <- sum(responses$weights)
+  if (persons < 3) abort_saltus("{.arg data} has {persons} person{?s}, and at least 3 are needed.")
+  check_memory(48 * persons * ncol(responses$codes), "Use a sample of the persons.")
+  patterns <- mirt_patterns(responses$codes, responses$weights)
+  correlations <- mirt_filled_pearson(patterns$codes, patterns$weights)
+  observed <- eigen(correlations, TRUE, only.values = TRUE)$values
+  runs <- run_replicates(check_count(reps, 2), mirt_shuffler(patterns), seed, threads, "Parallel analysis")
+  shuffled <- do.call(cbind, runs$results)
+  threshold <- apply(shuffled, 1, stats::quantile, level)
+  suggested <- sum(cumprod(observed > threshold))
+  structure(
+    c(
+      list(
+        factors = suggested, kaiser = sum(observed > 1), nobs = persons, level = level,
+        reps = ncol(shuffled), formatVersion = format_version,
+        eigenvalues = data.frame(factor = seq_along(observed), observed, mean = rowMeans(shuffled), threshold)
+      ),
+      mirt_factanal(correlations, factors %||% suggested)
+    ),
+    class = "mirt_parallel"
+  )
+}
+
+# A pair that nobody answered counts as uncorrelated, in the data and in their shuffles alike.
+mirt_filled_pearson <- function(codes, weights) {
+  correlations <- mirt_pearson(codes, weights)
+  replace(correlations, is.na(correlations), 0)
+}
+
+# Missing answers stay where they are.
+mirt_shuffler <- function(patterns) {
+  force(patterns)
+  function(i) {
+    codes <- patterns$codes[template_persons(patterns$weights), , drop = FALSE]
+    for (j in seq_len(ncol(codes))) {
+      seen <- which(!is.na(codes[, j]))
+      codes[seen, j] <- codes[seen[sample.int(length(seen))], j]
+    }
+    eigen(mirt_filled_pearson(codes, rep(1, nrow(codes))), TRUE, only.values = TRUE)$values
+  }
+}
+
+# factanal() stops when there are too many factors, or the correlations are singular.
+mirt_factanal <- function(correlations, factors) {
+  if (factors == 0) {
+    return(list(reason = "no factor is suggested"))
+  }
+  tryCatch(
+    stats::factanal(covmat = correlations, factors = factors)[c("loadings", "uniquenesses")],
+    error = function(error) list(reason = conditionMessage(error))
+  )
+}
+
+#' @export
+tidy.mirt_parallel <- function(x, ...) x$eigenvalues
+
+#' @export
+glance.mirt_parallel <- function(x, ...) data.frame(x[c("factors", "kaiser", "nobs", "reps")])
+
+#' @export
+print.mirt_parallel <- function(x, ...) {
+  print_title("Parallel analysis", c(
+    Persons = format_count(x$nobs),
+    Factors = sprintf(
+      "%d beat %s of %d shuffled data sets; %d have an eigenvalue over 1",
+      x$factors, format_percent(x$level), x$reps, x$kaiser
+    )
+  ))
+  print_table(utils::head(x$eigenvalues, max(x$factors, x$kaiser) + 2), "Eigenvalues", 2)
+  if (is.null(x$loadings)) {
+    print_note(paste0("There is no classical factor analysis: ", x$reason, "."))
+  } else {
+    loadings <- unclass(x$loadings)
+    colnames(loadings) <- paste0("F", seq_len(ncol(loadings)))
+    print_table(
+      mirt_matrix_table(cbind(replace(loadings, abs(loadings) < 0.3, NA), h2 = 1 - x$uniquenesses), "item"),
+      "Classical factor analysis; loadings under 0.3 are blank", 2
+    )
+  }
+  invisible(x)
+}
+
+#' @export
+plot.mirt_parallel <- function(x, ...) {
+  labels <- c("Observed", paste("Shuffled,", format_percent(x$level), "quantile"))
+  table <- x$eigenvalues
+  long <- data.frame(
+    factor = table$factor, value = c(table$observed, table$threshold),
+    source = factor(rep(labels, each = nrow(table)), labels)
+  )
+  ggplot2::ggplot(long, ggplot2::aes(.data$factor, .data$value, colour = .data$source)) +
+    ggplot2::geom_line(ggplot2::aes(linetype = .data$source)) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$source)) +
+    ggplot2::expand_limits(y = 0) +
+    group_scales(NULL) +
+    ggplot2::labs(
+      x = "Factor", y = "Eigenvalue",
+      subtitle = cli::pluralize("Parallel analysis suggests {x$factors} factor{?s}")
+    ) +
+    theme_saltus()
+}

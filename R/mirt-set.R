@@ -1,0 +1,80 @@
+#' Sets of exploratory IRT fits
+#'
+#' `fitMIRT(data, factors = 1:10)` fits each number of factors, also starting it from the one
+#' before, so that the log-likelihood never falls. `fits[["3"]]` is the fit with three.
+#'
+#' The fit indices are those of [checkFit.mirt_fit()]. With more than 2,100 margins (64 binary
+#' items) they are slow, so the set leaves all but SRMSR to a `checkFit()` of the fit you choose.
+#'
+#' @param x,object A set of fits from [fitMIRT()].
+#' @param criteria The columns of `glance(x)` to draw.
+#' @param ... Not used.
+#' @return `glance()` gives a row for each fit: the columns of a single fit's, and `M2`, `df`,
+#'   `RMSEA`, `TLI`, `CFI` and `SRMSR`. `anova()` compares each fit with the one before, as
+#'   [anova.mirt_fit()] does. `plot()` gives a ggplot of the criteria against the number of factors.
+#' @examples
+#' fits <- fitMIRT(fciSim[1:1000, 15:30], factors = 1:3, seed = 1)
+#' fits
+#' plot(fits)
+#' @name mirt-sets
+NULL
+
+mirt_new_set <- function(fits, run) {
+  indices <- lapply(unname(fits), function(fit) mirt_check(fit, run, 2100)$indices)
+  structure(new_fit_set(fits, "factors", "mirt_fit_set"), indices = do.call(rbind, indices))
+}
+
+#' @rdname mirt-sets
+#' @export
+glance.mirt_fit_set <- function(x, ...) {
+  cbind(NextMethod(), attr(x, "indices")[c("M2", "df", "RMSEA", "TLI", "CFI", "SRMSR")])
+}
+
+#' @rdname mirt-sets
+#' @export
+anova.mirt_fit_set <- function(object, ...) {
+  check_dots_empty(...)
+  mirt_anova(stats::setNames(unclass(object), paste(names(object), ifelse(names(object) == "1", "factor", "factors"))))
+}
+
+#' @export
+print.mirt_fit_set <- function(x, ...) {
+  table <- glance(x)
+  model <- x[[1]]$model
+  print_title("Item response models by number of factors", c(
+    Persons = format_persons(x[[1]]$responses),
+    Items = format_items(names(model$types), mirt_type_labels[model$types], x[[1]]$responses$dropped)
+  ))
+  table$error <- round(table$logLik.se, 3) + 1e-12
+  print_table(
+    table[c("factors", "npar", "logLik", "error", "AIC", "BIC", "RMSEA", "TLI", "CFI", "SRMSR")],
+    digits = c(3, logLik = 1, error = 2, AIC = 0, BIC = 0)
+  )
+  problems <- Map(function(fit, size) sprintf("At %s: %s", size, mirt_problems(fit)), x, names(x))
+  print_note(c(
+    sprintf(
+      "AIC is lowest at %d and BIC at %d. The error is that of integrating the log-likelihood.",
+      table$factors[which.min(table$AIC)], table$factors[which.min(table$BIC)]
+    ),
+    unlist(problems)
+  ))
+  invisible(x)
+}
+
+#' @rdname mirt-sets
+#' @export
+plot.mirt_fit_set <- function(x, criteria = c("AIC", "BIC", "RMSEA", "SRMSR"), ...) {
+  check_dots_empty(...)
+  table <- glance(x)
+  criteria <- unique(check_choice(criteria, names(Filter(is.numeric, table)), several = TRUE))
+  long <- stats::na.omit(data.frame(factors = table$factors, utils::stack(table[criteria])))
+  lowest <- long$ind %in% c("AIC", "BIC") & long$values == stats::ave(long$values, long$ind, FUN = min)
+  ggplot2::ggplot(long, ggplot2::aes(.data$factors, .data$values)) +
+    ggplot2::geom_line(colour = group_colours[1]) +
+    ggplot2::geom_point(colour = group_colours[1]) +
+    ggplot2::geom_point(data = long[lowest, ], shape = 1, size = 5) +
+    ggplot2::facet_wrap("ind", scales = "free_y") +
+    ggplot2::scale_x_continuous(breaks = table$factors) +
+    ggplot2::labs(x = "Number of factors (the lowest AIC and BIC are ringed)", y = NULL) +
+    theme_saltus()
+}

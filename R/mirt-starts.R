@@ -1,0 +1,127 @@
+# Starting values. A start, like an estimate, has `slopes` (items by traits), `intercepts` and
+# `root`, the lower Cholesky factor of the traits' correlations.
+
+mirt_logit_scale <- 1.702
+
+# Approximate tetrachoric correlations of the items, each cut in two near its median:
+# (o - 1) / (o + 1), where o is the odds ratio to the power 0.74.
+mirt_rough_correlations <- function(patterns, run) {
+  rows <- seq(1, nrow(patterns$codes), by = ceiling(nrow(patterns$codes) / 20000))
+  codes <- patterns$codes[rows, , drop = FALSE]
+  weights <- patterns$weights[rows]
+  cuts <- vapply(patterns$counts, function(n) which.min(abs(mirt_shares_above(n) - 0.5)), 0L)
+  high <- codes >= rep(cuts, each = nrow(codes))
+  sides <- cbind(high, !high) * sqrt(weights)
+  sides[is.na(sides)] <- 0
+  logs <- log(call_core(mirt_gram_cpp(sides, run)) + 0.5)
+  up <- seq_along(cuts)
+  tanh(0.37 * (logs[up, up] + logs[-up, -up] - logs[up, -up] - logs[-up, up]))
+}
+
+mirt_shares_above <- function(counts) 1 - cumsum(counts)[-length(counts)] / sum(counts)
+
+# Principal-axis loadings.
+mirt_principal_axes <- function(correlations, factors) {
+  diag(correlations) <- 0
+  diag(correlations) <- apply(abs(correlations), 1, max)
+  for (pass in seq_len(if (nrow(correlations) > 150) 1 else 6)) {
+    parts <- eigen(correlations, symmetric = TRUE)
+    keep <- seq_len(factors)
+    loadings <- parts$vectors[, keep, drop = FALSE] %*%
+      diag(sqrt(pmax(parts$values[keep], 0.05)), factors)
+    diag(correlations) <- pmin(rowSums(loadings^2), 0.9)
+  }
+  loadings %*% diag(mirt_column_signs(loadings), factors)
+}
+
+# The signs that make each column's sum positive, or failing that its first entry.
+mirt_column_signs <- function(x) {
+  first <- apply(x, 2, function(column) c(column[column != 0], 1)[1])
+  ifelse(colSums(x) + 1e-6 * first < 0, -1, 1)
+}
+
+# Takes the traits from the largest to the smallest, each as the first principal axis of what the
+# others left. Under a general trait the others start at a modest size, since 0 is stationary.
+mirt_pattern_loadings <- function(correlations, model) {
+  loadings <- model$pattern * 0
+  for (k in order(-colSums(model$pattern))) {
+    members <- model$pattern[, k]
+    left <- (correlations - tcrossprod(loadings))[members, members, drop = FALSE]
+    axis <- mirt_principal_axes(left, 1)
+    specific <- length(model$general) > 0 && colnames(loadings)[k] != model$general
+    size <- if (specific) pmin(pmax(abs(axis), 0.15), 0.4) else 0.9 * pmax(abs(axis), 0.15)
+    loadings[members, k] <- ifelse(axis < 0, -size, size)
+  }
+  loadings
+}
+
+# The first start is the principal axes. The others perturb it, in its weaker traits above all.
+mirt_starts <- function(patterns, model, count, run) {
+  correlations <- mirt_rough_correlations(patterns, run)
+  traits <- ncol(model$pattern)
+  first <- if (model$exploratory) {
+    mirt_principal_axes(correlations, min(traits + 3, nrow(correlations)))
+  } else {
+    mirt_pattern_loadings(correlations, model)
+  }
+  perturb <- if (model$exploratory) mirt_mix_axes else mirt_jitter_loadings
+  others <- if (count > 1) {
+    with_seed(run$seed, lapply(seq_len(count - 1), function(i) perturb(first, model, i)))
+  }
+  lapply(c(list(first[, seq_len(traits), drop = FALSE]), others), mirt_start_at, patterns, model)
+}
+
+# Local maxima differ in which of the minor axes they take as their last factors.
+mirt_mix_axes <- function(axes, model, i) {
+  traits <- ncol(model$pattern)
+  if (i == 1 && ncol(axes) > traits) {
+    return(axes[, c(seq_len(traits - 1), traits + 1)])
+  }
+  firm <- seq_len(max(1, traits - 2))
+  minor <- axes[, -firm, drop = FALSE]
+  turn <- qr.Q(qr(matrix(stats::rnorm(ncol(minor)^2), ncol(minor))))
+  cbind(axes[, firm], minor %*% turn)[, seq_len(traits)]
+}
+
+mirt_jitter_loadings <- function(loadings, model, i) {
+  firm <- colnames(loadings)[col(loadings)] %in% model$general | abs(loadings) > 0.4
+  flips <- sample(c(-1, 1), length(loadings), TRUE, c(0.25, 0.75))
+  loadings * ifelse(firm, stats::runif(length(loadings), 0.7, 1.2), flips * stats::runif(length(loadings), 0.5, 2))
+}
+
+# A start with about these loadings, and intercepts that match the answers' shares.
+mirt_start_at <- function(loadings, patterns, model) {
+  loadings[mirt_is_rasch(model$types), ] <- abs(loadings[mirt_is_rasch(model$types), ])
+  loadings <- loadings / sqrt(pmax(rowSums(loadings^2) / 0.8, 1))
+  scale <- mirt_logit_scale / sqrt(1 - rowSums(loadings^2))
+  intercepts <- Map(function(counts, kind, scale) {
+    above <- mirt_shares_above(counts)
+    guess <- min(0.15, above[1] / 2)
+    switch(kind + 1,
+      scale * stats::qnorm(above),
+      c(scale * stats::qnorm((above - guess) / (1 - guess)), guess),
+      scale * stats::qnorm(above),
+      log(counts[-1] / counts[1])
+    )
+  }, patterns$counts, model$kinds, scale)
+  steps <- ifelse(model$kinds == 3, (model$categories - 1)^0.6, 1)
+  list(
+    slopes = loadings * scale / steps, intercepts = unlist(intercepts, use.names = FALSE),
+    root = diag(ncol(loadings))
+  )
+}
+
+# Moves an estimate off the points where the gradient vanishes whatever the data: a trait with no
+# slopes, no guessing, and a perfect correlation.
+mirt_loosen <- function(estimate, model) {
+  for (k in which(apply(abs(estimate$slopes), 2, max) < 0.1)) {
+    slopes <- estimate$slopes[, k] + 1e-9 * model$sign[, k]
+    estimate$slopes[, k] <- 0.2 * slopes / max(abs(slopes))
+  }
+  guess <- mirt_is_guess(model)
+  estimate$intercepts[guess] <- pmax(estimate$intercepts[guess], 0.01)
+  if (min(diag(estimate$root)) < 0.1) {
+    estimate$root <- t(chol(0.98 * tcrossprod(estimate$root) + diag(0.02, nrow(estimate$root))))
+  }
+  estimate
+}

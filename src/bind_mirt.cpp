@@ -1,0 +1,186 @@
+#include <stdexcept>
+
+#include "bind.h"
+#include "core/rng.h"
+#include "mirt/fit.h"
+#include "mirt/gram.h"
+#include "mirt/lattice.h"
+#include "mirt/persons.h"
+
+// R keeps slopes as items x traits, and the core as traits x items.
+namespace {
+
+using namespace saltus;
+using namespace saltus::mirt;
+using Rcpp::List;
+using Rcpp::Named;
+
+std::vector<Item> read_items(const List& model) {
+  const Rcpp::IntegerVector kinds = model["kinds"];
+  const Rcpp::IntegerVector categories = model["categories"];
+  std::vector<Item> items;
+  items.reserve(kinds.size());
+  for (R_xlen_t j = 0; j < kinds.size(); ++j) {
+    items.push_back({static_cast<Kind>(kinds[j]), categories[j], j > 0 ? items.back().end() : 0});
+  }
+  return items;
+}
+
+Data read_data(const List& patterns, const List& model) {
+  const Rcpp::IntegerMatrix codes = patterns["codes"];
+  Data data{read_items(model), std::vector<std::int8_t>(codes.size()),
+            Rcpp::as<std::vector<double>>(patterns["weights"])};
+  const int* code = codes.begin();
+  for (std::size_t j = 0; j < data.items.size(); ++j) {
+    for (std::size_t i = 0; i < data.weights.size(); ++i, ++code) {
+      if (*code >= data.items[j].categories) throw std::out_of_range("a code has no category");
+      data.codes[i * data.items.size() + j] = static_cast<std::int8_t>(std::max(*code, -1));
+    }
+  }
+  return data;
+}
+
+Parameters read_parameters(const Data& data, const List& model) {
+  const Rcpp::NumericVector prior = model["guess_prior"];
+  return {data.items,
+          {(as_int_matrix(model["index"]).transpose().array() - 1).matrix(),
+           as_matrix(model["sign"]).transpose(), Rcpp::as<bool>(model["exploratory"]), Rcpp::as<int>(model["independent"]),
+           as_matrix(model["precision"]).transpose(), Rcpp::as<double>(model["slope_limit"]),
+           prior[0] - 1, prior[1] - 1}};
+}
+
+Estimate read_estimate(const List& estimate) {
+  return {as_matrix(estimate["slopes"]).transpose(), as_vector(estimate["intercepts"]),
+          as_matrix(estimate["root"])};
+}
+
+bool allows_grid(const List& model) { return Rcpp::as<bool>(model["grid"]); }
+
+// An estimate that came from a search carries its curvature.
+Search read_search(const Parameters& parameters, const List& estimate) {
+  Search search;
+  search.x = parameters.pack(read_estimate(estimate));
+  if (estimate.containsElementNamed("inverse_hessian")) {
+    search.inverse_hessian = as_matrix(estimate["inverse_hessian"]);
+  }
+  return search;
+}
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
+                           const Rcpp::List& start, bool exact, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Data data = read_data(patterns, model);
+  const Parameters parameters = read_parameters(data, model);
+  const Search from = read_search(parameters, start);
+  const Search search = exact ? polish(data, parameters, from, allows_grid(model), runner)
+                              : approximate(data, parameters, from, runner);
+  const Estimate estimate = parameters.unpack(search.x).estimate;
+  return List::create(Named("slopes") = to_r(Matrix(estimate.slopes.transpose())),
+                      Named("intercepts") = to_r(estimate.intercepts),
+                      Named("root") = to_r(estimate.root), Named("x") = to_r(search.x),
+                      Named("inverse_hessian") = to_r(search.inverse_hessian),
+                      Named("value") = search.value, Named("converged") = search.converged,
+                      Named("evaluations") = search.evaluations);
+}
+
+// The penalised log-likelihood and its gradient at x: EP's if `pairs` is 0.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_objective_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
+                              const Rcpp::NumericVector& x, int pairs, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Data data = read_data(patterns, model);
+  const Parameters parameters = read_parameters(data, model);
+  const Point point = parameters.unpack(as_vector(x)).estimate.point();
+  const std::unique_ptr<Engine> engine =
+      pairs > 0 ? make_engine(data, point, allows_grid(model), pairs, runner)
+                : make_posterior(data, point.traits(), runner);
+  Vector gradient;
+  const double value = penalised(*engine, parameters, as_vector(x), gradient);
+  return List::create(Named("value") = value, Named("gradient") = to_r(gradient));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_likelihood_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
+                               const Rcpp::List& estimate, double tolerance,
+                               const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Likelihood result = likelihood(read_data(patterns, model), read_estimate(estimate).point(),
+                                       allows_grid(model), tolerance, runner);
+  return List::create(Named("by_pattern") = to_r(result.by_pattern), Named("error") = result.error,
+                      Named("points") = result.points);
+}
+
+// The information in the optimiser's coordinates, and the derivatives of the parameters in them.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_information_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
+                                const Rcpp::List& estimate, bool outer, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Data data = read_data(patterns, model);
+  const Parameters parameters = read_parameters(data, model);
+  const Vector at = parameters.pack(read_estimate(estimate));
+  const Matrix information =
+      outer ? outer_information(data, parameters, at, 1, 128, runner)
+            : observed_information(data, parameters, at, allows_grid(model), runner);
+  return List::create(Named("information") = to_r(information),
+                      Named("jacobian") = to_r(parameters.jacobian(at)));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_scores_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
+                           const Rcpp::List& estimate, const Rcpp::NumericMatrix& basis, bool modes,
+                           const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Data data = read_data(patterns, model);
+  const Point point = read_estimate(estimate).point();
+  const Evaluation result =
+      modes ? posterior_modes(data, point, as_matrix(basis), runner)
+            : posterior_means(data, point, as_matrix(basis), allows_grid(model), runner);
+  return List::create(Named("means") = to_r(result.means),
+                      Named("variances") = to_r(result.variances));
+}
+
+// One item's category probabilities (values of u x categories) and information about u.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_curve_cpp(int kind, int categories, const Rcpp::NumericVector& intercepts,
+                          const Rcpp::NumericVector& u) {
+  const Item item{static_cast<Kind>(kind), categories, 0};
+  Matrix p(u.size(), categories);
+  Vector information(u.size());
+  Curve curve;
+  for (R_xlen_t q = 0; q < u.size(); ++q) {
+    evaluate_curve(item, intercepts.begin(), u[q], curve);
+    for (int k = 0; k < categories; ++k) p(q, k) = std::exp(curve.log_p[k]);
+    information[q] = curve_information(curve, categories);
+  }
+  return List::create(Named("p") = to_r(p), Named("information") = to_r(information));
+}
+
+// `n` standard normal lattice points, one to a row.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions) {
+  const Lattice lattice(n, dimensions);
+  Rng rng(0, 0);
+  Matrix points(n, dimensions);
+  for (int k = 0; k < dimensions; ++k) {
+    const Lattice::Shift shift = lattice.shift(k, rng.bits());
+    for (int s = 0; s < n; ++s) points(s, k) = *lattice.coordinates(s, shift);
+  }
+  return to_r(points);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix mirt_gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  return to_r(gram(as_matrix(x), runner));
+}
+
+// L^-1 X, where LL' = covariance; no rows if that is not positive definite.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix mirt_whiten_cpp(const Rcpp::NumericMatrix& covariance,
+                                    const Rcpp::NumericMatrix& x) {
+  Matrix lower;
+  return to_r(cholesky(as_matrix(covariance), lower) ? solve_lower(lower, as_matrix(x)) : Matrix());
+}

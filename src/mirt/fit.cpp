@@ -1,0 +1,219 @@
+#include "mirt/fit.h"
+
+#include <cmath>
+#include <cstdlib>
+#include <cstdio>
+#include <numeric>
+#include <utility>
+
+#include "core/optimise.h"
+#include "core/special.h"
+#include "mirt/gram.h"
+
+namespace saltus::mirt {
+namespace {
+
+double knob(const char* name, double value) { const char* s = std::getenv(name); return s ? std::atof(s) : value; }
+
+constexpr double kMaxStep = 0.15;
+constexpr int kWindow = 3;  // an inexact stage also ends when this many steps gain next to nothing
+constexpr int kMaxIterations = 1000;
+
+// Tables and lattices shared by a whole stage are rebuilt when this returns true.
+using Outgrown = std::function<bool(const Vector& x)>;
+
+struct Stage {
+  double tolerance;  // on the predicted gain
+  int patience;
+  bool exact;  // whether the gradient is the exact derivative of the value
+};
+
+// Maximises by BFGS. Where the gradient is more precise than the value, as it is under sampling, a
+// step's gain is measured by the trapezoid rule on the gradients at its two ends, unless the values
+// plainly disagree. Noise in the value then cannot stall the line search.
+void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Search& search,
+           const Outgrown& outgrown = nullptr) {
+  struct Visit {
+    Vector x, gradient;
+    double value = 0;
+    double height = 0;  // the value as the line search sees it
+  };
+  Visit base;
+  Visit trial;
+  const Objective objective = [&](const Vector& x, Vector& gradient) {
+    ++search.evaluations;
+    trial.x = x;
+    trial.height = trial.value = penalised(engine, parameters, x, trial.gradient);
+    if (!std::isfinite(trial.value)) return kInfinity;
+    if (!stage.exact && base.x.size() > 0) {
+      const double gain = 0.5 * (base.gradient + trial.gradient).dot(x - base.x);
+      const double change = trial.value - base.value;
+      trial.height = base.height + (std::abs(gain - change) < 1 ? gain : change);
+    }
+    gradient = -trial.gradient;
+    return -trial.height;
+  };
+  Bfgs bfgs(objective, search.x, {kMaxIterations, stage.tolerance, stage.patience, kMaxStep},
+            std::move(search.inverse_hessian));
+  std::vector<double> heights;
+  bool done = false;
+  bool level = false;
+  while (!done) {
+    base = trial;
+    heights.push_back(base.height);
+    const auto steps = static_cast<int>(heights.size()) - 1;
+    level = !stage.exact && steps >= kWindow &&
+            base.height - heights[steps - kWindow] < knob("WIN", 10) * stage.tolerance;
+    if (knob("TRACE", 0) > 0) std::printf("%d %.3f %.3f pred %.4f\n", search.evaluations, base.value, base.height, 0.5 * bfgs.gradient().dot(bfgs.inverse_hessian() * bfgs.gradient()));
+    done = level || bfgs.step() || (outgrown && outgrown(bfgs.x()));
+  }
+  search.x = bfgs.x();
+  search.inverse_hessian = bfgs.inverse_hessian();
+  search.value = base.value;
+  search.converged = level || bfgs.converged();
+}
+
+Matrix starting_inverse_hessian(const Data& data, const Parameters& parameters, const Vector& x,
+                                Runner& runner) {
+  const int stride = std::max(1, data.n_patterns() / std::max(1500, 8 * parameters.size()));
+  const double persons = std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
+  Matrix information = outer_information(data, parameters, x, stride, 0, runner);
+  information.diagonal().array() += std::max(knob("RIDGE", 50), 0.01 * persons);
+  Matrix lower;
+  const Matrix identity = Matrix::Identity(x.size(), x.size());
+  if (!cholesky(information, lower)) return identity / persons;
+  // Inverted in strips, to stay interruptible with thousands of parameters.
+  constexpr int kStrip = 32;
+  Matrix inverse(x.size(), x.size());
+  runner.for_each((parameters.size() + kStrip - 1) / kStrip, [&](int strip, int) {
+    const int width = std::min(kStrip, parameters.size() - strip * kStrip);
+    inverse.middleCols(strip * kStrip, width) =
+        solve_lower(lower, identity.middleCols(strip * kStrip, width));
+  });
+  return gram(inverse, runner);
+}
+
+Point point_at(const Parameters& parameters, const Vector& x) {
+  return parameters.unpack(x).estimate.point();
+}
+
+// The loss from sampling noise in the gradient does not depend on the number of persons, so small
+// data sets can cheaply have less of it.
+int polishing_pairs(const Data& data) {
+  const int pairs = knob("PAIRS", 128);
+  return data.n_patterns() < 1000 ? 2 * pairs : pairs;
+}
+
+// Every `stride`-th pattern from `first`, up to `count` of them.
+Data thin(const Data& data, int first, int stride, int count) {
+  Data part{data.items, {}, {}};
+  for (int i = first; i < data.n_patterns() && part.n_patterns() < count; i += stride) {
+    part.codes.insert(part.codes.end(), data.pattern(i), data.pattern(i) + data.n_items());
+    part.weights.push_back(data.weights[i] * stride);
+  }
+  return part;
+}
+
+}  // namespace
+
+double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector& gradient) {
+  const Parameters::State state = parameters.unpack(x);
+  if (!state.valid) return -kInfinity;
+  Request request;
+  request.gradient = true;
+  Evaluation result = engine.evaluate(state.estimate.point(), request);
+  const double penalty = parameters.penalise(state, result.gradient);
+  gradient = parameters.pull_back(state, result.gradient.data());
+  parameters.remove_rotation(x, gradient);
+  return result.log_likelihood - penalty - parameters.shrink(state, gradient);
+}
+
+std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid, int pairs,
+                                    Runner& runner) {
+  if (allow_grid && grid_suits(data, point)) {
+    return make_grid(data, grid_spacing(data, point), 0, runner);
+  }
+  std::unique_ptr<Posterior> posterior = make_posterior(data, point.traits(), runner);
+  posterior->sample(point, pairs_by_weight(data, pairs), 0);
+  return posterior;
+}
+
+Search approximate(const Data& data, const Parameters& parameters, Search search, Runner& runner) {
+  if (search.inverse_hessian.size() == 0) {
+    search.inverse_hessian = starting_inverse_hessian(data, parameters, search.x, runner);
+  }
+  const std::unique_ptr<Posterior> posterior =
+      make_posterior(data, point_at(parameters, search.x).traits(), runner);
+  climb(*posterior, parameters, {knob("EPTOL", 0.03), 2, false}, search);
+  posterior->sample(point_at(parameters, search.x), pairs_by_weight(data, 32), 0);
+  Vector gradient;
+  search.value = penalised(*posterior, parameters, search.x, gradient);
+  return search;
+}
+
+Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
+              Runner& runner) {
+  constexpr int kRebuilds = 20;
+  if (search.inverse_hessian.size() == 0) {
+    search.inverse_hessian = starting_inverse_hessian(data, parameters, search.x, runner);
+  }
+  for (int round = 0; round < kRebuilds; ++round) {
+    const Point point = point_at(parameters, search.x);
+    const auto engine = make_engine(data, point, allow_grid, polishing_pairs(data), runner);
+    if (!allow_grid || !grid_suits(data, point)) {
+      climb(*engine, parameters, {knob("ISTOL", 0.005), 2, false}, search);
+      break;
+    }
+    const Vector finest = 0.8 * grid_spacing(data, point);
+    const Outgrown outgrown = [&](const Vector& x) {
+      return (grid_spacing(data, point_at(parameters, x)) - finest).minCoeff() < 0;
+    };
+    climb(*engine, parameters, {point.traits() == 1 ? 1e-7 : 1e-4, 2, true}, search, outgrown);
+    if (!outgrown(search.x)) break;
+  }
+  return search;
+}
+
+Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
+                            bool allow_grid, Runner& runner) {
+  const Point point = point_at(parameters, x);
+  const auto engine = make_engine(data, point, allow_grid, polishing_pairs(data) / 2, runner);
+  const Objective objective = [&](const Vector& at, Vector& gradient) {
+    return penalised(*engine, parameters, at, gradient);
+  };
+  auto* posterior = dynamic_cast<Posterior*>(engine.get());
+  if (posterior != nullptr) {
+    posterior->evaluate(point, {});
+    posterior->freeze();
+  }
+  Matrix hessian(x.size(), x.size());
+  runner.expect(x.size());
+  for (Eigen::Index p = 0; p < x.size(); ++p) {
+    hessian.col(p) = hessian_column(objective, x, p, posterior != nullptr ? 1e-3 : 1e-5);
+    runner.advance();
+  }
+  return -0.5 * (hessian + hessian.transpose());
+}
+
+Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x, int stride,
+                         int pairs, Runner& runner) {
+  constexpr int kBatch = 4096;
+  const Parameters::State state = parameters.unpack(x);
+  const Point point = state.estimate.point();
+  Matrix information = Matrix::Zero(x.size(), x.size());
+  for (int first = 0; first < data.n_patterns(); first += kBatch * stride) {
+    const Data part = thin(data, first, stride, kBatch);
+    Matrix gradients(part.n_patterns(), x.size());
+    Request request;
+    request.pattern_gradient = [&](int i, const double* gradient) {
+      gradients.row(i) = std::sqrt(part.weights[i]) * parameters.pull_back(state, gradient);
+    };
+    const std::unique_ptr<Posterior> posterior = make_posterior(part, point.traits(), runner);
+    if (pairs > 0) posterior->sample(point, pairs_by_weight(part, pairs), 0);
+    posterior->evaluate(point, request);
+    information += gram(gradients, runner);
+  }
+  return information;
+}
+
+}  // namespace saltus::mirt

@@ -1,0 +1,43 @@
+#ifndef SALTUS_MIRT_FIT_H
+#define SALTUS_MIRT_FIT_H
+
+#include "mirt/parameters.h"
+
+namespace saltus::mirt {
+
+// The state of a search, from which another can go on.
+struct Search {
+  Vector x;
+  Matrix inverse_hessian;  // empty at a cold start
+  double value = 0;        // the penalised log-likelihood, as the last stage saw it
+  bool converged = false;
+  int evaluations = 0;
+};
+
+// Stage one: maximises EP's approximate likelihood. The value is that of importance sampling at the
+// result, with the same points for every start, so that it can rank them.
+Search approximate(const Data& data, const Parameters& parameters, Search search, Runner& runner);
+
+// Stage two: maximises the likelihood itself, on the grid if it suits and `allow_grid` is set.
+Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
+              Runner& runner);
+
+// The penalised log-likelihood at x, with its gradient; minus infinity out of bounds.
+double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector& gradient);
+
+// The engine that polish() would use at `point`.
+std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid, int pairs,
+                                    Runner& runner);
+
+// Minus the Hessian of the penalised log-likelihood, by differences of its gradient.
+Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
+                            bool allow_grid, Runner& runner);
+
+// The weighted sum of the outer products of the patterns' gradients, estimated from every
+// `stride`-th pattern. With no `pairs` the gradients are EP's.
+Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x, int stride,
+                         int pairs, Runner& runner);
+
+}  // namespace saltus::mirt
+
+#endif

@@ -1,0 +1,118 @@
+#ifndef SALTUS_MIRT_GRID_KERNEL_H
+#define SALTUS_MIRT_GRID_KERNEL_H
+
+#include <array>
+#include <cmath>
+
+#include "mirt/pack.h"
+
+// The likelihoods, posteriors and expected counts of a batch of patterns on a grid.
+namespace saltus::mirt {
+
+constexpr int kTile = 16;  // nodes in a tile: 16 in a line, or 4 by 4
+constexpr double kNegligible = 22;  // tiles this far below a pattern's best log weight are skipped
+
+struct alignas(64) Tile {
+  std::array<double, kTile> at;
+};
+
+// Tables hold a tile for each group of nodes and each row. A row is one joint answer to a bundle
+// of items, so a pattern is a short list of rows. The first bundle's rows also carry the prior.
+struct Batch {
+  const Tile* log_p;
+  int tiles;
+  int rows;
+  const int* pattern_rows;  // patterns x bundles
+  int bundles;
+  const double* weights;
+  int patterns;
+  Tile* posterior;  // patterns x tiles; valid where `mass` is positive
+  double* mass;     // patterns x tiles: turns `posterior` into probabilities, or 0 if skipped
+  double* log_likelihood;
+  Tile* counts;  // expected counts to add to, or null
+};
+
+// Leaves each pattern's log weights in `posterior`, and the largest of each tile in `mass`.
+template <typename D>
+SALTUS_INLINE void add_log_weights(const Batch& b) {
+  constexpr int kPacks = kTile / D::kWidth;
+  for (int t = 0; t < b.tiles; ++t) {
+    const Tile* table = b.log_p + static_cast<std::size_t>(t) * b.rows;
+    for (int i = 0; i < b.patterns; ++i) {
+      D sum[kPacks];
+#pragma GCC unroll 8
+      for (int p = 0; p < kPacks; ++p) sum[p] = 0.0;
+      for (int r = i * b.bundles; r < (i + 1) * b.bundles; ++r) {
+        const double* row = table[b.pattern_rows[r]].at.data();
+#pragma GCC unroll 8
+        for (int p = 0; p < kPacks; ++p) sum[p] += D::load(row + p * D::kWidth);
+      }
+      D top = sum[0];
+#pragma GCC unroll 8
+      for (int p = 0; p < kPacks; ++p) {
+        sum[p].store(b.posterior[i * b.tiles + t].at.data() + p * D::kWidth);
+        top = max(top, sum[p]);
+      }
+      b.mass[i * b.tiles + t] = top.largest();
+    }
+  }
+}
+
+template <typename D>
+SALTUS_INLINE void normalise(const Batch& b, int i) {
+  double* mass = b.mass + i * b.tiles;
+  double top = mass[0];
+  for (int t = 1; t < b.tiles; ++t) top = mass[t] > top ? mass[t] : top;
+  D sum = 0.0;
+  for (int t = 0; t < b.tiles; ++t) {
+    mass[t] = mass[t] > top - kNegligible ? 1 : 0;
+    if (mass[t] == 0) continue;
+    double* at = b.posterior[i * b.tiles + t].at.data();
+#pragma GCC unroll 8
+    for (int q = 0; q < kTile; q += D::kWidth) {
+      const D weight = exp(max(D::load(at + q) - top, -200.0));
+      weight.store(at + q);
+      sum += weight;
+    }
+  }
+  const double total = sum.sum();
+  const double share = 1 / total;
+  for (int t = 0; t < b.tiles; ++t) mass[t] *= share;
+  b.log_likelihood[i] = top + std::log(total);
+}
+
+template <typename D>
+SALTUS_INLINE void add_counts(const Batch& b) {
+  constexpr int kPacks = kTile / D::kWidth;
+  for (int t = 0; t < b.tiles; ++t) {
+    Tile* table = b.counts + static_cast<std::size_t>(t) * b.rows;
+    for (int i = 0; i < b.patterns; ++i) {
+      const double scale = b.mass[i * b.tiles + t] * b.weights[i];
+      if (scale == 0) continue;
+      D share[kPacks];
+#pragma GCC unroll 8
+      for (int p = 0; p < kPacks; ++p) {
+        share[p] = scale * D::load(b.posterior[i * b.tiles + t].at.data() + p * D::kWidth);
+      }
+      const int* end = b.pattern_rows + (i + 1) * b.bundles;
+      for (const int* r = end - b.bundles; r < end; ++r) {
+        double* row = table[*r].at.data();
+#pragma GCC unroll 8
+        for (int p = 0; p < kPacks; ++p) {
+          (D::load(row + p * D::kWidth) + share[p]).store(row + p * D::kWidth);
+        }
+      }
+    }
+  }
+}
+
+template <typename D>
+SALTUS_INLINE void run_batch(const Batch& b) {
+  add_log_weights<D>(b);
+  for (int i = 0; i < b.patterns; ++i) normalise<D>(b, i);
+  if (b.counts != nullptr) add_counts<D>(b);
+}
+
+}  // namespace saltus::mirt
+
+#endif

@@ -1,0 +1,87 @@
+#ifndef SALTUS_MIRT_PARAMETERS_H
+#define SALTUS_MIRT_PARAMETERS_H
+
+#include <vector>
+
+#include "mirt/engine.h"
+
+namespace saltus::mirt {
+
+// Which parameters are free, and the penalties on them. Matrices are traits x items.
+struct Model {
+  IntMatrix index;  // each slope's parameter, from 0, or -1 for a zero; equal indices tie slopes
+  Matrix sign;      // a tied slope is its parameter times this
+  bool exploratory;  // all slopes are free, and numbered trait by trait
+  int independent;  // this many leading traits are uncorrelated with all others
+  Matrix precision;    // of a normal penalty on each slope
+  double slope_limit;  // an item's slope past it costs half the squared excess
+  double guess_successes;  // the penalty on a guessing probability g is -s log g - f log(1 - g)
+  double guess_failures;
+};
+
+struct Estimate {
+  Matrix slopes;
+  Vector intercepts;
+  Matrix root;  // lower triangular C, where CC' is the traits' correlation matrix
+
+  Point point() const { return {crossprod(root, slopes), intercepts}; }
+};
+
+// The coordinates x in which the optimiser works: slopes, then intercepts, then correlations.
+// - An item's untied slopes and its intercepts are divided by sqrt(1.702^2 + |a|^2). The likelihood
+//   is far closer to quadratic in these loadings and thresholds than in a and d.
+// - A guessing probability is a squared sine and a partial correlation a sine, so that an estimate
+//   on the boundary is an ordinary stationary point.
+class Parameters {
+ public:
+  Parameters(const std::vector<Item>& items, Model model);
+
+  // An estimate, with what the chain rule needs at it.
+  struct State {
+    Vector x;
+    Estimate estimate;
+    Vector scale;  // by item: sqrt(1.702^2 + |a|^2)
+    Vector slack;  // by item: 1 less the squares of its untied loadings
+    bool valid;
+  };
+
+  int size() const { return size_; }
+  Vector pack(const Estimate& estimate) const;
+  State unpack(const Vector& x) const;
+
+  // Takes a gradient in the layout of Point to the coordinates x.
+  Vector pull_back(const State& state, const double* gradient) const;
+
+  // Each returns a penalty and subtracts its derivatives from `gradient`. penalise() covers steep
+  // items and guessing, in the layout of Point; shrink() covers single slopes, in the coordinates x.
+  double penalise(const State& state, Vector& gradient) const;
+  double shrink(const State& state, Vector& gradient) const;
+
+  // Removes from an exploratory model's gradient its part along rotations. That part is nothing but
+  // sampling noise, which an optimiser would follow without end.
+  void remove_rotation(const Vector& x, Vector& gradient) const;
+
+  // The derivatives in x of the slopes (item by item), the intercepts and the free
+  // correlations (the lower triangle by rows).
+  Matrix jacobian(const Vector& x) const;
+
+ private:
+  bool tied(int k, int j) const { return uses_[model_.index(k, j)] > 1; }
+  bool unpack_item(int j, State& state) const;
+  void unpack_root(State& state) const;
+  void pull_back_item(const State& state, int j, const double* slopes, const double* intercepts,
+                      Vector& out) const;
+  void pull_back_root(const State& state, const Matrix& root_gradient, Vector& out) const;
+
+  std::vector<Item> items_;
+  Model model_;
+  int traits_;
+  std::vector<int> uses_;  // by slope parameter
+  int first_intercept_;
+  int first_angle_;
+  int size_;
+};
+
+}  // namespace saltus::mirt
+
+#endif
