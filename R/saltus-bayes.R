@@ -19,7 +19,7 @@ saltus_bayes <- function(model, persons, mode, control, run, retry) {
   draws <- array(terms, c(control$draws, control$chains, ncol(terms)), list(
     iteration = NULL, chain = NULL, variable = colnames(terms)
   ))
-  diagnostics <- diagnose_draws(draws)
+  diagnostics <- diagnose_draws(terms, control$chains, run)
   list(
     coefficients = colMeans(terms), vcov = stats::cov(terms), draws = draws,
     diagnostics = diagnostics, sampler = sampler,
@@ -27,12 +27,9 @@ saltus_bayes <- function(model, persons, mode, control, run, retry) {
   )
 }
 
-diagnose_draws <- function(draws) {
-  by_term <- function(diagnostic) suppressWarnings(unname(apply(draws, 3, diagnostic)))
-  data.frame(
-    rhat = by_term(posterior::rhat), ess_bulk = by_term(posterior::ess_bulk),
-    ess_tail = by_term(posterior::ess_tail)
-  )
+diagnose_draws <- function(terms, chains, run) {
+  table <- call_core(diagnose_cpp(terms, chains, run))
+  stats::setNames(as.data.frame(table), c("rhat", "ess_bulk", "ess_tail"))
 }
 
 # What is wrong with the draws, if anything.

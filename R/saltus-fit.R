@@ -83,7 +83,7 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
                         itemType = "rasch", itemError = NULL, covariates = NULL,
                         traitCovariates = NULL, method = c("bayes", "ml"), prior = saltusPrior(),
                         reference = c("highest", "lowest"), chains = 4, draws = 1000, ...,
-                        items = NULL, weights = NULL, warmup = 300, acceptance = NULL, starts = 10,
+                        items = NULL, weights = NULL, warmup = 200, acceptance = NULL, starts = 10,
                         integration = c("auto", "grid", "ep"), seed = NULL,
                         threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
@@ -130,11 +130,7 @@ fitSaltus <- function(data, itemGroup, ...) {
   if (missing(data) || missing(itemGroup)) {
     abort_saltus("Give both {.arg data}, the answers, and {.arg itemGroup}, each item's group.")
   }
-  if (!is.atomic(itemGroup) || length(itemGroup) == 0) {
-    abort_argument("itemGroup", "a vector with one group per item", itemGroup)
-  }
-  Q <- new_table(list(dimension = rep("trait", length(itemGroup)), group = unname(itemGroup)))
-  Q$item <- names(itemGroup)
+  Q <- basic_item_table(itemGroup)
   # The user gave no Q, so this error must speak of the argument that Q was made from.
   fit <- rlang::try_fetch(fitSaltusMD(data, Q, ...), saltus_error_item_count = function(error) {
     abort_saltus(c(

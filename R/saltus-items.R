@@ -18,6 +18,16 @@ read_item_table <- function(Q, itemGroup = NULL) {
   table
 }
 
+# The Q of the basic model.
+basic_item_table <- function(itemGroup) {
+  if (!is.atomic(itemGroup) || length(itemGroup) == 0) {
+    abort_argument("itemGroup", "a vector with one group per item", itemGroup)
+  }
+  Q <- new_table(list(dimension = rep("trait", length(itemGroup)), group = unname(itemGroup)))
+  Q$item <- names(itemGroup)
+  Q
+}
+
 # The usual 0/1 item x dimension matrix.
 pattern_as_item_table <- function(table, names) {
   if (ncol(table) == 0 || !all(vapply(table, function(x) all(x %in% 0:1), TRUE))) {

@@ -70,3 +70,16 @@ recovery_simulator.saltus_fit <- function(fit, n, ...) {
     )
   }
 }
+
+# Terms on the boundary are held fixed.
+#' @export
+step_one.saltus_fit <- function(fit) {
+  persons <- fitted_persons(fit)
+  free <- !is.na(diag(vcov(fit)))
+  list(
+    responses = fit$responses, estimate = coef(fit)[free], vcov = vcov(fit)[free, free],
+    posterior = function(parameters) {
+      saltus_class_posterior(fit, persons, replace(coef(fit), free, parameters))
+    }
+  )
+}

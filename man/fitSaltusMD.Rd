@@ -23,7 +23,7 @@ fitSaltusMD(
   ...,
   items = NULL,
   weights = NULL,
-  warmup = 300,
+  warmup = 200,
   acceptance = NULL,
   starts = 10,
   integration = c("auto", "grid", "ep"),

@@ -11,6 +11,18 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// diagnose_cpp
+Rcpp::NumericMatrix diagnose_cpp(const Rcpp::NumericMatrix& draws, int chains, const Rcpp::List& run);
+RcppExport SEXP _saltus_diagnose_cpp(SEXP drawsSEXP, SEXP chainsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type draws(drawsSEXP);
+    Rcpp::traits::input_parameter< int >::type chains(chainsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(diagnose_cpp(draws, chains, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_draws_cpp
 Rcpp::List core_draws_cpp(int n, double shape, int seed, int task);
 RcppExport SEXP _saltus_core_draws_cpp(SEXP nSEXP, SEXP shapeSEXP, SEXP seedSEXP, SEXP taskSEXP) {
@@ -21,6 +33,211 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
     Rcpp::traits::input_parameter< int >::type task(taskSEXP);
     rcpp_result_gen = Rcpp::wrap(core_draws_cpp(n, shape, seed, task));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_fit_cpp
+Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options, const Rcpp::List& run);
+RcppExport SEXP _saltus_lca_fit_cpp(SEXP problemSEXP, SEXP optionsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type options(optionsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_fit_cpp(problem, options, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_point_cpp
+Rcpp::List lca_point_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const Rcpp::List& run);
+RcppExport SEXP _saltus_lca_point_cpp(SEXP problemSEXP, SEXP thetaSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type theta(thetaSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_point_cpp(problem, theta, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_scores_cpp
+Rcpp::NumericMatrix lca_scores_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta);
+RcppExport SEXP _saltus_lca_scores_cpp(SEXP problemSEXP, SEXP thetaSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type theta(thetaSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_scores_cpp(problem, theta));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_table_gradient_cpp
+Rcpp::NumericMatrix lca_table_gradient_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const Rcpp::NumericMatrix& shares, const Rcpp::List& run);
+RcppExport SEXP _saltus_lca_table_gradient_cpp(SEXP problemSEXP, SEXP thetaSEXP, SEXP sharesSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type theta(thetaSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type shares(sharesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_table_gradient_cpp(problem, theta, shares, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_residuals_cpp
+Rcpp::NumericVector lca_residuals_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const Rcpp::List& run);
+RcppExport SEXP _saltus_lca_residuals_cpp(SEXP problemSEXP, SEXP thetaSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type theta(thetaSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_residuals_cpp(problem, theta, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_membership_cpp
+Rcpp::List lca_membership_cpp(const Rcpp::List& assignment, const Rcpp::NumericMatrix& design, const Rcpp::NumericVector& prior, const Rcpp::List& run);
+RcppExport SEXP _saltus_lca_membership_cpp(SEXP assignmentSEXP, SEXP designSEXP, SEXP priorSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type assignment(assignmentSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type design(designSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type prior(priorSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_membership_cpp(assignment, design, prior, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_outcome_cpp
+Rcpp::List lca_outcome_cpp(const Rcpp::List& assignment, const Rcpp::NumericVector& values, int categories, bool equal_variances, const Rcpp::NumericVector& start, const Rcpp::List& run);
+RcppExport SEXP _saltus_lca_outcome_cpp(SEXP assignmentSEXP, SEXP valuesSEXP, SEXP categoriesSEXP, SEXP equal_variancesSEXP, SEXP startSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type assignment(assignmentSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< int >::type categories(categoriesSEXP);
+    Rcpp::traits::input_parameter< bool >::type equal_variances(equal_variancesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type start(startSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_outcome_cpp(assignment, values, categories, equal_variances, start, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_search_cpp
+Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, bool exact, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_search_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP exactSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type start(startSEXP);
+    Rcpp::traits::input_parameter< bool >::type exact(exactSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_search_cpp(patterns, model, start, exact, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_objective_cpp
+Rcpp::List mirt_objective_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::NumericVector& x, int pairs, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_objective_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP xSEXP, SEXP pairsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< int >::type pairs(pairsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_objective_cpp(patterns, model, x, pairs, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_likelihood_cpp
+Rcpp::List mirt_likelihood_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& estimate, double tolerance, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_likelihood_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP estimateSEXP, SEXP toleranceSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type estimate(estimateSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_likelihood_cpp(patterns, model, estimate, tolerance, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_information_cpp
+Rcpp::List mirt_information_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& estimate, bool outer, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_information_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP estimateSEXP, SEXP outerSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type estimate(estimateSEXP);
+    Rcpp::traits::input_parameter< bool >::type outer(outerSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_information_cpp(patterns, model, estimate, outer, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_scores_cpp
+Rcpp::List mirt_scores_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& estimate, const Rcpp::NumericMatrix& basis, bool modes, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_scores_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP estimateSEXP, SEXP basisSEXP, SEXP modesSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type estimate(estimateSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type basis(basisSEXP);
+    Rcpp::traits::input_parameter< bool >::type modes(modesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_scores_cpp(patterns, model, estimate, basis, modes, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_curve_cpp
+Rcpp::List mirt_curve_cpp(int kind, int categories, const Rcpp::NumericVector& intercepts, const Rcpp::NumericVector& u);
+RcppExport SEXP _saltus_mirt_curve_cpp(SEXP kindSEXP, SEXP categoriesSEXP, SEXP interceptsSEXP, SEXP uSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type kind(kindSEXP);
+    Rcpp::traits::input_parameter< int >::type categories(categoriesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type intercepts(interceptsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type u(uSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_curve_cpp(kind, categories, intercepts, u));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_lattice_cpp
+Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions);
+RcppExport SEXP _saltus_mirt_lattice_cpp(SEXP nSEXP, SEXP dimensionsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type n(nSEXP);
+    Rcpp::traits::input_parameter< int >::type dimensions(dimensionsSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_lattice_cpp(n, dimensions));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_gram_cpp
+Rcpp::NumericMatrix mirt_gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_gram_cpp(SEXP xSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_gram_cpp(x, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_whiten_cpp
+Rcpp::NumericMatrix mirt_whiten_cpp(const Rcpp::NumericMatrix& covariance, const Rcpp::NumericMatrix& x);
+RcppExport SEXP _saltus_mirt_whiten_cpp(SEXP covarianceSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_whiten_cpp(covariance, x));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -115,9 +332,114 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// nodes_search_cpp
+Rcpp::List nodes_search_cpp(const Rcpp::List& form, const Rcpp::List& answers, const Rcpp::NumericMatrix& starts, const Rcpp::NumericVector& variances, const Rcpp::List& run);
+RcppExport SEXP _saltus_nodes_search_cpp(SEXP formSEXP, SEXP answersSEXP, SEXP startsSEXP, SEXP variancesSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type form(formSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type answers(answersSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type starts(startsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type variances(variancesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(nodes_search_cpp(form, answers, starts, variances, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// nodes_evaluate_cpp
+Rcpp::List nodes_evaluate_cpp(const Rcpp::List& form, const Rcpp::List& answers, const Rcpp::NumericVector& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_nodes_evaluate_cpp(SEXP formSEXP, SEXP answersSEXP, SEXP xSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type form(formSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type answers(answersSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(nodes_evaluate_cpp(form, answers, x, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// taxo_curves_cpp
+Rcpp::List taxo_curves_cpp(const Rcpp::NumericMatrix& z, const Rcpp::List& plan, const Rcpp::List& run);
+RcppExport SEXP _saltus_taxo_curves_cpp(SEXP zSEXP, SEXP planSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(taxo_curves_cpp(z, plan, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// taxo_compare_cpp
+Rcpp::List taxo_compare_cpp(const Rcpp::NumericMatrix& z, const Rcpp::List& plan, const Rcpp::LogicalMatrix& taxon, const Rcpp::NumericVector& shares, int samples, const Rcpp::List& run);
+RcppExport SEXP _saltus_taxo_compare_cpp(SEXP zSEXP, SEXP planSEXP, SEXP taxonSEXP, SEXP sharesSEXP, SEXP samplesSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::LogicalMatrix& >::type taxon(taxonSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type shares(sharesSEXP);
+    Rcpp::traits::input_parameter< int >::type samples(samplesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(taxo_compare_cpp(z, plan, taxon, shares, samples, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// taxo_draw_cpp
+Rcpp::List taxo_draw_cpp(const Rcpp::NumericMatrix& z, const Rcpp::LogicalVector& taxon, double share, int n, const Rcpp::List& run);
+RcppExport SEXP _saltus_taxo_draw_cpp(SEXP zSEXP, SEXP taxonSEXP, SEXP shareSEXP, SEXP nSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::LogicalVector& >::type taxon(taxonSEXP);
+    Rcpp::traits::input_parameter< double >::type share(shareSEXP);
+    Rcpp::traits::input_parameter< int >::type n(nSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(taxo_draw_cpp(z, taxon, share, n, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// taxo_score_cpp
+Rcpp::List taxo_score_cpp(const Rcpp::NumericMatrix& z);
+RcppExport SEXP _saltus_taxo_score_cpp(SEXP zSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type z(zSEXP);
+    rcpp_result_gen = Rcpp::wrap(taxo_score_cpp(z));
+    return rcpp_result_gen;
+END_RCPP
+}
+// taxo_loadings_cpp
+std::vector<double> taxo_loadings_cpp(const Rcpp::NumericMatrix& correlations);
+RcppExport SEXP _saltus_taxo_loadings_cpp(SEXP correlationsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type correlations(correlationsSEXP);
+    rcpp_result_gen = Rcpp::wrap(taxo_loadings_cpp(correlations));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_saltus_diagnose_cpp", (DL_FUNC) &_saltus_diagnose_cpp, 3},
     {"_saltus_core_draws_cpp", (DL_FUNC) &_saltus_core_draws_cpp, 4},
+    {"_saltus_lca_fit_cpp", (DL_FUNC) &_saltus_lca_fit_cpp, 3},
+    {"_saltus_lca_point_cpp", (DL_FUNC) &_saltus_lca_point_cpp, 3},
+    {"_saltus_lca_scores_cpp", (DL_FUNC) &_saltus_lca_scores_cpp, 2},
+    {"_saltus_lca_table_gradient_cpp", (DL_FUNC) &_saltus_lca_table_gradient_cpp, 4},
+    {"_saltus_lca_residuals_cpp", (DL_FUNC) &_saltus_lca_residuals_cpp, 3},
+    {"_saltus_lca_membership_cpp", (DL_FUNC) &_saltus_lca_membership_cpp, 4},
+    {"_saltus_lca_outcome_cpp", (DL_FUNC) &_saltus_lca_outcome_cpp, 6},
+    {"_saltus_mirt_search_cpp", (DL_FUNC) &_saltus_mirt_search_cpp, 5},
+    {"_saltus_mirt_objective_cpp", (DL_FUNC) &_saltus_mirt_objective_cpp, 5},
+    {"_saltus_mirt_likelihood_cpp", (DL_FUNC) &_saltus_mirt_likelihood_cpp, 5},
+    {"_saltus_mirt_information_cpp", (DL_FUNC) &_saltus_mirt_information_cpp, 5},
+    {"_saltus_mirt_scores_cpp", (DL_FUNC) &_saltus_mirt_scores_cpp, 6},
+    {"_saltus_mirt_curve_cpp", (DL_FUNC) &_saltus_mirt_curve_cpp, 4},
+    {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 2},
+    {"_saltus_mirt_gram_cpp", (DL_FUNC) &_saltus_mirt_gram_cpp, 2},
+    {"_saltus_mirt_whiten_cpp", (DL_FUNC) &_saltus_mirt_whiten_cpp, 2},
     {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
     {"_saltus_saltus_sample_cpp", (DL_FUNC) &_saltus_saltus_sample_cpp, 5},
     {"_saltus_saltus_constrain_cpp", (DL_FUNC) &_saltus_saltus_constrain_cpp, 2},
@@ -125,6 +447,13 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_saltus_describe_cpp", (DL_FUNC) &_saltus_saltus_describe_cpp, 5},
     {"_saltus_saltus_cell_logs_cpp", (DL_FUNC) &_saltus_saltus_cell_logs_cpp, 4},
     {"_saltus_saltus_sizes_cpp", (DL_FUNC) &_saltus_saltus_sizes_cpp, 3},
+    {"_saltus_nodes_search_cpp", (DL_FUNC) &_saltus_nodes_search_cpp, 5},
+    {"_saltus_nodes_evaluate_cpp", (DL_FUNC) &_saltus_nodes_evaluate_cpp, 4},
+    {"_saltus_taxo_curves_cpp", (DL_FUNC) &_saltus_taxo_curves_cpp, 3},
+    {"_saltus_taxo_compare_cpp", (DL_FUNC) &_saltus_taxo_compare_cpp, 6},
+    {"_saltus_taxo_draw_cpp", (DL_FUNC) &_saltus_taxo_draw_cpp, 5},
+    {"_saltus_taxo_score_cpp", (DL_FUNC) &_saltus_taxo_score_cpp, 1},
+    {"_saltus_taxo_loadings_cpp", (DL_FUNC) &_saltus_taxo_loadings_cpp, 1},
     {NULL, NULL, 0}
 };
 

@@ -1,5 +1,21 @@
 #include "bind.h"
+#include "core/diagnostics.h"
 #include "core/rng.h"
+
+// R-hat, bulk ESS and tail ESS of each column of `draws`, which holds one chain after another.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix diagnose_cpp(const Rcpp::NumericMatrix& draws, int chains,
+                                 const Rcpp::List& run) {
+  const int length = draws.nrow();
+  const double* values = draws.begin();
+  const saltus::Diagnoser diagnose(length / chains, chains);
+  saltus::Matrix table(draws.ncol(), 3);
+  saltus::make_runner(run).for_each(draws.ncol(), [&](int j, int /*slot*/) {
+    const saltus::Diagnostics found = diagnose(values + static_cast<std::ptrdiff_t>(j) * length);
+    table.row(j) << found.rhat, found.ess_bulk, found.ess_tail;
+  });
+  return saltus::to_r(table);
+}
 
 // Draws from one stream of the core's generator, so that its distributions can be tested.
 // [[Rcpp::export(rng = false)]]

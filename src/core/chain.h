@@ -8,7 +8,7 @@
 namespace saltus {
 
 struct ChainOptions {
-  int warmup = 300;
+  int warmup = 200;
   int draws = 1000;
   int max_depth = 10;
   double target_acceptance = 0.8;

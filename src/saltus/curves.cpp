@@ -9,6 +9,7 @@ namespace saltus::stages {
 namespace {
 
 constexpr double kLargestLog = 690;
+constexpr double kLargestLogWeight = 35;  // in absolute value, of any node
 
 // Rows stop at 1e-90, so that a product of three weighted rows is never subnormal.
 constexpr double kRowFloor = -207;
@@ -86,6 +87,7 @@ bool Curves::prepare_items(const Parameters& parameters) {
   const double reach = std::sqrt(lane_max(largest_node)) + largest_shift;
 
   const std::size_t size = dimension_.items.size();
+  double range = kLargestLogWeight;
   for (std::size_t position = 0; position < size; ++position) {
     const int i = dimension_.items[position];
     const Item& item = shape_.items[i];
@@ -94,11 +96,13 @@ bool Curves::prepare_items(const Parameters& parameters) {
     for (int l = item.first_step; l < item.first_step + item.steps; ++l) {
       const double log_odds = tau - parameters.difficulty[l];
       odds_[l] = std::exp(log_odds);
-      bound += std::max(log_odds, 0.0) + std::abs(parameters.slope[i]) * reach + 1;
+      bound += std::abs(log_odds) + std::abs(parameters.slope[i]) * reach + 1;
     }
     if (!(bound < kLargestLog)) return false;
     log_bounds_[position] = bound;
+    range += bound;
   }
+  in_range_ = !shape_.free_slopes && range < -kRowFloor * 3 / std::clamp(shape_.dimensions, 2, 3);
   for (std::size_t u = 0; shape_.free_slopes && u < scores_.size(); ++u) {
     double score = 0;
     for (std::size_t position = 0; position < size; ++position) {
@@ -179,13 +183,54 @@ SALTUS_INLINE void Curves::fill_pattern(const Pattern& pattern) {
   }
 }
 
+// Within a pattern the scores rise, and each point more is one more factor of the growth.
+SALTUS_INLINE void Curves::fill_by_products(const Block& block) {
+  const int width = width_;
+  const Pack* growth = growth_.data();
+  Pack* total = total_.data();
+  fill(total, width, 1);
+  for (std::size_t position = 0; position < dimension_.items.size(); ++position) {
+    const Item& item = shape_.items[dimension_.items[position]];
+    const double* odds = &odds_[item.first_step];
+    Pack* own = dimension_.has_missing ? &by_item_[position * width] : part_.data();
+    if (item.steps == 1) {
+      const Pack single = odds[0];
+      for (int n = 0; n < width; ++n) total[n] *= own[n] = 1.0 + growth[n] * single;
+    } else {
+      for (int n = 0; n < width; ++n) total[n] *= own[n] = denominator(growth[n], odds, item.steps);
+    }
+  }
+  for (int n = 0; n < width; ++n) total[n] = pack_exp(log_weights_[n]) / total[n];
+
+  for (const Pattern& pattern : block.patterns) {
+    const Pack* previous = total;
+    for (const int position : pattern.missing) {
+      for (int n = 0; n < width; ++n) part_[n] = previous[n] * by_item_[position * width + n];
+      previous = part_.data();
+    }
+    int reached = 0;
+    for (int u = pattern.begin; u < pattern.end; ++u) {
+      Pack* values = row(u);
+      if (scores_[u] == 0) std::copy_n(previous, width, values);
+      for (; reached < scores_[u]; ++reached, previous = values) {
+        for (int n = 0; n < width; ++n) values[n] = previous[n] * growth[n];
+      }
+      log_scales_[u] = 0;
+    }
+  }
+}
+
 bool Curves::forward(const Parameters& parameters) {
   if (!prepare_items(parameters)) return false;
   dispatch(simd_, [&] {
     for (const Block& block : dimension_.blocks) {
       place_nodes(shift(parameters, block));
-      sum_denominators(parameters);
-      for (const Pattern& pattern : block.patterns) fill_pattern(pattern);
+      if (in_range_) {
+        fill_by_products(block);
+      } else {
+        sum_denominators(parameters);
+        for (const Pattern& pattern : block.patterns) fill_pattern(pattern);
+      }
     }
   });
   return true;

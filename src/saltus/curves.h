@@ -11,7 +11,8 @@ namespace saltus::stages {
 //   A_u(theta) = exp(s_u theta) / prod_i D_i(theta)
 //
 // where s_u is the slope-weighted score and D_i, over the answered items, sums the numerators of
-// item i's categories. Each unit's row is scaled to a largest value of 1, so that tests of any
+// item i's categories. Where a short test keeps every value in range, rows are plain products.
+// Otherwise they are formed from logs and scaled to a largest value of 1, so that tests of any
 // length neither overflow nor underflow.
 class Curves {
  public:
@@ -50,6 +51,7 @@ class Curves {
   SALTUS_INLINE const Pack* item_growth(double slope);
   SALTUS_INLINE void sum_denominators(const Parameters& parameters);
   SALTUS_INLINE void fill_pattern(const Pattern& pattern);
+  SALTUS_INLINE void fill_by_products(const Block& block);
   SALTUS_INLINE void collect_pattern(const Pattern& pattern, Parameters& gradient);
   SALTUS_INLINE void differentiate_item(int position, double slope, Parameters& gradient);
 
@@ -59,6 +61,7 @@ class Curves {
   int k_;
   bool simd_;
   int width_ = 0;
+  bool in_range_ = false;  // whether plain products are safe
 
   Doubles odds_;        // exp(tau - beta) by step
   Doubles log_bounds_;  // the largest log D_i over the nodes, by position
@@ -75,7 +78,7 @@ class Curves {
   Packs total_;        // over all items: log D forward, persons backward
   Packs part_;         // the same for one pattern
   Packs trait_slope_;  // the gradient within the current block
-  Packs by_item_;      // position, node: log D_i forward, persons who skipped i backward
+  Packs by_item_;      // position, node: D_i or its log forward, persons who skipped i backward
 };
 
 }  // namespace saltus::stages

@@ -42,6 +42,13 @@ test_that("stored diagnostics are those of the posterior package", {
   for (name in c("rhat", "ess_bulk", "ess_tail")) {
     expect_equal(tidy(fit)[[name]], as.numeric(table[[name]]), tolerance = 1e-4)
   }
+  withr::local_seed(1)
+  sticky <- round(replicate(3, stats::filter(rnorm(303), 0.8, "recursive")) + (1:303 > 202), 1)
+  expected <- apply(sticky, 2, function(x) {
+    x <- matrix(x, ncol = 3)
+    c(posterior::rhat(x), posterior::ess_bulk(x), posterior::ess_tail(x))
+  })
+  expect_within(t(diagnose_draws(sticky, 3, new_run(1, 2, ""))) / expected, 1, 1e-8)
   skip_if_not_installed("coda")
   scores <- coda::geweke.diag(coda::as.mcmc.list(fit))[[1]]$z
   expect_named(scores, names(coef(fit)))

@@ -6,7 +6,8 @@ saltus_cases <- list(
   credit = list(categories = c(2, 4, 3), missing = 0.1, reference = "lowest"),
   slopes = list(itemType = "2pl", missing = 0.1),
   covariates = list(covariates = TRUE, classes = 3, n = 15),
-  design = list(design = ~kind)
+  design = list(design = ~kind),
+  long = list(items = 90, n = 4, missing = 0.1)
 )
 
 test_that("likelihood, class probabilities and trait moments match a brute-force version", {

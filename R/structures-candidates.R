@@ -1,0 +1,153 @@
+# The candidate models of compareStructures(), behind one interface. The structures-*.R files are
+# the only ones that call across families.
+
+# A candidate is a list with `model`, its label; `kind`; `engine`; `size`; and what its engine
+# needs. Each series lists one sort of model by growing size.
+candidate_series <- function(responses, classes, factors, saltus_items) {
+  series <- function(label, kind, engine, sizes, ...) {
+    lapply(sizes, function(size) {
+      list(model = cli::pluralize(label), kind = kind, engine = engine, size = size, ...)
+    })
+  }
+  items <- length(responses$coding)
+  between <- function(low, high) seq_len(high)[seq_len(high) >= low]
+  # Beyond this many factors, the loadings outnumber the correlations.
+  identified <- sum(items * seq_len(items) - choose(seq_len(items), 2) <= choose(items, 2))
+  polytomous <- any(category_counts(responses$coding) > 2)
+  inside <- between(2, min(classes, 3))
+  all <- list(
+    series("{size} classes", "categorical", "lca", between(2, classes), ordinal = FALSE),
+    if (polytomous) {
+      series("{size} classes, ordinal items", "categorical", "lca", between(2, classes), ordinal = TRUE)
+    },
+    series("{size} ordered classes", "categorical", "nodes", between(3, classes),
+      shape = "located", slopes = "free"
+    ),
+    series("{size} normal trait{?s}", "dimensional", "mirt", seq_len(min(factors, identified))),
+    series("{size} skewed trait{?s}", "dimensional", "nodes", seq_len(min(factors, 2, identified)),
+      shape = "skewed", slopes = "free"
+    ),
+    series("{size} classes with a Rasch trait", "mixed", "nodes", inside,
+      shape = "mixture", slopes = "equal"
+    ),
+    series("{size} classes with a 2PL trait", "mixed", "nodes", inside,
+      shape = "mixture", slopes = "free"
+    ),
+    if (!is.null(saltus_items)) {
+      series("Saltus, {size} stages", "mixed", "saltus", max(saltus_items$group), items = saltus_items)
+    }
+  )
+  Filter(length, all)
+}
+
+# For each engine:
+#   fit(candidate, responses, start)  a solution with logLik, npar and converged; `start` is an
+#                                     earlier solution of the same candidate, or NULL
+#   rows(solution, responses)         each person's log-likelihood
+#   simulate(solution, responses)     new codes for as many persons
+candidate_engine <- function(candidate) {
+  switch(candidate$engine,
+    nodes = list(
+      fit = fit_nodes, simulate = simulate_nodes,
+      rows = function(solution, responses) evaluate_nodes(solution, responses)$by_person
+    ),
+    lca = lca_engine(),
+    mirt = mirt_engine(),
+    saltus = saltus_engine()
+  )
+}
+
+lca_engine <- function() {
+  list(
+    fit = function(candidate, responses, start = NULL) {
+      ordinal <- rep(candidate$ordinal, length(responses$coding))
+      problem <- lca_problem(responses, list(classes = candidate$size, ordinal = ordinal, bayes = 1))
+      found <- if (is.null(start)) {
+        lca_estimate(problem, 5L * candidate$size, 20L * candidate$size)
+      } else {
+        lca_estimate(problem, 0L, given = list(start$parameters))
+      }
+      c(found, list(problem = problem))
+    },
+    rows = function(solution, responses) {
+      lca_row_loglik(solution$problem, solution$parameters, responses$codes)
+    },
+    simulate = function(solution, responses) {
+      classes <- sample.int(length(solution$sizes), nrow(responses$codes), TRUE, solution$sizes)
+      lca_draw_codes(lca_by_item(solution$probabilities, responses$coding), classes)
+    }
+  )
+}
+
+mirt_engine <- function() {
+  list(
+    fit = function(candidate, responses, start = NULL) {
+      mirt_quick_fit(responses, candidate$size, start = start)
+    },
+    rows = function(solution, responses) mirt_row_log_likelihood(solution, responses$codes),
+    simulate = function(solution, responses) mirt_simulate_codes(solution, nrow(responses$codes))
+  )
+}
+
+saltus_engine <- function() {
+  persons_of <- function(model, responses) {
+    saltus_persons(model, responses$codes, responses$weights, new_table(list(), nrow(responses$codes)))
+  }
+  list(
+    fit = function(candidate, responses, start = NULL) {
+      model <- new_saltus_model(candidate$items, category_counts(responses$coding) - 1L, itemType = "pcm")
+      persons <- persons_of(model, responses)
+      mode <- refit_mode(list(model = model, control = list(starts = 6L)), persons)
+      list(
+        model = model, terms = terms_at(model, persons, mode$x), logLik = mode$log_likelihood,
+        npar = length(mode$x), converged = mode$converged
+      )
+    },
+    rows = function(solution, responses) {
+      persons <- persons_of(solution$model, responses)
+      person_log_likelihood(solution$model, solution$terms, persons)(seq_along(persons$weights))
+    },
+    simulate = function(solution, responses) {
+      model <- solution$model
+      draw_persons(model, saltus_blocks(model, solution$terms), persons_of(model, responses))$codes
+    }
+  )
+}
+
+# The candidate with its `solution` and `BIC`.
+fit_candidate <- function(candidate, responses) {
+  solution <- candidate_engine(candidate)$fit(candidate, responses)
+  candidate$solution <- solution
+  candidate$BIC <- -2 * solution$logLik + solution$npar * log(nrow(responses$codes))
+  candidate
+}
+
+# Fits a series up to and including the first size at which BIC rises. `exhausted` marks a largest
+# size at which it still fell.
+fit_series <- function(series, responses) {
+  fitted <- list()
+  for (candidate in series) {
+    fitted <- c(fitted, list(fit_candidate(candidate, responses)))
+    if (is.unsorted(-vapply(fitted, `[[`, 0, "BIC"))) {
+      return(fitted)
+    }
+  }
+  fitted[[length(fitted)]]$exhausted <- length(fitted) > 1
+  fitted
+}
+
+draw_folds <- function(responses, folds) sample(rep_len(seq_len(folds), nrow(responses$codes)))
+
+# Persons x candidates: each person's log-likelihood under the fit to the other folds.
+cross_validate <- function(candidates, responses, fold) {
+  scores <- matrix(0, length(fold), length(candidates))
+  for (f in seq_len(max(fold))) {
+    training <- subset_responses(responses, fold != f)
+    held_out <- subset_responses(responses, fold == f)
+    scores[fold == f, ] <- vapply(candidates, function(candidate) {
+      engine <- candidate_engine(candidate)
+      engine$rows(engine$fit(candidate, training, candidate$solution), held_out)
+    }, held_out$weights)
+  }
+  scores
+}

@@ -1,0 +1,119 @@
+#' @export
+tidy.saltus_structures <- function(x, ...) x$table
+
+#' @export
+glance.saltus_structures <- function(x, ...) {
+  counts <- x$calibration
+  data.frame(
+    verdict = x$verdict, best = x$table$model[which.min(x$table$BIC)], lead = x$lead,
+    ccfi = x$taxometrics$ccfi, power = if (is.null(counts)) NA_real_ else sum(diag(counts)) / sum(counts),
+    nobs = x$nobs, converged = x$converged
+  )
+}
+
+#' @export
+print.saltus_structures <- function(x, ...) {
+  sizes <- category_counts(x$responses$coding)
+  print_title("Kinds or continua?", c(
+    Persons = format_persons(x$responses),
+    Items = format_items(names(sizes), ifelse(sizes == 2, "binary", "ordered"), x$responses$dropped),
+    Verdict = x$verdict
+  ))
+  print_note(explain_verdict(x))
+  table <- x$table[order(x$table$BIC), ]
+  print_table(table[c("model", "kind", "npar", "deltaBIC", "deltaLogScore", "std.error")],
+    sprintf("Against the lowest BIC (%.1f), with the %d-fold log score", table$BIC[1], x$folds),
+    digits = 1
+  )
+  print_note(c(structure_cautions(x), explain_taxometrics(x$taxometrics)))
+  if (!is.null(x$calibration)) {
+    print_table(
+      data.frame(`simulated from` = x$table$model[best_of_each_kind(x$table)], x$calibration, check.names = FALSE),
+      "Calibration: verdicts on simulated data of this size"
+    )
+    print_note(sprintf(
+      "At this sample size the rule tells these three models apart %s of the time.",
+      format_percent(glance(x)$power)
+    ))
+  }
+  invisible(x)
+}
+
+explain_verdict <- function(x) {
+  ranked <- x$table[order(x$table$BIC), ]
+  rival <- ranked[ranked$kind != ranked$kind[1], ][1, ]
+  meaning <- c(
+    categorical = "People differ in kind: they fall into classes, with no sign of a trait inside them.",
+    dimensional = "People differ in degree: they lie along traits, with no sign of classes.",
+    mixed = "People differ both in kind and in degree: they fall into classes, and vary within them.",
+    ambiguous = "These data do not settle whether people differ in kind or in degree."
+  )
+  paste0(
+    meaning[[x$verdict]],
+    sprintf(
+      " BIC favours \"%s\" by %s%.1f over the best model of another kind, \"%s\"", ranked$model[1],
+      if (x$lead < 4) "only " else "", x$lead, rival$model
+    ),
+    if (!is.null(x$overrules)) sprintf(", but \"%s\" predicts new persons clearly better", x$overrules),
+    "."
+  )
+}
+
+structure_cautions <- function(x) {
+  finalists <- x$table[best_of_each_kind(x$table), ]
+  c(
+    if (any(finalists$largest)) {
+      sprintf(
+        "BIC was still falling at the largest size tried for %s; a larger model may do better.",
+        quote_all(finalists$model[finalists$largest])
+      )
+    },
+    if (!x$converged) {
+      sprintf("The search did not converge for %s.", quote_all(finalists$model[!finalists$converged]))
+    }
+  )
+}
+
+explain_taxometrics <- function(result) {
+  if (is.na(result$ccfi)) {
+    return(paste0("No CCFI, because the data do not suit taxometrics (", result$reason, ")."))
+  }
+  sprintf(
+    "Taxometrics on %d item sums gives a CCFI of %.2f (standard error %.2f), which is %s.",
+    result$indicators, result$ccfi, result$std.error, result$verdict
+  )
+}
+
+#' @export
+plot.saltus_structures <- function(x, type = "evidence", ...) {
+  check_dots_empty(...)
+  check_choice(type, "evidence")
+  table <- x$table
+  panels <- c("BIC above the lowest (lower is better)", "Log score (higher is better), \u00b1 2 SE")
+  long <- data.frame(
+    model = factor(table$model, table$model[order(-table$BIC)]), kind = table$kind,
+    panel = factor(rep(panels, each = nrow(table)), panels),
+    value = c(table$deltaBIC, table$deltaLogScore), margin = c(0 * table$BIC, 2 * table$std.error)
+  )
+  # The close contenders matter most, so the axis is compressed away from 0.
+  squeeze <- function(value) asinh(value / 5)
+  breaks <- c(10, 30, 100, 300, 1000, 1e4, 1e5)
+  breaks <- c(-breaks, 0, breaks)
+  ggplot2::ggplot(long, ggplot2::aes(squeeze(.data$value), .data$model, colour = .data$kind)) +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
+    ggplot2::geom_linerange(show.legend = FALSE, ggplot2::aes(
+      xmin = squeeze(.data$value - .data$margin), xmax = squeeze(.data$value + .data$margin)
+    )) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$kind), size = 2.5) +
+    ggplot2::scale_x_continuous(breaks = squeeze(breaks), labels = format_count(breaks)) +
+    ggplot2::facet_wrap("panel", scales = "free_x") +
+    group_scales(NULL) +
+    ggplot2::labs(
+      title = paste0(
+        "Verdict: ", x$verdict,
+        if (!is.na(x$taxometrics$ccfi)) sprintf(" (CCFI %.2f)", x$taxometrics$ccfi)
+      ),
+      x = "Difference from the model with the lowest BIC", y = NULL
+    ) +
+    theme_saltus()
+}

@@ -1,0 +1,96 @@
+# The candidate models that no family offers: skewed traits, classes on one line, and a trait inside
+# classes. See src/structures/nodes.h for the model and forms.h for its parameters.
+
+# `slopes` is "free", or "equal" for a mixture whose items share one slope.
+node_form <- function(shape, size, responses, components, slopes = "free") {
+  steps <- category_counts(responses$coding) - 1L
+  fixed <- matrix(NA_real_, if (shape == "located") 1 else size, length(steps))
+  if (slopes == "equal") fixed[1, ] <- 1
+  two_traits <- shape == "skewed" && size == 2
+  if (two_traits) {
+    # Each item goes to the trait on which it loads more.
+    rotated <- abs(unclass(stats::varimax(components, normalize = FALSE)$loadings))
+    same <- (rotated[, 1] > rotated[, 2]) == (rotated[1, 1] > rotated[1, 2])
+    fixed[cbind(1 + same, seq_along(steps))] <- 0
+  }
+  information <- sum(steps * (steps + 2)) / 6
+  step <- if (two_traits) 1.5 / sqrt(1 + information / 2) else 1 / sqrt(1 + information)
+  list(shape = shape, size = size, fixed = fixed, step = min(max(step, 0.04 * (1 + 4 * two_traits)), 0.45))
+}
+
+# The loadings of the first two principal components.
+item_components <- function(codes) {
+  z <- scale(codes)
+  z[!is.finite(z)] <- 0
+  parts <- eigen(crossprod(z) / nrow(z), symmetric = TRUE)
+  loadings <- parts$vectors[, 1:2] %*% diag(sqrt(pmax(parts$values[1:2], 1e-8)))
+  if (sum(loadings[, 1]) < 0) -loadings else loadings
+}
+
+node_answers <- function(responses) {
+  c(responses[c("codes", "weights")], list(steps = unname(category_counts(responses$coding)) - 1L))
+}
+
+# A random start. Class shifts begin along a random mix of the first two components.
+node_start <- function(form, answers, components) {
+  steps <- answers$steps
+  size <- form$size
+  slopes <- 2.5 * components[, 1] / sqrt(steps)
+  loadings <- matrix(slopes, nrow(form$fixed), length(steps), byrow = TRUE)
+  if (form$shape == "located") loadings <- 2.5 * loadings
+  shifts <- if (form$shape == "mixture") seq_len(size)[-1]
+  for (g in shifts) {
+    loadings[g, ] <- (components %*% stats::rnorm(2, 0, c(2, 5)) + stats::rnorm(length(steps), 0, 0.2)) /
+      sqrt(steps)
+  }
+  centre <- colSums(loadings[shifts, , drop = FALSE]) / size
+  intercepts <- lapply(seq_along(steps), function(j) {
+    counts <- tabulate(answers$codes[, j] + 1L, steps[j] + 1L) + 0.5
+    log(counts[-1] / counts[1]) - seq_len(steps[j]) * centre[j]
+  })
+  logits <- stats::rnorm(size - 1, 0, 0.3)
+  own <- switch(form$shape,
+    skewed = c(numeric(size), if (size == 2) 0.4),
+    located = c(logits, sort(stats::runif(size - 2, -0.4, 0.4))),
+    mixture = c(logits, rep(0.8, size - anyNA(form$fixed[1, ])))
+  )
+  if (form$shape == "mixture") loadings[1, ] <- if (stats::runif(1) < 0.5) 0.6 * slopes else 0.8
+  c(unlist(intercepts), loadings[is.na(form$fixed)], own)
+}
+
+fit_nodes <- function(candidate, responses, start = NULL) {
+  components <- item_components(responses$codes)
+  form <- node_form(candidate$shape, candidate$size, responses, components, candidate$slopes)
+  answers <- node_answers(responses)
+  starts <- if (identical(start$form, form)) {
+    cbind(start$x)
+  } else {
+    count <- c(skewed = 1, located = 3, mixture = 2 * form$size)[[form$shape]]
+    replicate(count, node_start(form, answers, components))
+  }
+  run <- new_run(1, getOption("saltus.threads", 2), "Fitting")
+  variances <- rep(6 / sum(answers$weights), nrow(starts))
+  found <- call_core(nodes_search_cpp(form, answers, starts, variances, run))
+  best <- which.min(found$values)
+  solution <- list(form = form, x = found$x[, best], converged = found$converged[best] == 1)
+  logs <- evaluate_nodes(solution, responses)$by_person
+  c(solution, list(logLik = sum(answers$weights * logs), npar = nrow(starts)))
+}
+
+evaluate_nodes <- function(solution, responses) {
+  run <- new_run(1, 1, "Evaluating")
+  call_core(nodes_evaluate_cpp(solution$form, node_answers(responses), solution$x, run))
+}
+
+simulate_nodes <- function(solution, responses) {
+  model <- evaluate_nodes(solution, responses)
+  n <- nrow(responses$codes)
+  drawn <- sample.int(nrow(model$nodes), n, replace = TRUE, prob = exp(model$log_weights))
+  levels <- model$nodes[drawn, , drop = FALSE] %*% model$loadings
+  steps <- category_counts(responses$coding) - 1L
+  intercepts <- split(model$intercepts, rep(seq_along(steps), steps))
+  vapply(seq_along(steps), function(j) {
+    logits <- outer(levels[, j], 0:steps[j]) + rep(c(0, intercepts[[j]]), each = n)
+    draw_categories(softmax_rows(logits)) - 1L
+  }, integer(n))
+}

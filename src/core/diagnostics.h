@@ -1,0 +1,36 @@
+#ifndef SALTUS_CORE_DIAGNOSTICS_H
+#define SALTUS_CORE_DIAGNOSTICS_H
+
+#include <vector>
+
+#include "core/linalg.h"
+
+namespace saltus {
+
+struct Diagnostics {
+  double rhat;
+  double ess_bulk;
+  double ess_tail;
+};
+
+// Rank-normalised split R-hat and effective sample sizes, defined as in the posterior package and
+// tested against it. They are computed here because in R they take a third of a whole fit.
+class Diagnoser {
+ public:
+  Diagnoser(int draws, int chains);
+
+  // `values` holds one chain after another. A constant gives NaN.
+  Diagnostics operator()(const double* values) const;
+
+ private:
+  Matrix split(const Vector& values) const;
+  Matrix normal_scores(const Matrix& halves) const;
+
+  int draws_;
+  int chains_;
+  Vector scores_;  // by rank
+};
+
+}  // namespace saltus
+
+#endif
