@@ -37,7 +37,8 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
   runs <- list(results = list(), failed = 0L)
   if (reps > 0) {
     runs <- run_replicates(reps, lca_check_simulator(fit, starts), seed, threads, "Fit check")
-    exceeded <- Reduce(function(count, x) count + (!is.na(x) & x >= observed - 1e-6), runs$results, 0)
+    tally <- function(count, x) count + (!is.na(x) & x >= observed - 1e-6)
+    exceeded <- Reduce(tally, runs$results, 0)
     p <- (1 + exceeded) / (1 + length(runs$results))
   }
   pairs <- which(lower.tri(diag(length(items))), arr.ind = TRUE)
@@ -45,7 +46,8 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
     c(lca_l2_reference(fit, observed[1]), list(
       L2 = observed[1], p.value = p[1], classes = fit$classes, nobs = fit$nobs,
       residuals = data.frame(
-        item1 = items[pairs[, 2]], item2 = items[pairs[, 1]], residual = observed[-1], p.value = p[-1]
+        item1 = items[pairs[, 2]], item2 = items[pairs[, 1]],
+        residual = observed[-1], p.value = p[-1]
       ),
       replicates = vapply(runs$results, `[`, 0, 1), failed = runs$failed,
       formatVersion = format_version
@@ -148,9 +150,8 @@ plot.lca_check <- function(x, ...) {
   items <- unique(c(pairs$item1, pairs$item2))
   pairs$item1 <- factor(pairs$item1, items)
   pairs$item2 <- factor(pairs$item2, rev(items))
-  pairs$label <- paste0(format_number(pairs$residual, 1), ifelse(pairs$p.value %in% NA, "", ifelse(
-    pairs$p.value <= 0.05, "*", ""
-  )))
+  flagged <- !is.na(pairs$p.value) & pairs$p.value <= 0.05
+  pairs$label <- paste0(format_number(pairs$residual, 1), ifelse(flagged, "*", ""))
   ggplot2::ggplot(pairs, ggplot2::aes(.data$item1, .data$item2, fill = .data$residual)) +
     ggplot2::geom_tile(colour = "white") +
     (if (length(items) <= 20) ggplot2::geom_text(ggplot2::aes(label = .data$label), size = 3)) +

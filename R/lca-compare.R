@@ -72,7 +72,9 @@ lca_one_step_row <- function(fit, setup, seed, threads) {
   design <- setup$design
   problem <- lca_problem(subset_responses(fit$responses, sample$person), fit$model, design)
   intercepts <- seq_len(fit$classes - 1)
-  constant <- colSums(design$distinct[design$row, , drop = FALSE] * sample$weights) / sum(sample$weights)
+  # The columns are orthonormal, so their means are the coefficients that give a constant.
+  z <- design$distinct[design$row, , drop = FALSE]
+  constant <- colSums(z * sample$weights) / sum(sample$weights)
   start <- c(outer(constant, fit$parameters[intercepts]), fit$parameters[-intercepts])
   estimate <- lca_estimate_aligned(problem, fit, fit$model$starts, start,
     se = !is.null(fit$vcov), seed = seed, threads = threads
@@ -111,7 +113,7 @@ tidy.lca_comparison <- function(x, conf.level = 0.95, ...) {
 #' @export
 glance.lca_comparison <- function(x, ...) {
   converged <- vapply(x$rows, function(row) row$converged, TRUE)
-  data.frame(x[c("classes", "se", "nobs")], estimators = length(converged), converged = all(converged))
+  data.frame(x[c("classes", "se", "nobs")], estimators = length(x$rows), converged = all(converged))
 }
 
 # The rows of tidy() to show, with the estimators' names as a factor in `method`.
@@ -171,7 +173,10 @@ plot.lca_comparison <- function(x, classes = NULL, terms = NULL, conf.level = 0.
   facets <- if (nlevels(table$term) == 1) term ~ class else class ~ term
   ggplot2::ggplot(table, ggplot2::aes(.data$estimate, .data$method, colour = .data$kind)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey50") +
-    ggplot2::geom_linerange(ggplot2::aes(xmin = .data$conf.low, xmax = .data$conf.high), na.rm = TRUE) +
+    ggplot2::geom_linerange(
+      ggplot2::aes(xmin = .data$conf.low, xmax = .data$conf.high),
+      na.rm = TRUE
+    ) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$kind), size = 2.5, na.rm = TRUE) +
     ggplot2::facet_grid(facets, scales = "free_x") +
     ggplot2::scale_y_discrete(limits = rev) +

@@ -8,7 +8,7 @@
 lca_design <- function(spec, table, arg, rows, weights, contrast = "contr.treatment") {
   design <- build_design(spec, table, arg, rows, contrast)
   x <- design$x[rows, , drop = FALSE]
-  if (ncol(x) == 0) abort_saltus("{.arg {arg}} has no terms. Use {.code ~ 1} for an intercept alone.")
+  if (ncol(x) == 0) abort_saltus("{.arg {arg}} has no terms. Use {.code ~ 1} for an intercept.")
   check_limit(ncol(x), 100, "terms", arg)
   scaled <- x * sqrt(weights / sum(weights))
   check_full_rank(scaled, arg)
@@ -39,7 +39,8 @@ lca_contrasts <- function(classes, transform, reference) {
   origin <- if (is.null(reference)) rep(1 / classes, classes) else diag(classes)[reference, ]
   by_class <- sweep(diag(classes), 2, origin)[shown, -1, drop = FALSE]
   contrasts <- kronecker(by_class, transform)
-  rownames(contrasts) <- term_names("gamma", rep(shown, each = nrow(transform)), rownames(transform))
+  terms <- rownames(transform)
+  rownames(contrasts) <- term_names("gamma", rep(shown, each = length(terms)), terms)
   contrasts
 }
 

@@ -19,7 +19,7 @@ tidy.lca_distal <- function(x, conf.level = 0.95, type = c("estimates", "tests",
 
 #' @export
 glance.lca_distal <- function(x, ...) {
-  data.frame(x[c("classes", "assignment", "correction", "se", "nobs")], x$test, converged = x$converged)
+  data.frame(x[c("classes", "assignment", "correction", "se", "nobs")], x$test, x["converged"])
 }
 
 #' @export

@@ -34,7 +34,8 @@
 #' fitDistal(fit, sex ~ 1, study2, correction = "ML")
 #' @export
 fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"),
-                      correction = c("BCH", "ML", "none"), se = c("corrected", "sandwich", "hessian"),
+                      correction = c("BCH", "ML", "none"),
+                      se = c("corrected", "sandwich", "hessian"),
                       cluster = NULL, ..., type = c("auto", "continuous", "categorical"),
                       variances = c("unequal", "equal")) {
   check_dots_empty(...)
@@ -110,10 +111,12 @@ lca_distal_weighted <- function(assigned, outcome) {
   means <- t(crossprod(weighted, y) / totals)
   class <- rep(seq_along(totals), each = ncol(y))
   residuals <- y[, rep(seq_len(ncol(y)), length(totals))] - rep(means, each = nrow(y))
-  # dw = -w dD D^-1, so the score of class t moves with D[u, s] by -sum(w_u * residual_t) D^-1[s, t].
+  # As dw = -w dD D^-1, class t's score moves with D[u, s] by -sum(w_u residual_t) D^-1[s, t].
   moments <- crossprod(residuals, weighted)
-  sensitivity <- -do.call(cbind, lapply(seq_along(totals), function(s) moments * assigned$inverse[s, class]))
-  spread <- crossprod(residuals * weighted[, class], residuals) * outer(class, class, "==") / totals[class]
+  by_assigned <- lapply(seq_along(totals), function(s) moments * assigned$inverse[s, class])
+  sensitivity <- -do.call(cbind, by_assigned)
+  same_class <- outer(class, class, "==")
+  spread <- crossprod(residuals * weighted[, class], residuals) * same_class / totals[class]
   list(
     means = means, jacobian = diag(length(class)), information = diag(totals[class]),
     scores = residuals * w[, class], sensitivity = sensitivity, naive = spread / totals[class],
@@ -124,7 +127,7 @@ lca_distal_weighted <- function(assigned, outcome) {
 lca_class_totals <- function(weighted, name) {
   totals <- colSums(weighted)
   if (any(totals < 1e-6 * sum(totals))) {
-    abort_saltus("Class {which.min(totals)} has no weight among the persons who have {.val {name}}.")
+    abort_saltus("Class {which.min(totals)} is empty among the persons who have {.val {name}}.")
   }
   totals
 }
@@ -138,7 +141,8 @@ lca_distal_ml <- function(assigned, outcome, equal) {
   if (length(values) > 2) {
     return(lca_distal_normal(assigned, outcome, equal))
   }
-  pieces <- lca_distal_multinomial(assigned, replace(outcome, "y", list(outer(y[, 1], values, "==") + 0)))
+  outcome$y <- outer(y[, 1], values, "==") + 0
+  pieces <- lca_distal_multinomial(assigned, outcome)
   pieces$sd <- diff(values) * sqrt(pieces$means[1, ] * pieces$means[2, ])
   pieces$jacobian <- kronecker(diag(ncol(pieces$means)), t(values)) %*% pieces$jacobian
   pieces$means <- values %*% pieces$means
@@ -224,7 +228,8 @@ lca_distal_tests <- function(means, vcov, categories, df) {
   classes <- ncol(means)
   within <- if (is.null(categories)) matrix(1) else diag(nrow(means))[-1, , drop = FALSE]
   pairs <- lca_pairs(classes)
-  differences <- diag(classes)[pairs$class, , drop = FALSE] - diag(classes)[pairs$versus, , drop = FALSE]
+  indicator <- function(class) diag(classes)[class, , drop = FALSE]
+  differences <- indicator(pairs$class) - indicator(pairs$versus)
   test <- function(rows) {
     contrasts <- kronecker(differences[rows, , drop = FALSE], within)
     lca_wald_test(drop(contrasts %*% c(means)), lca_sandwich(contrasts, vcov), df)

@@ -98,11 +98,10 @@ lca_read <- function(table, items, type, covariates, weights) {
   responses <- as_responses(table, items, weights, directed = directed)
   design <- NULL
   if (length(named) > 0) {
-    complete <- stats::complete.cases(build_design(covariates, table, "covariates", responses$rows)$x)
+    complete <- rowSums(is.na(build_design(covariates, table, "covariates", responses$rows)$x)) == 0
     if (!all(complete[responses$rows])) {
       # Categories are counted again, over the persons who remain.
-      weights <- replace(numeric(nrow(table)), responses$rows, responses$weights) * complete
-      responses <- as_responses(table, items, weights, directed = directed)
+      responses <- as_responses(table, items, weights, directed = directed, keep = complete)
     }
     design <- lca_design(covariates, table, "covariates", responses$rows, responses$weights)
   }
@@ -121,7 +120,7 @@ lca_item_types <- function(type, items) {
   }
   if (is.null(names(type)) || !all(names(type) %in% items)) {
     abort_saltus(c(
-      "{.arg type} must have one value, one for each of the {length(items)} items, or items' names.",
+      "{.arg type} must have one value, one for each of {length(items)} items, or items' names.",
       i = "The items are {.val {items}}."
     ))
   }

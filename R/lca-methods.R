@@ -41,7 +41,9 @@ tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit")
   classes <- seq_len(x$classes)
   slopes <- rownames(x$covariates$transform)
   shown <- if (x$classes > 1) setdiff(classes, x$model$reference)
-  table$class <- c(classes, rep(classes, each = length(cells$item)), rep(shown, each = length(slopes)))
+  table$class <- c(
+    classes, rep(classes, each = length(cells$item)), rep(shown, each = length(slopes))
+  )
   padded <- function(by_cell) c(rep(NA, x$classes), rep(by_cell, x$classes))[seq_len(nrow(table))]
   cbind(table, item = padded(cells$item), category = padded(cells$category))
 }
@@ -103,7 +105,8 @@ glance.lca_fit <- function(x, ...) {
   shared <- likelihood_glance(x)
   data.frame(
     classes = x$classes, shared[names(shared) != "converged"],
-    AIC3 = criterion(3), CAIC = criterion(log(x$nobs) + 1), SABIC = criterion(log((x$nobs + 2) / 24)),
+    AIC3 = criterion(3), CAIC = criterion(log(x$nobs) + 1),
+    SABIC = criterion(log((x$nobs + 2) / 24)),
     x$separation, smallestClass = min(x$sizes), starts = x$starts$tried,
     startsAtBest = x$starts$best, startsFailed = x$starts$failed, converged = x$converged,
     identified = x$identified
@@ -136,7 +139,8 @@ lca_classify <- function(fit, newdata) {
   if (!is.null(fit$covariates)) {
     z <- lca_new_design(fit$covariates, newdata)
     responses <- subset_responses(responses, stats::complete.cases(z)[responses$rows])
-    covariates <- list(distinct = z[responses$rows, , drop = FALSE], row = seq_along(responses$rows))
+    z <- z[responses$rows, , drop = FALSE]
+    covariates <- list(distinct = z, row = seq_len(nrow(z)))
   }
   if (length(responses$rows) == 0) {
     return(matrix(NA_real_, responses$n_rows, fit$classes))

@@ -129,7 +129,10 @@ lca_covariate_plot <- function(design, logits, vcov, df, covariate, level) {
         ggplot2::aes(ymin = .data$conf.low, ymax = .data$conf.high, fill = .data$class),
         data = table[!is.na(table$conf.low), ], alpha = 0.18
       ) +
-      ggplot2::geom_line(ggplot2::aes(colour = .data$class, linetype = .data$class), linewidth = 0.8) +
+      ggplot2::geom_line(
+        ggplot2::aes(colour = .data$class, linetype = .data$class),
+        linewidth = 0.8
+      ) +
       group_scales("Class") +
       theme_saltus()
   } else {

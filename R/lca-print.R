@@ -17,7 +17,8 @@ lca_facts <- function(fit) {
   c(
     lca_data_facts(fit),
     Fit = sprintf(
-      "log-likelihood %.3f, %d parameters, BIC %.1f", fit$logLik, as.integer(fit$npar), stats::BIC(fit)
+      "log-likelihood %.3f, %d parameters, BIC %.1f",
+      fit$logLik, as.integer(fit$npar), stats::BIC(fit)
     ),
     if (fit$classes > 1) {
       c(
@@ -26,7 +27,8 @@ lca_facts <- function(fit) {
           if (starts$failed > 0) sprintf(" (%d failed)", starts$failed)
         ),
         Separation = do.call(sprintf, c(
-          "entropy R2 %.3f, relative entropy %.3f, classification error %.3f", unname(fit$separation)
+          "entropy R2 %.3f, relative entropy %.3f, classification error %.3f",
+          unname(fit$separation)
         ))
       )
     }

@@ -41,7 +41,8 @@ lca_simulate <- function(fit, n = NULL) {
   logits <- fit$parameters[seq_len((fit$classes - 1) * ncol(problem$design))]
   prior <- lca_class_probabilities(problem$design, logits)
   if (length(problem$rows) > 0) problem$rows <- problem$rows[persons]
-  classes <- lca_draw(prior, if (length(problem$rows) > 0) problem$rows else rep(1L, length(persons)))
+  rows <- if (length(problem$rows) > 0) problem$rows else rep(1L, length(persons))
+  classes <- lca_draw(prior, rows)
   codes <- lca_draw_codes(fit$probabilities, classes)
   problem$codes <- replace(codes, is.na(problem$codes[persons, , drop = FALSE]), NA)
   problem$weights <- rep(1, length(persons))

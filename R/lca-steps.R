@@ -51,7 +51,7 @@ lca_join <- function(fit, data, cluster) {
 # refute it they may repair it.
 lca_match_persons <- function(step, table) {
   responses <- step$responses
-  given <- tryCatch(match_responses(table, responses$coding, "data"), saltus_error = function(e) NULL)
+  given <- tryCatch(match_responses(table, responses$coding), saltus_error = function(error) NULL)
   if (nrow(table) == responses$n_rows) {
     codes <- if (!is.null(given)) expand_rows(given$codes, given)[responses$rows, , drop = FALSE]
     if (is.null(given) || identical(unname(codes), unname(responses$codes))) {
@@ -104,7 +104,8 @@ lca_assign <- function(posterior, weights, assignment) {
     posterior
   }
   table <- crossprod(posterior * weights, shares)
-  list(assignment = assignment, shares = shares, totals = rowSums(table), errors = table / rowSums(table))
+  totals <- rowSums(table)
+  list(assignment = assignment, shares = shares, totals = totals, errors = table / totals)
 }
 
 # Step 2 over all persons of step 1, with `vcov`, the covariance of vec(errors), if `uncertain`.
@@ -240,13 +241,18 @@ lca_step_facts <- function(x) {
   left_out <- x$nobsStepOne - x$nobs
   c(
     Persons = paste0(
-      format_count(x$nobs), if (left_out > 1e-8) paste(" of the", format_count(x$nobsStepOne), "in step 1")
+      format_count(x$nobs),
+      if (left_out > 1e-8) paste(" of the", format_count(x$nobsStepOne), "in step 1")
     ),
     Method = if (!is.null(x$assignment)) {
       paste0(x$assignment, " assignment, ", sub("none", "no", x$correction), " correction")
     },
     `Standard errors` = paste0(
-      c(corrected = "sandwich plus step-1 uncertainty", sandwich = "sandwich", hessian = "Hessian")[se],
+      switch(se,
+        corrected = "sandwich plus step-1 uncertainty",
+        sandwich = "sandwich",
+        hessian = "Hessian"
+      ),
       if (is.finite(x$df)) sprintf("; %d clusters, t on %d df", x$df + 1, x$df)
     )
   )

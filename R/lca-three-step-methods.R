@@ -49,7 +49,8 @@ lca_odds_ratios <- function(x, level) {
   tables <- lapply(seq_len(x$classes - 1), function(versus) {
     contrasts <- lca_contrasts(x$classes, x$covariates$transform, versus)
     vcov <- lca_sandwich(contrasts, x$logitVcov)
-    table <- lca_slope_table(replace(x, "reference", versus), drop(contrasts %*% x$logits), vcov, level)
+    x$reference <- versus
+    table <- lca_slope_table(x, drop(contrasts %*% x$logits), vcov, level)
     cbind(table[2:1], versus = versus, table[-(1:2)])[table$class > versus, ]
   })
   table <- do.call(rbind, tables)
@@ -131,7 +132,7 @@ print.lca_three_step <- function(x, ...) {
 #' @export
 print.summary.lca_three_step <- function(x, ...) {
   lca_print_three_step(x$fit, x$coefficients)
-  ratios <- x$oddsRatios[c("term", "class", "versus", "estimate", "conf.low", "conf.high", "p.value")]
+  ratios <- x$oddsRatios[setdiff(names(x$oddsRatios), c("std.error", "statistic"))]
   if (nrow(ratios) > 0) print_table(ratios, "Odds ratios for one unit of each term")
   lca_print_errors(x$errors, x$fit$assignment)
   invisible(x)

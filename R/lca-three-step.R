@@ -67,7 +67,7 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   se <- lca_check_se(se, cluster)
   contrast <- paste0("contr.", check_choice(contrasts, c("treatment", "sum")))
   if (!is.null(reference) && identical(coding, "effect")) {
-    abort_saltus("Effect coding has no reference class. Leave out {.arg coding} or {.arg reference}.")
+    abort_saltus("Effect coding has no reference class: drop {.arg coding} or {.arg reference}.")
   }
   if (check_choice(coding, c("effect", "reference")) == "reference") reference <- reference %||% 1
   step <- lca_join(fit, data, cluster)
@@ -80,7 +80,8 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   check_limit(size, 500, "slopes", "formula")
   check_memory(32 * length(sample$rows) * size, "Use fewer terms.")
   list(
-    step = step, sample = sample, design = design, classes = classes, se = se, reference = reference,
+    step = step, sample = sample, design = design, classes = classes, se = se,
+    reference = reference,
     contrasts = lca_contrasts(classes, design$transform, reference)
   )
 }
@@ -90,8 +91,9 @@ lca_step_three <- function(setup, two, correction, call = NULL) {
   pieces <- lca_membership(lca_assignment(two, sample, correction), setup$design)
   vcov <- lca_step_vcov(pieces, sample, two, setup$se)
   if (!is.null(pieces$flat) && setup$se != "hessian") {
-    # Scores hardly vary in a direction that the prior alone holds, so the sandwich is far too small.
-    vcov <- vcov + lca_sandwich(tcrossprod(pieces$flat), lca_pseudo_inverse(pieces$information, 1e-9))
+    # Scores hardly vary in a direction that the prior alone holds, so the sandwich misses it.
+    inverse <- lca_pseudo_inverse(pieces$information, 1e-9)
+    vcov <- vcov + lca_sandwich(tcrossprod(pieces$flat), inverse)
   }
   new_fit(list(
     call = call, classes = setup$classes, assignment = two$assignment, correction = correction,
@@ -115,7 +117,7 @@ lca_membership <- function(assignment, design) {
   if (is.null(runaway)) {
     return(pieces)
   }
-  found <- "There is no finite maximum: the slope of {.val {runaway$term}} runs to infinity, because"
+  found <- "There is no finite maximum: the slope of {.val {runaway$term}} runs to infinity, as"
   if (assignment$correction == "BCH") {
     abort_saltus(c(
       paste(found, "the BCH weights of class {runaway$class} are negative for some of its values."),

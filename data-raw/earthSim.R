@@ -26,6 +26,6 @@ study <- simulate_study(
 earthSim <- data.frame(
   lapply(study$answers, ordered),
   age = age, sex = factor(sex), classroom = as.integer(classroom),
-  trueClass = factor(c("high", "intermediate", "low")[study$class], c("low", "intermediate", "high"))
+  trueClass = factor(study$class, 3:1, c("low", "intermediate", "high"))
 )
 save(earthSim, file = "data/earthSim.rda", compress = "xz", version = 3)

@@ -27,7 +27,8 @@ fit_ours <- function(data, classes, starts, threads = 1, se = TRUE) {
 fit_peer <- function(peer, data, classes, starts, ...) {
   items <- as.call(lapply(c("cbind", names(data)), as.name))
   set.seed(1)
-  peer(stats::as.formula(call("~", items, 1)), data, classes, nrep = starts, verbose = FALSE, ...)$llik
+  formula <- stats::as.formula(call("~", items, 1))
+  peer(formula, data, classes, nrep = starts, verbose = FALSE, ...)$llik
 }
 
 # The CPU seconds of one call of f(), and its value. Short calls are timed in batches.
@@ -41,7 +42,8 @@ compare <- function(name, ours, peer, target) {
   report(paste(name, "CPU seconds"), peer$cpu)
   report("  fitLCA() CPU seconds", ours$cpu)
   report("  times as fast", peer$cpu / ours$cpu, at_least = target)
-  report("  log-likelihood above the peer's", round(ours$logLik - peer$logLik, 4), at_least = -0.001)
+  gain <- round(ours$logLik - peer$logLik, 4)
+  report("  log-likelihood above the peer's", gain, at_least = -0.001)
 }
 
 small <- function() {
@@ -106,7 +108,8 @@ coverage_sample <- function(n) {
   fit <- fitLCA(data, 3, items = 1:6, starts = 10, threads = 1)
   found <- vapply(fit$probabilities, function(p) p[, 2], numeric(3))
   order <- as.integer(clue::solve_LSAP(as.matrix(stats::dist(rbind(profiles, found)))[1:3, 4:6]))
-  table <- tidy(suppressWarnings(compareThreeStep(fit, ~x, data, reference = order[1], threads = 1)))
+  comparison <- compareThreeStep(fit, ~x, data, reference = order[1], threads = 1)
+  table <- tidy(comparison)
   table$truth <- coverage_truth[2 * (match(table$class, order) - 2) + 1 + (table$term == "x")]
   cbind(table, entropy = fit$separation$entropyR2)
 }
@@ -123,8 +126,9 @@ coverage <- function() {
     bias <- tapply(slopes$estimate / slopes$truth - 1, slopes$truth, mean)
     covered <- tapply(own$conf.low < own$truth & own$truth < own$conf.high, own$truth, mean)
     cat(own$assignment[1], " ", own$correction[1], " (", failed, " without a solution)\n", sep = "")
-    report("  largest bias of a slope, %", 100 * max(abs(bias)), at_most = if (corrected) 7 else Inf)
-    report("  lowest coverage of a term, %", 100 * min(covered), at_least = if (corrected) 91 else -Inf)
+    limits <- if (corrected) c(7, 91) else c(Inf, -Inf)
+    report("  largest bias of a slope, %", 100 * max(abs(bias)), at_most = limits[1])
+    report("  lowest coverage of a term, %", 100 * min(covered), at_least = limits[2])
   }
 }
 

@@ -9,7 +9,7 @@ lca_cheating_fit <- function(...) {
   fitLCA(lca_polca_data("cheating"), 2, items = 1:4, starts = 10, seed = 1, ...)
 }
 
-lca_earth_fit <- function(data = earthSim, classes = 3, ...) {
+lca_earth_fit <- function(data = saltus::earthSim, classes = 3, ...) {
   fitLCA(data, classes, items = paste0("item", 1:9), starts = 6, seed = 1, ...)
 }
 
@@ -33,7 +33,7 @@ lca_known_order <- function(fit) {
 # Mixed items with missing answers, weights and covariates.
 lca_mixed_data <- function() {
   withr::with_seed(1, {
-    data <- earthSim[c(1:5, 10:11)]
+    data <- saltus::earthSim[c(1:5, 10:11)]
     data$item1 <- factor(pmax(as.integer(data$item1), 3), labels = c("b", "a", "c"))
     data$item2 <- data$item2 > 3
     for (j in 1:5) data[sample(502, 40), j] <- NA
@@ -80,5 +80,6 @@ lca_slow_model <- function(problem, theta) {
 # A measurement model of another family, which gives step_one() its required fields alone.
 lca_foreign_fit <- function(step) {
   registerS3method("step_one", "foreign_fit", function(fit) fit$step, asNamespace("saltus"))
-  structure(list(step = step[c("responses", "estimate", "vcov", "posterior")]), class = "foreign_fit")
+  required <- step[c("responses", "estimate", "vcov", "posterior")]
+  structure(list(step = required), class = "foreign_fit")
 }

@@ -16,7 +16,9 @@ test_that("L2 compares persons with those who answered the same items", {
     slopes <- coef(fit)[c("gamma[2,(Intercept)]", "gamma[2,GPA]")]
     second <- if (is.null(covariates)) fit$sizes[2] else plogis(slopes[1] + slopes[2] * data$GPA)
     second <- ave(rep_len(second, 315), is.na(data$FRAUD))
-    given <- function(t) apply(mapply(function(p, y) p[t, y], fit$probabilities, data[1:4]), 1, prod, na.rm = TRUE)
+    given <- function(t) {
+      apply(mapply(function(p, y) p[t, y], fit$probabilities, data[1:4]), 1, prod, na.rm = TRUE)
+    }
     expected <- ((1 - second) * given(1) + second * given(2)) * ifelse(is.na(data$FRAUD), 105, 210)
     counts <- ave(rep(1, 315), do.call(paste, data[1:4]), FUN = sum)
     expect_within(checkFit(fit, 0)$L2, 2 * sum(log(counts / expected)), 1e-8)

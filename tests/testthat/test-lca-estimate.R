@@ -36,7 +36,8 @@ test_that("the estimate is stationary and its covariance inverts the Hessian", {
   contrasts <- lca_slope_contrasts(fit$model, fit$covariates)
   jacobian <- vapply(seq_along(fit$parameters), function(j) {
     at <- function(h) {
-      lca_coefficients(lca_point(problem, replace(fit$parameters, j, fit$parameters[j] + h)), contrasts)
+      moved <- replace(fit$parameters, j, fit$parameters[j] + h)
+      lca_coefficients(lca_point(problem, moved), contrasts)
     }
     (at(1e-5) - at(-1e-5)) / 2e-5
   }, coef(fit))

@@ -89,7 +89,10 @@ test_that("a frequency table and its rows give the same output", {
     tidy(compareThreeStep(long, ~GPA, rows, seed = 1)),
     tolerance = 1e-5
   )
-  expect_equal(tidy(fitDistal(short, ~GPA, table)), tidy(fitDistal(long, ~GPA, rows)), tolerance = 1e-5)
+  expect_equal(
+    tidy(fitDistal(short, ~GPA, table)), tidy(fitDistal(long, ~GPA, rows)),
+    tolerance = 1e-5
+  )
 })
 
 test_that("codings, names and orders do not change the fit", {
@@ -120,7 +123,8 @@ test_that("2,500 items do not underflow", {
   data <- matrix(rbinom(2.5e5, 1, c(0.4, 0.6)[class]), 100)
   fit <- expect_silent(fitLCA(data, 2, starts = 4))
   expect_equal(predict(fit, type = "class"), class)
-  expect_within(fit$logLik, sum(lca_slow_model(lca_problem_of(fit), fit$parameters)$log_likelihood), 1e-6)
+  slow <- lca_slow_model(lca_problem_of(fit), fit$parameters)
+  expect_within(fit$logLik, sum(slow$log_likelihood), 1e-6)
   expect_true(all(is.finite(tidy(fitThreeStep(fit, ~x, data.frame(x = rnorm(100))))$std.error)))
 })
 
@@ -178,7 +182,10 @@ test_that("bad arguments are refused by name", {
 test_that("small odd data end in a finite fit or a saltus error", {
   withr::local_seed(3)
   attempt <- function(code) {
-    fit <- tryCatch(suppressWarnings(code, classes = "saltus_warning"), saltus_error = function(e) NULL)
+    fit <- tryCatch(
+      suppressWarnings(code, classes = "saltus_warning"),
+      saltus_error = function(error) NULL
+    )
     if (!is.null(fit)) {
       expect_true(all(is.finite(coef(fit))))
       expect_no_warning(capture.output(print(summary(fit))))

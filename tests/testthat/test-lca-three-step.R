@@ -1,23 +1,23 @@
-expect_reference_table <- function(fit, formula, data, file) {
-  expected <- read_reference("lca", file)
-  expected$term[expected$term == "intercept"] <- "(Intercept)"
-  # Where nothing is carried over from step 1, the default is the sandwich or the information.
-  plain <- ifelse(expected$assignment == "one-step", expected$se_hessian, expected$se_robust)
-  errors <- list(
-    hessian = expected$se_hessian, sandwich = expected$se_robust,
-    corrected = ifelse(is.na(expected$se_first_order), plain, expected$se_first_order)
-  )
-  for (se in names(errors)) {
-    table <- tidy(compareThreeStep(fit, formula, data, se = se, seed = 1))
-    row <- match(
-      do.call(paste, expected[c("assignment", "method", "class", "term")]), do.call(paste, table[1:4])
-    )
-    expect_within(table$estimate[row], expected$estimate, 1e-4)
-    expect_within(table$std.error[row], errors[[se]], 1e-4)
-  }
-}
-
 test_that("all estimators and standard errors match an independent implementation", {
+  expect_reference_table <- function(fit, formula, data, file) {
+    expected <- read_reference("lca", file)
+    expected$term[expected$term == "intercept"] <- "(Intercept)"
+    # Where nothing is carried over from step 1, the default is the sandwich or the information.
+    plain <- ifelse(expected$assignment == "one-step", expected$se_hessian, expected$se_robust)
+    errors <- list(
+      hessian = expected$se_hessian, sandwich = expected$se_robust,
+      corrected = ifelse(is.na(expected$se_first_order), plain, expected$se_first_order)
+    )
+    for (se in names(errors)) {
+      table <- tidy(compareThreeStep(fit, formula, data, se = se, seed = 1))
+      row <- match(
+        do.call(paste, expected[c("assignment", "method", "class", "term")]),
+        do.call(paste, table[1:4])
+      )
+      expect_within(table$estimate[row], expected$estimate, 1e-4)
+      expect_within(table$std.error[row], errors[[se]], 1e-4)
+    }
+  }
   cheating <- read_reference("lca", "cheating.csv")
   fit <- fitLCA(cheating, 2, 1:4, bayesConstant = 0, seed = 1)
   expect_reference_table(fit, ~GPA, cheating, "three_step_cheating.csv")
@@ -29,7 +29,8 @@ test_that("all estimators and standard errors match an independent implementatio
 
 test_that("modal ML matches Mplus 9's R3STEP to its printed digits", {
   fit <- lca_cheating_fit(bayesConstant = 0)
-  step <- fitThreeStep(fit, ~GPA, lca_polca_data("cheating"), "modal", "ML", "reference", "sandwich")
+  cheating <- lca_polca_data("cheating")
+  step <- fitThreeStep(fit, ~GPA, cheating, "modal", "ML", "reference", "sandwich")
   expect_equal(round(tidy(step)$estimate, 3), c(-0.241, -0.698))
   expect_equal(round(tidy(step)$std.error, 3), c(0.460, 0.255))
   expect_equal(round(diag(step$errors), 3), c(0.955, 0.818))
@@ -56,7 +57,10 @@ test_that("a fit of another family needs step_one() alone", {
     tidy(compareThreeStep(foreign, ~age, data)), tidy(compareThreeStep(fit, ~age, data))[-(1:6), ],
     tolerance = 1e-6, ignore_attr = TRUE
   )
-  expect_equal(tidy(fitDistal(foreign, ~age, data)), tidy(fitDistal(fit, ~age, data)), tolerance = 1e-6)
+  expect_equal(
+    tidy(fitDistal(foreign, ~age, data)), tidy(fitDistal(fit, ~age, data)),
+    tolerance = 1e-6
+  )
 })
 
 test_that("the uncorrected modal fit is a logistic regression, with clusters or without", {
@@ -87,7 +91,8 @@ test_that("codings, units and origins leave the tests as they are", {
   expect_equal(unique(tidy(other)$class), 1:2)
   expect_equal(other$tests, effect$tests, tolerance = 1e-6)
   expect_equal(
-    1e6 * coef(other)[["gamma[1,age]"]], coef(effect)[["gamma[1,age]"]] - coef(effect)[["gamma[3,age]"]],
+    1e6 * coef(other)[["gamma[1,age]"]],
+    coef(effect)[["gamma[1,age]"]] - coef(effect)[["gamma[3,age]"]],
     tolerance = 1e-6
   )
 })
@@ -141,7 +146,7 @@ test_that("unsuitable fits and arguments are refused", {
   expect_refusal(fitThreeStep(lca_earth_fit(covariates = ~age), ~age, earthSim), "covariates")
   expect_refusal(fitThreeStep(lca_earth_fit(se = FALSE), ~age, earthSim), "sandwich")
   expect_refusal(fitThreeStep(fit, ~age, earthSim, cluster = c(NA, 1:501)), "row 1")
-  expect_refusal(fitThreeStep(fit, ~age, earthSim, se = "hessian", cluster = "classroom"), "ignores")
+  expect_refusal(fitThreeStep(fit, ~age, earthSim, se = "hessian", cluster = "sex"), "ignores")
   expect_refusal(fitThreeStep(fit, ~age, earthSim, correction = "BHC"), "correction")
 })
 
