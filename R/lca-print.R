@@ -90,8 +90,10 @@ lca_print_slopes <- function(estimates) {
 }
 
 lca_print_tests <- function(table, heading, df) {
-  names(table)[names(table) == "statistic"] <- if (is.finite(df)) "t" else "z"
-  print_table(table, heading, lca_digits(table))
+  digits <- lca_digits(table)
+  long <- match(c("std.error", "statistic", "conf.low", "conf.high"), names(table))
+  names(table)[long] <- c("s.e.", if (is.finite(df)) "t" else "z", "lower", "upper")
+  print_table(table, heading, digits)
 }
 
 # Enough decimals, from 3 to 10, to show two digits of the smallest standard error.
