@@ -72,8 +72,8 @@ fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ord
   call <- match.call()
   fits <- lapply(classes, function(k) {
     model <- c(list(classes = k, ordinal = input$ordinal), settings)
-    if (length(classes) > 1) call$classes <- as.numeric(k)
-    lca_fit_one(input$responses, model, input$covariates, se, seed, threads, call)
+    own_call <- if (length(classes) > 1) replace(call, "classes", as.numeric(k)) else call
+    lca_fit_one(input$responses, model, input$covariates, se, seed, threads, own_call)
   })
   if (length(fits) == 1) {
     return(fits[[1]])

@@ -26,6 +26,7 @@ test_that("L2 compares persons with those who answered the same items", {
 })
 
 test_that("the bootstrap passes a true model and finds a dependent pair", {
+  skip_on_cran()
   data <- withr::with_seed(1, lca_known_sample(500))[1:6]
   expect_gt(checkFit(fitLCA(data, 3, seed = 1), 39, seed = 1)$p.value, 0.05)
   expect_equal(checkFit(fitLCA(data, 1), 39, seed = 1)$p.value, 1 / 40)

@@ -180,6 +180,7 @@ test_that("bad arguments are refused by name", {
 })
 
 test_that("small odd data end in a finite fit or a saltus error", {
+  skip_on_cran()
   withr::local_seed(3)
   attempt <- function(code) {
     fit <- tryCatch(
@@ -193,7 +194,7 @@ test_that("small odd data end in a finite fit or a saltus error", {
     fit
   }
   fitted <- 0
-  for (i in seq_len(as.integer(Sys.getenv("SALTUS_ODD_CASES", "40")))) {
+  for (i in 1:40) {
     n <- sample(c(2, 5, 12, 40), 1)
     items <- sample(2:6, 1)
     answers <- sample(c(seq_len(sample(2:4, 1)), if (i %% 2 == 0) NA), n * items, replace = TRUE)

@@ -52,6 +52,7 @@ test_that("printouts are stable", {
 })
 
 test_that("every plot draws", {
+  skip_on_cran()
   data <- lca_mixed_data()
   fit <- fitLCA(data, 2, 1:5, starts = 4, seed = 1)
   expect_plot(plot(fit))

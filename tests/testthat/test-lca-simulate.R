@@ -33,6 +33,7 @@ test_that("parameters are recovered", {
 })
 
 test_that("the bootstrap test accepts a real class and not a spurious one", {
+  skip_on_cran()
   fits <- fitLCA(lca_polca_data("carcinoma"), 2:4, starts = 30, seed = 1)
   expect_equal(bootstrapLRT(fits[["2"]], fits[["3"]], 19, starts = 4, seed = 1)$p.value, 0.05)
   noise <- withr::with_seed(1, matrix(rbinom(1500, 1, 0.5), 300))
