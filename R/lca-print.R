@@ -17,7 +17,8 @@ lca_facts <- function(fit) {
   c(
     lca_data_facts(fit),
     Fit = sprintf(
-      "log-likelihood %.3f, %d parameters, BIC %.1f", fit$logLik, as.integer(fit$npar), stats::BIC(fit)
+      "log-likelihood %.3f, %d parameters, BIC %.1f",
+      fit$logLik, as.integer(fit$npar), stats::BIC(fit)
     ),
     if (fit$classes > 1) {
       c(
@@ -26,7 +27,8 @@ lca_facts <- function(fit) {
           if (starts$failed > 0) sprintf(" (%d failed)", starts$failed)
         ),
         Separation = do.call(sprintf, c(
-          "entropy R2 %.3f, relative entropy %.3f, classification error %.3f", unname(fit$separation)
+          "entropy R2 %.3f, relative entropy %.3f, classification error %.3f",
+          unname(fit$separation)
         ))
       )
     }
@@ -88,8 +90,10 @@ lca_print_slopes <- function(estimates) {
 }
 
 lca_print_tests <- function(table, heading, df) {
-  names(table)[names(table) == "statistic"] <- if (is.finite(df)) "t" else "z"
-  print_table(table, heading, lca_digits(table))
+  digits <- lca_digits(table)
+  long <- match(c("std.error", "statistic", "conf.low", "conf.high"), names(table))
+  names(table)[long] <- c("s.e.", if (is.finite(df)) "t" else "z", "lower", "upper")
+  print_table(table, heading, digits)
 }
 
 # Enough decimals, from 3 to 10, to show two digits of the smallest standard error.
