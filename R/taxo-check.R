@@ -49,12 +49,12 @@ taxo_suitability <- function(indicators, taxon) {
   n <- sum(weights)
   high <- taxo_group_moments(z, weights * taxon)
   low <- taxo_group_moments(z, weights * !(taxon %||% logical()))
-  moment <- function(power) colSums(z^power * weights) / n / ((n - 1) / n)^(power / 2)
+  moment <- function(x, power) colSums(x * weights) / n / ((n - 1) / n)^(power / 2)
   columns <- list(
     indicator = colnames(z), n = n, nTaxon = high$n, nComplement = low$n,
     categories = taxo_category_counts(indicators), mean = scaling$centre, sd = scaling$scale,
-    skew = sqrt(n * (n - 1)) / (n - 2) * moment(3),
-    kurtosis = (n - 1) / ((n - 2) * (n - 3)) * ((n + 1) * (moment(4) - 3) + 6),
+    skew = sqrt(n * (n - 1)) / (n - 2) * moment(z^2 * z, 3),
+    kurtosis = (n - 1) / ((n - 2) * (n - 3)) * ((n + 1) * (moment((z^2)^2, 4) - 3) + 6),
     d = (high$means - low$means) / sqrt((high$squares + low$squares) / (n - 2)),
     rTaxon = high$highest, rComplement = low$highest,
     reversed = taxo_direction(indicators)$reversed

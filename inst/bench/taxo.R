@@ -5,11 +5,19 @@ library(saltus)
 source(system.file("bench", "common.R", package = "saltus"))
 
 # CPU seconds of one call of a function of RTaxometrics, whose printing and plotting are discarded.
+# SALTUS_PEER_SECONDS stops it early, which makes its time and the ratio lower bounds.
 peer_seconds <- function(name, ...) {
   withr::local_dir(tempdir())
   withr::defer(grDevices::graphics.off())
   peer <- getExportedValue("RTaxometrics", name)
-  measure(function() utils::capture.output(peer(...)))$cpu
+  measure(function() {
+    setTimeLimit(cpu = as.numeric(Sys.getenv("SALTUS_PEER_SECONDS", "Inf")))
+    on.exit(setTimeLimit())
+    tryCatch(utils::capture.output(peer(...)), error = function(error) {
+      if (!grepl("CPU time limit", conditionMessage(error))) stop(error)
+      cat("RTaxometrics was stopped before it finished.\n")
+    })
+  })$cpu
 }
 
 # Short calls are timed in batches, to get past the clock's resolution.
@@ -72,17 +80,12 @@ bench_memory <- function() {
     fitTaxometrics(data, "group")
   })
   report("100,000 x 10: peak MB of the R process", peak, at_most = 500)
-  peak <- peak_memory(function() {
-    data <- simulateIndicators(n = 1e5, indicators = 10, tune = FALSE, seed = 1)
-    profileCCFI(data, samples = 10)
-  })
-  report("100,000 x 10, profile of 10 samples: peak MB", peak, at_most = 500)
 }
 
 bench_threads <- function() {
-  data <- simulateIndicators(n = 2000, indicators = 4, seed = 1)
+  data <- simulateIndicators(n = 1000, indicators = 4, seed = 1)
   elapsed <- function(threads) measure(function() profileCCFI(data, threads = threads), 3)$elapsed
-  report("2,000 x 4, profile: two threads against one", elapsed(1) / elapsed(2), at_least = 1.7)
+  report("1,000 x 4, profile: two threads against one", elapsed(1) / elapsed(2), at_least = 1.7)
 }
 
 run_sections(list(

@@ -66,15 +66,17 @@ void Analyser::run(const Job& job, const Sample& sample, Rng& rng, double* x, do
 // cut through it averages to the straight line between the sums at its ends.
 void Analyser::add_mambac(const Job& job, const Sample& sample, double* x, double* y) {
   const int n = sample.cases;
-  scratch_.resize(n + 1);
-  double* sums = scratch_.data();
-  double total = sums[0] = 0;
+  scratch_.resize(2 * n + 1);
+  double* outputs = scratch_.data();
+  double* sums = outputs + n;
   for (int i = 0; i < n; ++i) {
-    const double* row = sample.row(ordering_.cases()[i]);
+    const double* row = sample.row(i);
     double output = 0;
     for (const int j : job.outputs) output += row[j];
-    sums[i + 1] = total += output;
+    outputs[i] = output;
   }
+  double total = sums[0] = 0;
+  for (int i = 0; i < n; ++i) sums[i + 1] = total += outputs[ordering_.cases()[i]];
   const double weight = job.weight / static_cast<double>(job.outputs.size());
   for (std::size_t c = 0; c < plan_.cuts.size(); ++c) {
     const int cut = plan_.cuts[c];

@@ -203,6 +203,7 @@ void Group::draw(Rng& rng, Block rows, bool simd, Sample& sample) const {
   const double size = size_;
   std::vector<double> normals(k * kBatch);
   std::array<double, kBatch> mixed{};
+  std::vector<std::size_t> picks(k * kBatch);
   for (int begin = rows.begin; begin < rows.end; begin += kBatch) {
     const int count = std::min(kBatch, rows.end - begin);
     for (int i = 0; i < count; ++i) {
@@ -211,12 +212,19 @@ void Group::draw(Rng& rng, Block rows, bool simd, Sample& sample) const {
     for (int j = 0; j < k; ++j) {
       (simd ? mix_avx2 : mix_plain)(normals.data(), &root_[j * k], k, mixed.data());
       const std::size_t column = static_cast<std::size_t>(j) * size_;
+      for (int i = 0; i < count; ++i) {
+        const std::size_t at = column + static_cast<int>(kNormalTable(mixed[i]) * size);
+        picks[j * kBatch + i] = at;
+        __builtin_prefetch(&values_[at]);
+        __builtin_prefetch(&levels_[at]);
+      }
+    }
+    for (int j = 0; j < k; ++j) {
       double* values = sample.row(begin) + j;
       int* levels = sample.column_levels(j) + begin;
       for (int i = 0; i < count; ++i) {
-        const std::size_t at = column + static_cast<int>(kNormalTable(mixed[i]) * size);
-        values[i * k] = values_[at];
-        levels[i] = levels_[at];
+        values[i * k] = values_[picks[j * kBatch + i]];
+        levels[i] = levels_[picks[j * kBatch + i]];
       }
     }
   }

@@ -55,14 +55,16 @@ void Ordering::count_into_order(const int* keys, int key_count) {
   for (int i = 0; i < n; ++i) cases_[next[keys[i]]++] = i;
 }
 
+// The column is copied out first, because jumping about in it is cheaper than in the whole sample.
 void Ordering::sort_by_level(const Sample& sample, int input) {
+  const int n = sample.cases;
   const int* levels = sample.column_levels(input);
-  const double* values = sample.values.data() + input;
-  const std::size_t stride = sample.indicators;
+  sums_.resize(n);
+  for (int i = 0; i < n; ++i) sums_[i] = sample.row(i)[input];
   count_into_order(levels, sample.level_count[input]);
-  for (int i = 0, n = sample.cases; i < n; ++i) {
+  for (int i = 0; i < n; ++i) {
     blocks_[i] = levels[cases_[i]];
-    inputs_[i] = values[cases_[i] * stride];
+    inputs_[i] = sums_[cases_[i]];
   }
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 using Edge = WindowCurve::Edge;
 
+constexpr int kLookAhead = 24;
+
 // Carries the running sums `from` over the rows begin..end-1 into `to`, for the products of
 // columns a..a+3 with columns b..b+3.
 SALTUS_INLINE void extend_tile(const double* begin, const double* end, int width, int a, int b,
@@ -182,9 +184,16 @@ void WindowCurve::gather(const Sample& sample, const Ordering& ordering,
   const int width = width_ = round_up_to_four(count + 1);
   rows_.resize(static_cast<std::size_t>(sample.cases) * width);
   double* to = rows_.data();
-  for (int i = 0; i < sample.cases; ++i, to += width) {
-    const double* from = sample.row(ordering.cases()[i]);
-    std::fill_n(to + width - 4, 4, 0.0);
+  const int n = sample.cases;
+  const int* cases = ordering.cases();
+  for (int i = 0; i < n; ++i, to += width) {
+    // A large sample outgrows the cache, so rows are asked for well before they are read.
+    const double* ahead = sample.row(cases[std::min(i + kLookAhead, n - 1)]);
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + sample.indicators / 2);
+    __builtin_prefetch(ahead + sample.indicators - 1);
+    const double* from = sample.row(cases[i]);
+    four(to + width - 4).v = Four{};
     for (int j = 0; j < count; ++j) to[j] = from[outputs[j]];
     to[count] = ordering.inputs()[i];
   }
