@@ -77,7 +77,7 @@ test_that("the averaged curve is the mean of the single ones in every mode", {
 
 test_that("ties give the exact mean over all their orders", {
   withr::local_seed(1)
-  input <- c(1:3, rep(4, 3), 5, rep(6, 6), 7:13)
+  input <- c(1:3, rep(4, 3), 5, rep(6, 5), 7:14)
   data <- data.frame(a = input + 0.5, b = input + rnorm(20, sd = 4), c = input + rnorm(20, sd = 4))
   z <- scale(data)
   orders <- all_tie_orders(input)

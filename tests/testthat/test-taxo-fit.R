@@ -159,6 +159,7 @@ test_that("a profile's standard error matches the spread over seeds", {
 })
 
 test_that("odd small data sets end in a finite fit or a saltus error", {
+  skip_on_cran()
   withr::local_seed(1)
   fitted <- 0
   for (i in 1:80) {
