@@ -41,13 +41,18 @@ mirt_fitting_patterns <- function(responses) {
   )
 }
 
-mirt_default_starts <- function(model) {
-  if (ncol(model$pattern) == 1) 1L else if (model$exploratory) 2L else 4L
+# Local maxima are commonest in small data sets, where starts are also cheap.
+mirt_default_starts <- function(model, patterns) {
+  if (ncol(model$pattern) == 1) {
+    return(if (any(model$types == "3pl")) 3L else 1L)
+  }
+  as.integer(min(8, max(if (model$exploratory) 2 else 3, 2e5 %/% length(patterns$codes))))
 }
 
 # Screens the starts with EP, and polishes the best one and any rival that is close behind it.
 # `also` holds more starts, such as the estimate of a neighbouring model.
-mirt_estimate <- function(patterns, model, run, starts = mirt_default_starts(model), also = list()) {
+mirt_estimate <- function(patterns, model, run, starts = NULL, also = list()) {
+  starts <- starts %||% mirt_default_starts(model, patterns)
   own <- if (starts > 0) mirt_starts(patterns, model, starts, run)
   if (ncol(model$pattern) == 1 && length(c(own, also)) == 1 && length(model$paired) == 0 && model$grid) {
     # With one trait the grid costs no more than EP.
@@ -60,7 +65,7 @@ mirt_estimate <- function(patterns, model, run, starts = mirt_default_starts(mod
     abort_saltus("No start gave a finite likelihood. Check the data for odd items.", "numerical")
   }
   behind <- max(values) - values
-  rival <- which(behind < 3 & vapply(screened, mirt_differs, TRUE, screened[[which.max(values)]]))
+  rival <- which(behind < 2 & vapply(screened, mirt_differs, TRUE, screened[[which.max(values)]]))
   chosen <- c(which.max(values), rival[which.min(behind[rival])])
   polished <- lapply(screened[chosen], mirt_polish, patterns, run)
   best <- polished[[which.max(vapply(polished, mirt_value, 0))]]

@@ -56,8 +56,8 @@
 #'   normalisation.
 #' @param unidentified What to do with slopes that `Q` does not identify; see below.
 #' @param ... Not used.
-#' @param starts The number of starts. By default one trait has 1, exploratory models 2 and
-#'   constrained models 4.
+#' @param starts The number of starts. By default one trait has 1 (3 with guessing), and several
+#'   traits have from 2 in large data sets to 8 in small ones.
 #' @param slopeLimit An item whose overall slope passes this is a Heywood case. It is named, and
 #'   held back by a penalty of half the squared excess.
 #' @param guessPrior The two shapes of a beta prior on the guessing probabilities. `c(1, 1)` is
@@ -157,7 +157,7 @@ mirt_estimate_series <- function(patterns, models, run, starts) {
   for (model in models) {
     smaller <- if (length(solutions) > 0) solutions[[length(solutions)]]
     also <- if (!is.null(smaller)) list(mirt_embed(smaller, model))
-    solution <- mirt_estimate(patterns, model, run, starts %||% mirt_default_starts(model), also)
+    solution <- mirt_estimate(patterns, model, run, starts, also)
     if (!is.null(smaller)) solution <- mirt_outdo(solution, smaller, patterns, run)
     solutions <- c(solutions, list(solution))
   }

@@ -44,9 +44,9 @@ Parameters read_parameters(const Data& data, const List& model) {
   const Rcpp::NumericVector prior = model["guess_prior"];
   return {data.items,
           {(as_int_matrix(model["index"]).transpose().array() - 1).matrix(),
-           as_matrix(model["sign"]).transpose(), Rcpp::as<bool>(model["exploratory"]), Rcpp::as<int>(model["independent"]),
-           as_matrix(model["precision"]).transpose(), Rcpp::as<double>(model["slope_limit"]),
-           prior[0] - 1, prior[1] - 1}};
+           as_matrix(model["sign"]).transpose(), Rcpp::as<bool>(model["exploratory"]),
+           Rcpp::as<int>(model["independent"]), as_matrix(model["precision"]).transpose(),
+           Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1}};
 }
 
 Estimate read_estimate(const List& estimate) {

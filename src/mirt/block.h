@@ -53,11 +53,32 @@ struct Centre {
 template <typename F>
 struct Block {
   Block(int J, int D, int intercepts)
-      : answers(J), root(packed(D, 0)), inverse(root), covariance(root), shift(D), mean(D),
-        m(J), v(J), log_site(J), score(J), b((J + 1) * D), alpha(J), centres(2 * J), z(D * kPairs), t((J + 1) * kPairs),
-        residuals(J * kPoints), extras(intercepts * kPoints), moment(J * D), zeta(D),
-        second(D * D), work(J + kMaxCategories + D), shifts(D * F::kWidth),
-        gradient(J * D + intercepts), score_means(D), score_variances(D) {}
+      : answers(J),
+        root(packed(D, 0)),
+        inverse(root),
+        covariance(root),
+        shift(D),
+        mean(D),
+        m(J),
+        v(J),
+        log_site(J),
+        score(J),
+        pull(J),
+        b((J + 1) * D),
+        alpha(J),
+        centres(2 * J),
+        z(D * kPairs),
+        t((J + 1) * kPairs),
+        residuals(J * kPoints),
+        extras(intercepts * kPoints),
+        moment(J * D),
+        zeta(D),
+        second(D * D),
+        work(J + kMaxCategories + D),
+        shifts(D * F::kWidth),
+        gradient(J * D + intercepts),
+        score_means(D),
+        score_variances(D) {}
 
   std::vector<Answer<F>> answers;
 
@@ -73,12 +94,13 @@ struct Block {
   std::vector<F> v;         // variance of u_j
   std::vector<F> log_site;  // log E[l_j / site_j]
   std::vector<F> score;     // E[d log l_j / du]
+  std::vector<F> pull;      // see propagated_gradient()
 
   // Sampling: theta = mean + R^-T z, so u_j = m_j + b_j'z.
   std::vector<F> b;
-  std::vector<F> alpha;      // slope of log site_j at m_j
+  std::vector<F> alpha;            // slope of log site_j at m_j
   std::vector<Centre<F>> centres;  // J x 2: the curves at `upper` and `lower`
-  std::vector<F> z;          // D x kPairs
+  std::vector<F> z;                // D x kPairs
   std::vector<F> t;  // J x kPairs: b_j'z; this and `b` have a spare row, so items can go in twos
   std::vector<F> residuals;  // J x kPoints: the score of l_j less that of its site
   std::vector<F> extras;     // intercepts x kPoints: other terms of the intercepts' scores

@@ -77,8 +77,9 @@ class Posterior : public Engine {
 
 std::unique_ptr<Posterior> make_posterior(const Data& data, int traits, Runner& runner);
 
-// Cuts 0..n-1 into pieces of `step`, deals them out to `chunks` chunks, and calls work(chunk, begin,
-// end, slot) in order within each chunk. Sums kept by chunk do not depend on the number of threads.
+// Cuts 0..n-1 into pieces of `step`, deals them out to `chunks` chunks, and calls work(chunk,
+// begin, end, slot) in order within each chunk. Sums kept by chunk do not depend on the number of
+// threads.
 inline void for_chunks(Runner& runner, int n, int chunks, int step,
                        const std::function<void(int, int, int, int)>& work) {
   const std::int64_t pieces = (n + step - 1) / step;

@@ -1,8 +1,6 @@
 #include "mirt/fit.h"
 
 #include <cmath>
-#include <cstdlib>
-#include <cstdio>
 #include <numeric>
 #include <utility>
 
@@ -13,13 +11,12 @@
 namespace saltus::mirt {
 namespace {
 
-double knob(const char* name, double value) { const char* s = std::getenv(name); return s ? std::atof(s) : value; }
-
 constexpr double kMaxStep = 0.15;
 constexpr int kWindow = 3;  // an inexact stage also ends when this many steps gain next to nothing
 constexpr int kMaxIterations = 1000;
+constexpr int kTypicalSteps = 25;
 
-// Tables and lattices shared by a whole stage are rebuilt when this returns true.
+// Whether x needs a finer grid than the stage has.
 using Outgrown = std::function<bool(const Vector& x)>;
 
 struct Stage {
@@ -32,16 +29,18 @@ struct Stage {
 // step's gain is measured by the trapezoid rule on the gradients at its two ends, unless the values
 // plainly disagree. Noise in the value then cannot stall the line search.
 void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Search& search,
-           const Outgrown& outgrown = nullptr) {
+           Runner& runner, const Outgrown& outgrown = nullptr) {
   struct Visit {
     Vector x, gradient;
     double value = 0;
     double height = 0;  // the value as the line search sees it
   };
+  runner.expect(kTypicalSteps);
   Visit base;
   Visit trial;
   const Objective objective = [&](const Vector& x, Vector& gradient) {
     ++search.evaluations;
+    runner.advance();
     trial.x = x;
     trial.height = trial.value = penalised(engine, parameters, x, trial.gradient);
     if (!std::isfinite(trial.value)) return kInfinity;
@@ -63,8 +62,7 @@ void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Sea
     heights.push_back(base.height);
     const auto steps = static_cast<int>(heights.size()) - 1;
     level = !stage.exact && steps >= kWindow &&
-            base.height - heights[steps - kWindow] < knob("WIN", 10) * stage.tolerance;
-    if (knob("TRACE", 0) > 0) std::printf("%d %.3f %.3f pred %.4f\n", search.evaluations, base.value, base.height, 0.5 * bfgs.gradient().dot(bfgs.inverse_hessian() * bfgs.gradient()));
+            base.height - heights[steps - kWindow] < 10 * stage.tolerance;
     done = level || bfgs.step() || (outgrown && outgrown(bfgs.x()));
   }
   search.x = bfgs.x();
@@ -78,7 +76,7 @@ Matrix starting_inverse_hessian(const Data& data, const Parameters& parameters, 
   const int stride = std::max(1, data.n_patterns() / std::max(1500, 8 * parameters.size()));
   const double persons = std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
   Matrix information = outer_information(data, parameters, x, stride, 0, runner);
-  information.diagonal().array() += std::max(knob("RIDGE", 50), 0.01 * persons);
+  information.diagonal().array() += std::max(50.0, 0.01 * persons);
   Matrix lower;
   const Matrix identity = Matrix::Identity(x.size(), x.size());
   if (!cholesky(information, lower)) return identity / persons;
@@ -99,10 +97,7 @@ Point point_at(const Parameters& parameters, const Vector& x) {
 
 // The loss from sampling noise in the gradient does not depend on the number of persons, so small
 // data sets can cheaply have less of it.
-int polishing_pairs(const Data& data) {
-  const int pairs = knob("PAIRS", 128);
-  return data.n_patterns() < 1000 ? 2 * pairs : pairs;
-}
+int polishing_pairs(const Data& data) { return data.n_patterns() < 1000 ? 256 : 128; }
 
 // Every `stride`-th pattern from `first`, up to `count` of them.
 Data thin(const Data& data, int first, int stride, int count) {
@@ -128,8 +123,8 @@ double penalised(Engine& engine, const Parameters& parameters, const Vector& x, 
   return result.log_likelihood - penalty - parameters.shrink(state, gradient);
 }
 
-std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid, int pairs,
-                                    Runner& runner) {
+std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid,
+                                    int pairs, Runner& runner) {
   if (allow_grid && grid_suits(data, point)) {
     return make_grid(data, grid_spacing(data, point), 0, runner);
   }
@@ -144,7 +139,7 @@ Search approximate(const Data& data, const Parameters& parameters, Search search
   }
   const std::unique_ptr<Posterior> posterior =
       make_posterior(data, point_at(parameters, search.x).traits(), runner);
-  climb(*posterior, parameters, {knob("EPTOL", 0.03), 2, false}, search);
+  climb(*posterior, parameters, {0.03, 2, false}, search, runner);
   posterior->sample(point_at(parameters, search.x), pairs_by_weight(data, 32), 0);
   Vector gradient;
   search.value = penalised(*posterior, parameters, search.x, gradient);
@@ -161,14 +156,15 @@ Search polish(const Data& data, const Parameters& parameters, Search search, boo
     const Point point = point_at(parameters, search.x);
     const auto engine = make_engine(data, point, allow_grid, polishing_pairs(data), runner);
     if (!allow_grid || !grid_suits(data, point)) {
-      climb(*engine, parameters, {knob("ISTOL", 0.005), 2, false}, search);
+      climb(*engine, parameters, {0.005, 2, false}, search, runner);
       break;
     }
     const Vector finest = 0.8 * grid_spacing(data, point);
     const Outgrown outgrown = [&](const Vector& x) {
       return (grid_spacing(data, point_at(parameters, x)) - finest).minCoeff() < 0;
     };
-    climb(*engine, parameters, {point.traits() == 1 ? 1e-7 : 1e-4, 2, true}, search, outgrown);
+    climb(*engine, parameters, {point.traits() == 1 ? 1e-7 : 1e-4, 2, true}, search, runner,
+          outgrown);
     if (!outgrown(search.x)) break;
   }
   return search;
@@ -195,8 +191,8 @@ Matrix observed_information(const Data& data, const Parameters& parameters, cons
   return -0.5 * (hessian + hessian.transpose());
 }
 
-Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x, int stride,
-                         int pairs, Runner& runner) {
+Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x,
+                         int stride, int pairs, Runner& runner) {
   constexpr int kBatch = 4096;
   const Parameters::State state = parameters.unpack(x);
   const Point point = state.estimate.point();

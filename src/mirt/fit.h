@@ -26,8 +26,8 @@ Search polish(const Data& data, const Parameters& parameters, Search search, boo
 double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector& gradient);
 
 // The engine that polish() would use at `point`.
-std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid, int pairs,
-                                    Runner& runner);
+std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid,
+                                    int pairs, Runner& runner);
 
 // Minus the Hessian of the penalised log-likelihood, by differences of its gradient.
 Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
@@ -35,8 +35,8 @@ Matrix observed_information(const Data& data, const Parameters& parameters, cons
 
 // The weighted sum of the outer products of the patterns' gradients, estimated from every
 // `stride`-th pattern. With no `pairs` the gradients are EP's.
-Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x, int stride,
-                         int pairs, Runner& runner);
+Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x,
+                         int stride, int pairs, Runner& runner);
 
 }  // namespace saltus::mirt
 

@@ -9,9 +9,9 @@
 namespace saltus::mirt {
 namespace {
 
-constexpr int kSide = 3;      // the kernel's nine sums and their inputs fill the registers
-constexpr int kDepth = 256;   // rows of X in one pass, so that its columns stay in the cache
-constexpr int kPanel = 24;    // columns of the result in one task
+constexpr int kSide = 3;     // the kernel's nine sums and their inputs fill the registers
+constexpr int kDepth = 256;  // rows of X in one pass, so that its columns stay in the cache
+constexpr int kPanel = 24;   // columns of the result in one task
 
 using Columns = std::array<const double*, kSide>;
 using Sums = std::array<double, kSide * kSide>;

@@ -52,7 +52,8 @@ struct Bundle {
 
 // Larger bundles mean fewer rows to add for each pattern, and more to tabulate.
 std::vector<Bundle> bundle_items(const Data& data) {
-  const int most_rows = data.n_patterns() < 300 || data.n_items() > 200 ? 4 : (data.n_patterns() < 10000 ? 16 : 36);
+  const int most_rows =
+      data.n_patterns() < 300 || data.n_items() > 200 ? 4 : (data.n_patterns() < 10000 ? 16 : 36);
   std::vector<int> skipped(data.n_items(), 0);
   for (int i = 0; i < data.n_patterns(); ++i) {
     for (int j = 0; j < data.n_items(); ++j) skipped[j] |= data.pattern(i)[j] < 0 ? 1 : 0;
@@ -203,12 +204,13 @@ class Grid : public Engine {
     std::array<double, 2> slopes{};
     for (int t = 0; t < tiles_; ++t) {
       std::fill_n(by_level.begin(), member.levels, Tile{});
-      for (int r = 0; r < bundle.rows; ++r) add(counts_[0][at(t, bundle) + r], by_level[member.level(r)]);
+      for (int r = 0; r < bundle.rows; ++r)
+        add(counts_[0][at(t, bundle) + r], by_level[member.level(r)]);
       for (int q = 0; q < kTile; ++q) {
         for (int k = 0; k < item.categories; ++k) counts[k] = by_level[k].at[q];
         const int node = t * kTile + q;
-        const double slope = add_item_gradient(item, point.intercepts.data(), predictor(point, j, node),
-                                               counts, intercepts.data());
+        const double slope = add_item_gradient(
+            item, point.intercepts.data(), predictor(point, j, node), counts, intercepts.data());
         for (int k = 0; k < point.traits(); ++k) slopes[k] += slope * nodes_(k, node);
       }
     }
@@ -216,7 +218,8 @@ class Grid : public Engine {
     std::copy_n(intercepts.begin(), item.intercepts(), &gradient[point.slopes.size() + item.first]);
   }
 
-  void write_moments(const Batch& batch, const Matrix& scores, int first, Evaluation& result) const {
+  void write_moments(const Batch& batch, const Matrix& scores, int first,
+                     Evaluation& result) const {
     for (int i = 0; i < batch.patterns; ++i) {
       for (int k = 0; k < scores.rows(); ++k) {
         double mean = 0;

@@ -9,7 +9,7 @@
 // The likelihoods, posteriors and expected counts of a batch of patterns on a grid.
 namespace saltus::mirt {
 
-constexpr int kTile = 16;  // nodes in a tile: 16 in a line, or 4 by 4
+constexpr int kTile = 16;           // nodes in a tile: 16 in a line, or 4 by 4
 constexpr double kNegligible = 22;  // tiles this far below a pattern's best log weight are skipped
 
 struct alignas(64) Tile {

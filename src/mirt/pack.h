@@ -122,7 +122,8 @@ SALTUS_INLINE Pack<float, W> exp(const Pack<float, W>& x) {
 
 // 2^x and 2^-x for |x| < 120, which share nearly all their work.
 template <int W>
-SALTUS_INLINE void powers_of_two(const Pack<float, W>& x, Pack<float, W>& up, Pack<float, W>& down) {
+SALTUS_INLINE void powers_of_two(const Pack<float, W>& x, Pack<float, W>& up,
+                                 Pack<float, W>& down) {
   using F = Pack<float, W>;
   using Bits = typename F::Bits;
   const F rounded = x + 12582912.0f;

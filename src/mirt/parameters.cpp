@@ -26,7 +26,8 @@ Parameters::Parameters(const std::vector<Item>& items, Model model)
       uses_(model_.index.maxCoeff() + 1, 0),
       first_intercept_(static_cast<int>(uses_.size())),
       first_angle_(first_intercept_ + items.back().end()),
-      size_(first_angle_ + (traits_ - model_.independent) * (traits_ - model_.independent - 1) / 2) {
+      size_(first_angle_ +
+            (traits_ - model_.independent) * (traits_ - model_.independent - 1) / 2) {
   for (Eigen::Index cell = 0; cell < model_.index.size(); ++cell) {
     if (model_.index(cell) >= 0) ++uses_[model_.index(cell)];
   }
@@ -39,7 +40,8 @@ Vector Parameters::pack(const Estimate& estimate) const {
     for (int k = 0; k < traits_; ++k) {
       const int p = model_.index(k, j);
       if (p < 0) continue;
-      x[p] += estimate.slopes(k, j) * (tied(k, j) ? model_.sign(k, j) / (kTiedScale * uses_[p]) : 1 / scale);
+      x[p] += estimate.slopes(k, j) *
+              (tied(k, j) ? model_.sign(k, j) / (kTiedScale * uses_[p]) : 1 / scale);
     }
     for (int c = items_[j].first; c < items_[j].end(); ++c) {
       const double value = estimate.intercepts[c];
@@ -185,7 +187,8 @@ double Parameters::penalise(const State& state, Vector& gradient) const {
     const int c = items_[j].first + 1;
     const double g = point.intercepts[c];
     penalty -= model_.guess_successes * std::log(g) + model_.guess_failures * std::log1p(-g);
-    gradient[point.slopes.size() + c] += model_.guess_successes / g - model_.guess_failures / (1 - g);
+    gradient[point.slopes.size() + c] +=
+        model_.guess_successes / g - model_.guess_failures / (1 - g);
   }
   return penalty;
 }
@@ -234,7 +237,8 @@ Matrix Parameters::jacobian(const Vector& x) const {
     return values;
   };
   Matrix derivatives(model_.index.size() + size_ - first_intercept_, size_);
-  for (int p = 0; p < size_; ++p) derivatives.col(p) = (terms(p, kStep) - terms(p, -kStep)) / (2 * kStep);
+  for (int p = 0; p < size_; ++p)
+    derivatives.col(p) = (terms(p, kStep) - terms(p, -kStep)) / (2 * kStep);
   return derivatives;
 }
 

@@ -9,10 +9,10 @@ namespace saltus::mirt {
 
 // Which parameters are free, and the penalties on them. Matrices are traits x items.
 struct Model {
-  IntMatrix index;  // each slope's parameter, from 0, or -1 for a zero; equal indices tie slopes
-  Matrix sign;      // a tied slope is its parameter times this
-  bool exploratory;  // all slopes are free, and numbered trait by trait
-  int independent;  // this many leading traits are uncorrelated with all others
+  IntMatrix index;     // each slope's parameter, from 0, or -1 for a zero; equal indices tie slopes
+  Matrix sign;         // a tied slope is its parameter times this
+  bool exploratory;    // all slopes are free, and numbered trait by trait
+  int independent;     // this many leading traits are uncorrelated with all others
   Matrix precision;    // of a normal penalty on each slope
   double slope_limit;  // an item's slope past it costs half the squared excess
   double guess_successes;  // the penalty on a guessing probability g is -s log g - f log(1 - g)
@@ -53,7 +53,8 @@ class Parameters {
   Vector pull_back(const State& state, const double* gradient) const;
 
   // Each returns a penalty and subtracts its derivatives from `gradient`. penalise() covers steep
-  // items and guessing, in the layout of Point; shrink() covers single slopes, in the coordinates x.
+  // items and guessing, in the layout of Point; shrink() covers single slopes, in the coordinates
+  // x.
   double penalise(const State& state, Vector& gradient) const;
   double shrink(const State& state, Vector& gradient) const;
 

@@ -28,7 +28,8 @@ Likelihood grid_likelihood(const Data& data, const Point& point, double toleranc
 // Averages each pattern's likelihood over independent shifts. With V the squared relative standard
 // error of that average, adding V / 2 removes the bias of its logarithm. `variances` gets each
 // group's share of the squared error.
-Likelihood average_replicates(const Data& data, const Matrix& logs, std::vector<double>& variances) {
+Likelihood average_replicates(const Data& data, const Matrix& logs,
+                              std::vector<double>& variances) {
   const auto count = static_cast<double>(logs.cols());
   Likelihood result{Vector(logs.rows()), 0, 0};
   std::fill(variances.begin(), variances.end(), 0.0);
@@ -86,7 +87,8 @@ Likelihood sampled_likelihood(const Data& data, const Point& point, double toler
       logs.col(r) = posterior->evaluate(point, {}).by_pattern;
     }
     Likelihood result = average_replicates(data, logs, variances);
-    result.points = 2 * kReplicates * std::accumulate(pairs.begin(), pairs.end(), 0.0) / pairs.size();
+    result.points =
+        2 * kReplicates * std::accumulate(pairs.begin(), pairs.end(), 0.0) / pairs.size();
     if (!std::isfinite(result.error) || (round > 0 && result.error < tolerance)) return result;
     // The pilot is too small to trust where it looked good, so every lattice grows at least once.
     for (std::size_t g = 0; round == 0 && g < pairs.size(); ++g) {

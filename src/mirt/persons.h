@@ -8,7 +8,7 @@ namespace saltus::mirt {
 
 struct Likelihood {
   Vector by_pattern;
-  double error;  // of their weighted sum
+  double error;   // of their weighted sum
   double points;  // lattice points for the average pattern, or 0 on the grid
 };
 

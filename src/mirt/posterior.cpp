@@ -1,6 +1,5 @@
 #include <cmath>
 #include <map>
-#include <cstdlib>
 
 #include "core/rng.h"
 #include "core/special.h"
@@ -13,8 +12,6 @@ namespace {
 
 constexpr int kChunks = 16;
 static_assert(kPairs <= Lattice::kRun);
-double knob(const char* name, double value) { const char* s = std::getenv(name); return s ? std::atof(s) : value; }
-const float EPS = knob("EPS", 1e-2); const float EPS2 = knob("EPS2", 5e-2);
 
 // What to do with one block.
 struct Job {
@@ -30,7 +27,8 @@ template <typename F>
 SALTUS_INLINE void run_block(const BlockModel& model, const Job& job, const F* codes,
                              const F* weights, Block<F>& block, F* totals) {
   read_answers(model, codes, block);
-  if (!job.frozen) propagate(model, job.cold, job.lattice == nullptr ? EPS : EPS2, block);
+  // Sampling corrects whatever sites it is given, so they need not be as precise for it.
+  if (!job.frozen) propagate(model, job.cold, job.lattice == nullptr ? 1e-2f : 5e-2f, block);
   if (job.lattice == nullptr) {
     if (job.gradient) propagated_gradient(model, block);
   } else {
@@ -148,12 +146,14 @@ class BlockPosterior : public Posterior {
     for (int k = 0; k < traits_; ++k) {
       axes_.col(k) = parts.vectors.col(k) * (parts.vectors.col(k).sum() < 0 ? -1.0 : 1.0);
     }
-    const bool guessing = std::any_of(data_.items.begin(), data_.items.end(),
-                                      [](const Item& item) { return item.kind == Kind::kGuessing; });
+    // Guessing leaves the posterior with the prior's lower tail, which needs heavier tails still.
+    const bool guessing = std::any_of(data_.items.begin(), data_.items.end(), [](const Item& item) {
+      return item.kind == Kind::kGuessing;
+    });
     fattening_.clear();
     for (int k = 0; k < traits_; ++k) {
       const double e = std::max(parts.values[k], 0.0);
-      fattening_.push_back(static_cast<float>(knob("FAT", guessing ? 0.08 : 0.02) * e / (1 + e)));
+      fattening_.push_back(static_cast<float>((guessing ? 0.1 : 0.035) * e / (1 + e)));
     }
     replicate_ = replicate;
     group_lattice_.clear();

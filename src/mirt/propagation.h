@@ -69,7 +69,8 @@ SALTUS_INLINE Smoothed<F> smooth_logistic(const F& x, const F& variance) {
     const F density = (kShare[c] * 0.398942280f) * exp(-0.5f * y * y);
     const F t = 1.0f / (1.0f + 0.25f * abs(y));
     const F high = 0.575601790f + t * (-0.501911340f + t * (0.745368526f - t * 0.200047054f));
-    const F tail = density * t * (0.248587801f + t * (0.270158241f + t * (0.115562308f + t * high)));
+    const F tail =
+        density * t * (0.248587801f + t * (0.270158241f + t * (0.115562308f + t * high)));
     sum.value += if_less(y, 0.0f, tail, kShare[c] - tail);
     sum.slope += density * scale;
     sum.curvature -= density * scale * scale * y;
@@ -130,6 +131,7 @@ SALTUS_INLINE Site<F> match_in_closed_form(const BlockModel& model, int j, Block
   const F alpha = clamp(p.slope * share, -1.0f, 1.0f);
   const F beta = alpha * alpha - p.curvature * share;
   block.score[j] = alpha;
+  block.pull[j] = widen * (clamp(beta, -0.5f, 0.5f) + alpha * (nu - tau * block.m[j] - alpha));
   block.log_site[j] = log(p.value * inverse_root(kept)) -
                       0.5f * kept * (nu * nu * variance + mean * (2.0f * nu - tau * mean));
   // No true curve bends more than this; guessing curves also bend the wrong way, which is ignored.
@@ -161,7 +163,8 @@ SALTUS_INLINE Site<F> match_by_quadrature(const BlockModel& model, int j, Block<
     const float x = kSpacing * static_cast<float>(step);
     const F delta = x * sd;
     F r;
-    const F log_p = partial_credit(item.categories, &model.intercepts[item.first], a, m + delta, p, r);
+    const F log_p =
+        partial_credit(item.categories, &model.intercepts[item.first], a, m + delta, p, r);
     if (q == 0) centre = log_p;
     const F log_weight = log_p - centre - delta * (alpha - 0.5f * tau * delta) - 0.5f * x * x;
     const F weight = exp(clamp(log_weight, -30.0f, 30.0f));
@@ -183,13 +186,15 @@ SALTUS_INLINE Site<F> match_by_quadrature(const BlockModel& model, int j, Block<
   const auto range = static_cast<float>(item.categories - 1);
   const F new_tau =
       clamp((mean_x * block.score[j] - share * sum_xr) / spread, 0.0f, 0.25f * range * range);
+  block.pull[j] = new_tau;
   return {new_tau, block.score[j] + new_tau * (m + sd * mean_x)};
 }
 
 // Moves all sites together by the share `damping` of the way, and returns the largest change.
 template <typename F>
 SALTUS_INLINE float update_sites(const BlockModel& model, float damping, Block<F>& block) {
-  multiply(model.outer.data(), model.J, packed(model.D, 0), block.covariance.data(), block.v.data());
+  multiply(model.outer.data(), model.J, packed(model.D, 0), block.covariance.data(),
+           block.v.data());
   F change = 0.0f;
   for (int j = 0; j < model.J; ++j) {
     const Site<F> site = model.items[j].kind == Kind::kPartial
@@ -197,8 +202,8 @@ SALTUS_INLINE float update_sites(const BlockModel& model, float damping, Block<F
                              : match_in_closed_form(model, j, block);
     const F tau_step = block.answers[j].seen * site.tau - block.tau[j];
     const F nu_step = block.answers[j].seen * site.nu - block.nu[j];
-    const F pull = nu_step - block.m[j] * tau_step;
-    change = max(change, block.v[j] * (tau_step * tau_step * block.v[j] + pull * pull));
+    const F push = nu_step - block.m[j] * tau_step;
+    change = max(change, block.v[j] * (tau_step * tau_step * block.v[j] + push * push));
     block.tau[j] += damping * tau_step;
     block.nu[j] += damping * nu_step;
   }
@@ -221,7 +226,9 @@ SALTUS_INLINE void propagate(const BlockModel& model, bool cold, float tolerance
   for (int j = 0; j < model.J; ++j) block.log_likelihood += block.log_site[j];
 }
 
-// At EP's fixed point the gradient for a_j is score_j mean - tau_j covariance a_j.
+// The gradient for a_j is that of the answer's log-probability under the cavity, which has the form
+// score_j mean - pull_j covariance a_j. At EP's fixed point pull_j is tau_j, unless that was
+// clipped.
 template <typename F>
 SALTUS_INLINE void propagated_gradient(const BlockModel& model, Block<F>& block) {
   const int D = model.D;
@@ -229,7 +236,7 @@ SALTUS_INLINE void propagated_gradient(const BlockModel& model, Block<F>& block)
     F* gradient = &block.gradient[j * D];
     multiply_symmetric(block.covariance.data(), D, &model.slopes[j * D], gradient);
     for (int k = 0; k < D; ++k) {
-      gradient[k] = block.score[j] * block.mean[k] - block.tau[j] * gradient[k];
+      gradient[k] = block.score[j] * block.mean[k] - block.pull[j] * gradient[k];
     }
   }
 }
