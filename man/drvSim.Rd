@@ -17,7 +17,8 @@ drvSim
 \description{
 These data are simulated, not real. They were drawn by \code{\link[=simulateSaltus]{simulateSaltus()}} from the estimates that
 Jeon, Draney, Wilson and Sun published for 418 secondary school students. The item errors have an
-SD of 1, which is what saltus estimates on the real answers.
+SD of 1, which is what saltus estimates on the real answers. The sample was chosen to be a
+typical one, with estimates near the values behind it.
 }
 \examples{
 colMeans(drvSim)

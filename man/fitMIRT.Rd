@@ -62,8 +62,8 @@ normalisation.}
 \item{items}{The names or positions of the item columns. \code{NULL} takes every column that no
 other argument names.}
 
-\item{starts}{The number of starts. By default one trait has 1, exploratory models 2 and
-constrained models 4.}
+\item{starts}{The number of starts. By default one trait has 1 (3 with guessing), and several
+traits have from 2 in large data sets to 8 in small ones.}
 
 \item{slopeLimit}{An item whose overall slope passes this is a Heywood case. It is named, and
 held back by a penalty of half the squared excess.}
