@@ -110,8 +110,9 @@ saltus_core_model <- function(model, n) {
     resolution = sqrt(6 / n), prior = unclass(model$prior) %||% list(),
     direction = if (model$reference == "highest") -1L else 1L,
     propagate = model$integration == "ep",
-    # The error of one person's integral; it tightens as there are more persons to add it over.
-    tolerance = 1e-5 * min(1, sqrt(2000 / n))
+    # The bound on the error of one integral while searching and sampling. On the DRV data it moves
+    # the log posterior by about 0.002, and it tightens as there are more persons to add it over.
+    tolerance = min(3e-4 * sqrt(min(1, 500 / n)), if (model$integration == "ep") 1e-5)
   )
 }
 

@@ -291,13 +291,14 @@ SALTUS_INLINE void Curves::differentiate_item(int position, double slope, Parame
   Pack moment = 0.0;
   if (item.steps == 1) {
     const Pack single = odds[0];
+    const Pack scale = slope;
     Pack sum = 0.0;
     for (int n = 0; n < width; ++n) {
       const Pack numerator = growth[n] * single;
       const Pack expected = persons[n] * (numerator / (1.0 + numerator));
       sum += expected;
       moment += expected * trait[n];
-      trait_slope[n] -= slope * expected;
+      trait_slope[n] -= scale * expected;
     }
     passed[0] = sum;
   } else {

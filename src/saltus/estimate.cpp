@@ -11,12 +11,6 @@ namespace {
 
 enum Stream { kStartStream, kChainStream };
 
-// Derivatives by differencing, and reported likelihoods, need more accuracy than sampling does.
-Integration precise(Integration integration) {
-  integration.tolerance = std::min(integration.tolerance, 1e-9);
-  return integration;
-}
-
 // The log odds against passing each step, among those who reached it or the one below.
 Doubles step_logits(const Problem& problem) {
   const Shape& shape = problem.specification.shape;
@@ -115,7 +109,7 @@ Mode find_mode(const Problem& problem, int starts, Runner& runner) {
     throw std::runtime_error(
         "no start has a finite likelihood. The model may be too large for the grid.");
   }
-  Posterior posterior(problem.specification, problem.cells, precise(problem.integration));
+  Posterior posterior(problem.specification, problem.cells, problem.integration.precise());
   BfgsOptions options;
   options.tolerance = 1e-7;
   Bfgs polish(std::ref(posterior), climbs[best].x, options, climbs[best].inverse_hessian);
@@ -136,7 +130,7 @@ Matrix find_hessian(const Problem& problem, const Vector& x, Runner& runner) {
   runner.for_each(static_cast<int>(x.size()), [&](int j, int slot) {
     if (!objectives[slot]) {
       objectives[slot] =
-          make_objective(problem.specification, problem.cells, precise(problem.integration));
+          make_objective(problem.specification, problem.cells, problem.integration.precise());
     }
     hessian.col(j) = hessian_column(objectives[slot], x, j, 1e-4);
   });

@@ -76,6 +76,9 @@ struct Integration {
   bool propagate = false;  // expectation propagation instead of the product grid
   double tolerance = 1e-5;
   bool simd = false;
+
+  // Derivatives by differencing, and all that is reported, need more accuracy than sampling does.
+  Integration precise() const { return {propagate, 1e-9, simd}; }
 };
 
 }  // namespace saltus::stages

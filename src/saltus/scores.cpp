@@ -21,7 +21,7 @@ CellPosterior describe_cells(const Problem& problem, const std::vector<Parameter
   const int columns = traits ? shape.classes * shape.dimensions : 0;
   CellPosterior result{Matrix::Zero(cells.count, shape.classes), Matrix::Zero(cells.count, columns),
                        Matrix::Zero(cells.count, columns)};
-  Likelihood likelihood(shape, cells, problem.integration);
+  Likelihood likelihood(shape, cells, problem.integration.precise());
   Doubles mean(cells.joint_count);
   Doubles mean_square(cells.joint_count);
   const double share = 1.0 / static_cast<double>(draws.size());
@@ -55,7 +55,7 @@ Matrix cell_log_likelihoods(const Problem& problem, const std::vector<Parameters
   runner.for_each(count, [&](int draw, int slot) {
     if (!likelihoods[slot]) {
       likelihoods[slot] = std::make_unique<Likelihood>(problem.specification.shape, problem.cells,
-                                                       problem.integration);
+                                                       problem.integration.precise());
     }
     evaluate(*likelihoods[slot], draws[draw]);
     for (int c = 0; c < problem.cells.count; ++c) logs(draw, c) = likelihoods[slot]->cell_logs()[c];

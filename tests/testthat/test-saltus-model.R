@@ -20,10 +20,10 @@ test_that("likelihood, class probabilities and trait moments match a brute-force
     part <- function(field) do.call(rbind, lapply(slow, `[[`, field))
     expect_within(-result$value, sum(case$persons$weights * part("log")), 1e-5)
     fast <- describe_persons(case$model, blocks, case$persons, traits = TRUE)
-    for (field in names(fast)) expect_within(fast[[field]], part(field), 2e-3)
+    for (field in names(fast)) expect_within(fast[[field]], part(field), 1e-4)
     terms <- saltus_terms(case$model, blocks, case$persons)
     by_person <- person_log_likelihood(case$model, terms, case$persons)
-    expect_within(by_person(seq_along(slow)), drop(part("log")), 2e-3)
+    expect_within(by_person(seq_along(slow)), drop(part("log")), 1e-5)
   }
 })
 
@@ -73,7 +73,7 @@ test_that("the prior is the documented density times the Jacobian of the coordin
     computed <- function(x) {
       terms <- terms_at(case$model, case$persons, x)
       logs <- person_log_likelihood(case$model, terms, case$persons)(1:40)
-      -case_objective(case, x, 1e-5)$value - sum(case$persons$weights * logs)
+      -case_objective(case, x)$value - sum(case$persons$weights * logs)
     }
     points <- replicate(2, case_objective(case, rnorm(101, 0, 0.5))$x)
     expect_within(diff(apply(points, 2, computed)), diff(apply(points, 2, documented)), 1e-4)
