@@ -19,7 +19,13 @@ struct alignas(32) Pack {
   Doubles lanes;
 
   Pack() = default;
-  SALTUS_INLINE Pack(double x) : lanes{x, x, x, x} {}
+  // GCC makes a default copy in 16-byte halves, which stalls the next 32-byte load.
+  SALTUS_INLINE Pack(const Pack& other) : lanes(other.lanes) {}
+  SALTUS_INLINE Pack& operator=(const Pack& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    lanes = other.lanes;
+    return *this;
+  }
+  SALTUS_INLINE Pack(double x) : lanes(x - Doubles{}) {}
   SALTUS_INLINE Pack(double a, double b, double c, double d) : lanes{a, b, c, d} {}
   SALTUS_INLINE explicit Pack(const Doubles& x) : lanes(x) {}
 

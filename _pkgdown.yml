@@ -1,0 +1,57 @@
+template:
+  bootstrap: 5
+
+destination: site
+
+reference:
+  - title: Kinds or continua
+    contents:
+      - compareStructures
+  - title: Saltus models
+    contents:
+      - fitSaltusMD
+      - saltus-variants
+      - saltusPrior
+      - checkPrior
+      - simulateSaltus
+      - saltus-draws
+      - ends_with(".saltus_fit")
+  - title: Latent classes
+    contents:
+      - fitLCA
+      - fitThreeStep
+      - compareThreeStep
+      - fitDistal
+      - starts_with("lca-")
+      - ends_with(".lca_fit")
+  - title: Taxometrics
+    contents:
+      - fitTaxometrics
+      - profileCCFI
+      - starts_with("taxometric")
+      - ends_with("Indicators")
+      - classifyCases
+      - ends_with(".taxo_fit")
+  - title: Multidimensional IRT
+    contents:
+      - fitMIRT
+      - checkIdentification
+      - compareTheories
+      - rotateFactors
+      - itemCorrelations
+      - parallelAnalysis
+      - starts_with("mirt-")
+      - ends_with(".mirt_fit")
+  - title: For every family
+    contents:
+      - saltus-data
+      - saltus-methods
+      - saltus-sets
+      - saltus-parallel
+      - checkFit
+      - bootstrapFit
+      - bootstrapLRT
+      - recoverParameters
+  - title: Data
+    contents:
+      - has_keyword("datasets")

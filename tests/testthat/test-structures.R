@@ -1,0 +1,128 @@
+node_responses <- function(n = 30, missing = 0.1) {
+  codes <- sapply(c(1, 3, 2, 1, 1, 2), function(highest) sample(0:highest, n, replace = TRUE))
+  codes[runif(length(codes)) < missing] <- NA
+  as_responses(codes)
+}
+
+node_candidates <- list(
+  list("skewed", 1, "free"), list("skewed", 2, "free"), list("located", 4, "free"),
+  list("mixture", 2, "equal"), list("mixture", 3, "free")
+)
+
+node_solution <- function(candidate, responses) {
+  components <- item_components(responses$codes)
+  form <- node_form(candidate[[1]], candidate[[2]], responses, components, candidate[[3]])
+  start <- node_start(form, node_answers(responses), components)
+  list(form = form, x = start + rnorm(length(start), 0, 0.2))
+}
+
+test_that("node models match a plain R likelihood and finite differences", {
+  withr::local_seed(1)
+  responses <- node_responses()
+  for (candidate in node_candidates) {
+    solution <- node_solution(candidate, responses)
+    found <- evaluate_nodes(solution, responses)
+    expect_equal(sum(exp(found$log_weights)), 1)
+    intercepts <- split(found$intercepts, rep(1:6, c(1, 3, 2, 1, 1, 2)))
+    slow <- apply(responses$codes, 1, function(answers) {
+      joint <- exp(found$log_weights)
+      for (j in which(!is.na(answers))) {
+        own <- c(0, intercepts[[j]])
+        kernel <- exp(outer(seq_along(own) - 1, drop(found$nodes %*% found$loadings[, j])) + own)
+        joint <- joint * kernel[answers[j] + 1, ] / colSums(kernel)
+      }
+      log(sum(joint))
+    })
+    expect_equal(found$by_person, slow)
+    value <- function(x) evaluate_nodes(list(form = solution$form, x = x), responses)$value
+    expect_within(found$gradient, numeric_gradient(value, solution$x), 1e-5)
+  }
+})
+
+test_that("node models simulate the patterns that they expect", {
+  withr::local_seed(2)
+  responses <- node_responses(20000, missing = 0)
+  solution <- node_solution(node_candidates[[5]], responses)
+  responses$codes <- simulate_nodes(solution, responses)
+  pattern <- vctrs::vec_group_id(responses$codes)
+  expected <- 20000 * exp(evaluate_nodes(solution, responses)$by_person[!duplicated(pattern)])
+  z <- ((tabulate(pattern) - expected) / sqrt(expected))[expected > 20]
+  expect_within(c(mean(z), sd(z)), c(0, 1), 0.25)
+})
+
+test_that("the Rasch mixture gains no more than chance over the Saltus model that it nests", {
+  withr::local_seed(3)
+  responses <- one_row_per_person(as_responses(drvSim[1:8]))
+  mixture <- fit_nodes(list(shape = "mixture", size = 2, slopes = "equal"), responses)
+  stages <- fitSaltus(drvSim[1:8], drvItems$group[1:8], method = "ml", seed = 1)
+  expect_equal(mixture$npar - stages$npar, 6)
+  expect_within(2 * (mixture$logLik - stages$logLik), qchisq(0.999, 6) / 2, qchisq(0.999, 6) / 2)
+})
+
+test_that("a clear case of each kind gets its verdict", {
+  skip_on_cran()
+  withr::local_seed(4)
+  class <- sample(3, 600, replace = TRUE)
+  profiles <- rbind(rep(0.15, 12), rep(c(0.15, 0.85), 6), rep(0.85, 12))
+  trait <- (rgamma(600, 4) - 4) / 2
+  cases <- list(
+    categorical = matrix(rbinom(7200, 1, profiles[class, ]), 600),
+    dimensional = matrix(rbinom(7200, 1, plogis(outer(1.8 * trait, seq(-2, 2, length = 12), "+"))), 600),
+    mixed = drvSim
+  )
+  for (kind in names(cases)) {
+    expect_equal(glance(compareStructures(cases[[kind]], reps = 0, seed = 1))$verdict, kind)
+  }
+})
+
+test_that("the result has a row per model, a calibration, a printout and a plot", {
+  skip_on_cran()
+  compare <- function(data, ...) {
+    compareStructures(data, ..., itemGroup = drvItems$group[1:12], classes = 3, factors = 1, seed = 1)
+  }
+  data <- drvSim[1:12]
+  data[1:20, 3] <- NA
+  result <- compare(data, reps = 3)
+  table <- tidy(result)
+  expect_equal(glance(result)$best, "Saltus, 2 stages")
+  expect_setequal(table$kind, c("categorical", "dimensional", "mixed"))
+  expect_equal(table$BIC, -2 * table$logLik + table$npar * log(418))
+  expect_true(all(table$logScore < table$logLik))
+  expect_equal(unname(rowSums(result$calibration)), rep(3, 3))
+  expect_gte(sum(diag(result$calibration)), 7)
+  expect_output(print(result), "both in kind and in degree.*Calibration")
+  expect_plot(plot(result))
+  expect_equal(tidy(compare(data[418:1, ], reps = 0, threads = 1)), table)
+})
+
+test_that("a small lead, or a clear loss in cross-validation, is ambiguous", {
+  judge <- function(lead, gain) {
+    scores <- cbind(0, rep(c(-1, 1), 50) + gain, -9)
+    judge_structures(data.frame(
+      model = 1:3, kind = structure_kinds, BIC = c(0, lead, 99), deltaBIC = c(0, lead, 99),
+      logScore = colSums(scores)
+    ), scores)$verdict
+  }
+  expect_equal(c(judge(10, 0.1), judge(3, 0), judge(10, 0.3)), c("categorical", "ambiguous", "ambiguous"))
+})
+
+test_that("the CCFI is given where the data suit it, and otherwise the reason", {
+  withr::local_seed(5)
+  taxon <- rbinom(500, 1, 0.4)
+  data <- matrix(rbinom(8000, 1, 0.25 + 0.5 * taxon), 500)
+  data[, 3] <- 1 - data[, 3]
+  taxometrics <- function(data) {
+    responses <- one_row_per_person(as_responses(data))
+    two <- fit_candidate(candidate_series(responses, 2, 1, NULL)[[1]][[1]], responses)
+    structure_taxometrics(responses, list(two), 1, 2)
+  }
+  expect_gt(taxometrics(data)$ccfi, 0.6)
+  expect_match(taxometrics(data[1:200, ])$reason, "at least 300")
+  expect_match(taxometrics(data[, 1:6])$reason, "too few")
+})
+
+test_that("data that cannot give a verdict are refused", {
+  expect_refusal(compareStructures(drvSim[1:30, ]), "30 persons")
+  expect_refusal(compareStructures(drvSim[1:4]), "at least 5")
+  expect_refusal(compareStructures(drvSim, weights = rep(0.5, 418)), "whole numbers")
+})
