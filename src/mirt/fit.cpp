@@ -99,6 +99,12 @@ Point point_at(const Parameters& parameters, const Vector& x) {
 // data sets can cheaply have less of it.
 int polishing_pairs(const Data& data) { return data.n_patterns() < 1000 ? 256 : 128; }
 
+// Sampling noise costs a little for each parameter, and there is no use in converging far below
+// that. Guessing makes long flat ridges, along which the predicted gain is much too small.
+double sampling_tolerance(const Data& data, const Parameters& parameters) {
+  return std::min(0.005, 2e-5 * parameters.size()) * (data.has_guessing() ? 0.2 : 1);
+}
+
 // Every `stride`-th pattern from `first`, up to `count` of them.
 Data thin(const Data& data, int first, int stride, int count) {
   Data part{data.items, {}, {}};
@@ -156,7 +162,7 @@ Search polish(const Data& data, const Parameters& parameters, Search search, boo
     const Point point = point_at(parameters, search.x);
     const auto engine = make_engine(data, point, allow_grid, polishing_pairs(data), runner);
     if (!allow_grid || !grid_suits(data, point)) {
-      climb(*engine, parameters, {0.005, 2, false}, search, runner);
+      climb(*engine, parameters, {sampling_tolerance(data, parameters), 2, false}, search, runner);
       break;
     }
     const Vector finest = 0.8 * grid_spacing(data, point);

@@ -1,6 +1,7 @@
 #ifndef SALTUS_MIRT_ITEMS_H
 #define SALTUS_MIRT_ITEMS_H
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -53,6 +54,10 @@ struct Data {
   int n_items() const { return static_cast<int>(items.size()); }
   int n_patterns() const { return static_cast<int>(weights.size()); }
   int n_intercepts() const { return items.back().end(); }
+  bool has_guessing() const {
+    return std::any_of(items.begin(), items.end(),
+                       [](const Item& item) { return item.kind == Kind::kGuessing; });
+  }
   const std::int8_t* pattern(int i) const { return codes.data() + items.size() * i; }
 };
 

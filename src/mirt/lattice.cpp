@@ -20,7 +20,7 @@ std::vector<float> midpoint_quantiles() {
 }
 
 // Chooses each component in turn, among odd numbers, to minimise the worst-case error
-// sum_s prod_k (1 + 0.3 k^-1/2 2 pi^2 B2(frac(s g_k / n))), where B2(t) = t^2 - t + 1/6.
+// sum_s prod_k (1 + 0.1 k^-1/2 2 pi^2 B2(frac(s g_k / n))), where B2(t) = t^2 - t + 1/6.
 // Large lattices try a scattered sample of the odd numbers.
 std::vector<int> choose_generator(int n, int dimensions) {
   constexpr int kCandidates = 96;
@@ -45,7 +45,7 @@ std::vector<int> choose_generator(int n, int dimensions) {
         best = g;
       }
     }
-    const double weight = 0.3 / std::sqrt(k);
+    const double weight = 0.1 / std::sqrt(k);
     for (int s = 1; s < n / 2; ++s) product[s] *= 1 + weight * kernel[s * best & (n - 1)];
     generator.push_back(best);
   }

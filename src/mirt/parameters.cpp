@@ -175,6 +175,11 @@ void Parameters::pull_back_root(const State& state, const Matrix& root_gradient,
 
 double Parameters::penalise(const State& state, Vector& gradient) const {
   const Point point = state.estimate.point();
+  const auto log_prior = [&](double g) {
+    return model_.guess_successes * std::log(g) + model_.guess_failures * std::log1p(-g);
+  };
+  const double mode =
+      (model_.guess_successes + 1e-9) / (model_.guess_successes + model_.guess_failures + 2e-9);
   double penalty = 0;
   for (int j = 0; j < model_.index.cols(); ++j) {
     const double length = point.slopes.col(j).norm();
@@ -186,7 +191,7 @@ double Parameters::penalise(const State& state, Vector& gradient) const {
     if (items_[j].kind != Kind::kGuessing) continue;
     const int c = items_[j].first + 1;
     const double g = point.intercepts[c];
-    penalty -= model_.guess_successes * std::log(g) + model_.guess_failures * std::log1p(-g);
+    penalty += log_prior(mode) - log_prior(g);
     gradient[point.slopes.size() + c] +=
         model_.guess_successes / g - model_.guess_failures / (1 - g);
   }

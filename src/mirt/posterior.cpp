@@ -147,9 +147,7 @@ class BlockPosterior : public Posterior {
       axes_.col(k) = parts.vectors.col(k) * (parts.vectors.col(k).sum() < 0 ? -1.0 : 1.0);
     }
     // Guessing leaves the posterior with the prior's lower tail, which needs heavier tails still.
-    const bool guessing = std::any_of(data_.items.begin(), data_.items.end(), [](const Item& item) {
-      return item.kind == Kind::kGuessing;
-    });
+    const bool guessing = data_.has_guessing();
     fattening_.clear();
     for (int k = 0; k < traits_; ++k) {
       const double e = std::max(parts.values[k], 0.0);
