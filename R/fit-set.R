@@ -35,6 +35,45 @@ glance.saltus_fit_set <- function(x, ...) stack_fits(x, glance, ...)
 tidy.saltus_fit_set <- function(x, ...) stack_fits(x, tidy, ...)
 
 #' @export
+`[[.saltus_fit_set` <- function(x, i) {
+  if (is.character(i) && !i %in% names(x)) {
+    abort_saltus("The set has no fit with {i} {attr(x, 'by')}. It has {.val {names(x)}}.")
+  }
+  NextMethod()
+}
+
+# This lets update() refit the whole set.
+#' @importFrom stats getCall
+#' @export
+getCall.saltus_fit_set <- function(x, ...) {
+  call <- x[[1]]$call
+  call[[attr(x, "by")]] <- as.numeric(names(x))
+  call
+}
+
+#' @export
+summary.saltus_fit_set <- function(object, ...) glance(object, ...)
+
+#' @export
+nobs.saltus_fit_set <- function(object, ...) nobs(object[[1]])
+
+abort_pick_one <- function(object) {
+  abort_saltus(c(
+    "{.arg object} is a set of fits, and this needs one.",
+    i = "Pick one as in {.code fits[[\"{names(object)[1]}\"]]}, or compare them with {.fn glance}."
+  ))
+}
+
+#' @export
+coef.saltus_fit_set <- function(object, ...) abort_pick_one(object)
+
+#' @export
+logLik.saltus_fit_set <- function(object, ...) abort_pick_one(object)
+
+#' @export
+predict.saltus_fit_set <- function(object, ...) abort_pick_one(object)
+
+#' @export
 print.saltus_fit_set <- function(x, ...) {
   table <- glance(x)
   print_title(paste("Fits by number of", attr(x, "by")), c(Persons = format_count(table$nobs[1])))

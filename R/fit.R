@@ -24,7 +24,9 @@ NULL
 
 #' @rdname saltus-methods
 #' @export
-coef.saltus_model <- function(object, ...) object$coefficients
+coef.saltus_model <- function(object, ...) {
+  object$coefficients %||% abort_saltus("This result has no estimates of its own. See {.fn tidy}.")
+}
 
 #' @rdname saltus-methods
 #' @export
@@ -48,9 +50,10 @@ logLik.saltus_model <- function(object, ...) {
 #' @rdname saltus-methods
 #' @export
 confint.saltus_model <- function(object, parm, level = 0.95, ...) {
+  terms <- names(coef(object))
   table <- tidy(object, conf.level = check_level(level))
   limits <- cbind(table$conf.low, table$conf.high)
-  dimnames(limits) <- list(names(coef(object)), paste(100 * tail_shares(level), "%"))
+  dimnames(limits) <- list(terms, paste(100 * tail_shares(level), "%"))
   if (missing(parm)) {
     return(limits)
   }

@@ -74,6 +74,12 @@ recovery_simulator.saltus_fit <- function(fit, n, ...) {
 # Terms on the boundary are held fixed.
 #' @export
 step_one.saltus_fit <- function(fit) {
+  if (!is.null(fit$model$covariates$class)) {
+    abort_saltus(c(
+      "{.arg fit} already has covariates of the class, and step 1 must define the stages without.",
+      i = "Refit without {.arg covariates}."
+    ))
+  }
   persons <- fitted_persons(fit)
   free <- !is.na(diag(vcov(fit)))
   list(

@@ -14,7 +14,6 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
   # Beyond this many factors, the loadings outnumber the correlations.
   identified <- sum(items * seq_len(items) - choose(seq_len(items), 2) <= choose(items, 2))
   polytomous <- any(category_counts(responses$coding) > 2)
-  inside <- between(2, min(classes, 3))
   all <- list(
     series("{size} classes", "categorical", "lca", between(2, classes), ordinal = FALSE),
     if (polytomous) {
@@ -27,10 +26,10 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
     series("{size} skewed trait{?s}", "dimensional", "nodes", seq_len(min(factors, 2, identified)),
       shape = "skewed", slopes = "free"
     ),
-    series("{size} classes with a Rasch trait", "mixed", "nodes", inside,
+    series("{size} classes with a Rasch trait", "mixed", "nodes", between(2, classes),
       shape = "mixture", slopes = "equal"
     ),
-    series("{size} classes with a 2PL trait", "mixed", "nodes", inside,
+    series("{size} classes with a 2PL trait", "mixed", "nodes", between(2, classes),
       shape = "mixture", slopes = "free"
     ),
     if (!is.null(saltus_items)) {
@@ -41,8 +40,8 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
 }
 
 # For each engine:
-#   fit(candidate, responses, start)  a solution with logLik, npar and converged; `start` is an
-#                                     earlier solution of the same candidate, or NULL
+#   fit(candidate, responses, start)  a solution with logLik, npar and converged; from `start`, an
+#                                     earlier solution, it need only be good for rows()
 #   rows(solution, responses)         each person's log-likelihood
 #   simulate(solution, responses)     new codes for as many persons
 candidate_engine <- function(candidate) {
@@ -82,7 +81,11 @@ lca_engine <- function() {
 mirt_engine <- function() {
   list(
     fit = function(candidate, responses, start = NULL) {
-      mirt_quick_fit(responses, candidate$size, start = start)
+      if (is.null(start)) {
+        return(mirt_quick_fit(responses, candidate$size))
+      }
+      run <- new_run(NULL, getOption("saltus.threads", 2), "Fitting")
+      mirt_polish(start, mirt_fitting_patterns(responses), run)
     },
     rows = function(solution, responses) mirt_row_log_likelihood(solution, responses$codes),
     simulate = function(solution, responses) mirt_simulate_codes(solution, nrow(responses$codes))
@@ -118,12 +121,13 @@ saltus_engine <- function() {
 fit_candidate <- function(candidate, responses) {
   solution <- candidate_engine(candidate)$fit(candidate, responses)
   candidate$solution <- solution
+  candidate$lastGain <- 0
   candidate$BIC <- -2 * solution$logLik + solution$npar * log(nrow(responses$codes))
   candidate
 }
 
-# Fits a series up to and including the first size at which BIC rises. `exhausted` marks a largest
-# size at which it still fell.
+# Fits a series up to and including the first size at which BIC rises. If it never does, the last
+# candidate's `lastGain` says how far BIC fell in the step to it.
 fit_series <- function(series, responses) {
   fitted <- list()
   for (candidate in series) {
@@ -132,7 +136,8 @@ fit_series <- function(series, responses) {
       return(fitted)
     }
   }
-  fitted[[length(fitted)]]$exhausted <- length(fitted) > 1
+  last <- length(fitted)
+  if (last > 1) fitted[[last]]$lastGain <- fitted[[last - 1]]$BIC - fitted[[last]]$BIC
   fitted
 }
 

@@ -12,6 +12,9 @@ glance.saltus_structures <- function(x, ...) {
 }
 
 #' @export
+summary.saltus_structures <- function(object, ...) object
+
+#' @export
 print.saltus_structures <- function(x, ...) {
   sizes <- category_counts(x$responses$coding)
   print_title("Kinds or continua?", c(
@@ -25,7 +28,7 @@ print.saltus_structures <- function(x, ...) {
     sprintf("Against the lowest BIC (%.1f), with the %d-fold log score", table$BIC[1], x$folds),
     digits = 1
   )
-  print_note(c(structure_cautions(x), explain_taxometrics(x$taxometrics)))
+  print_note(c(explain_convergence(x), explain_taxometrics(x$taxometrics)))
   if (!is.null(x$calibration)) {
     print_table(
       data.frame(`simulated from` = x$table$model[best_of_each_kind(x$table)], x$calibration, check.names = FALSE),
@@ -43,9 +46,9 @@ explain_verdict <- function(x) {
   ranked <- x$table[order(x$table$BIC), ]
   rival <- ranked[ranked$kind != ranked$kind[1], ][1, ]
   meaning <- c(
-    categorical = "People differ in kind: they fall into classes, with no sign of a trait inside them.",
-    dimensional = "People differ in degree: they lie along traits, with no sign of classes.",
-    mixed = "People differ both in kind and in degree: they fall into classes, and vary within them.",
+    categorical = "Classes describe these data best: people differ in kind.",
+    dimensional = "Traits describe these data best: people differ in degree.",
+    mixed = "Classes with a trait inside do best: people differ both in kind and in degree.",
     ambiguous = "These data do not settle whether people differ in kind or in degree."
   )
   paste0(
@@ -55,23 +58,18 @@ explain_verdict <- function(x) {
       if (x$lead < 4) "only " else "", x$lead, rival$model
     ),
     if (!is.null(x$overrules)) sprintf(", but \"%s\" predicts new persons clearly better", x$overrules),
-    "."
+    ".",
+    if (length(x$stopped) > 0) {
+      sprintf(" A model larger than \"%s\" might catch up: raise classes or factors.", x$stopped[1])
+    }
   )
 }
 
-structure_cautions <- function(x) {
+explain_convergence <- function(x) {
   finalists <- x$table[best_of_each_kind(x$table), ]
-  c(
-    if (any(finalists$largest)) {
-      sprintf(
-        "BIC was still falling at the largest size tried for %s; a larger model may do better.",
-        quote_all(finalists$model[finalists$largest])
-      )
-    },
-    if (!x$converged) {
-      sprintf("The search did not converge for %s.", quote_all(finalists$model[!finalists$converged]))
-    }
-  )
+  if (!x$converged) {
+    sprintf("The search did not converge for %s.", quote_all(finalists$model[!finalists$converged]))
+  }
 }
 
 explain_taxometrics <- function(result) {
@@ -89,7 +87,7 @@ plot.saltus_structures <- function(x, type = "evidence", ...) {
   check_dots_empty(...)
   check_choice(type, "evidence")
   table <- x$table
-  panels <- c("BIC above the lowest (lower is better)", "Log score (higher is better), \u00b1 2 SE")
+  panels <- c("BIC (lower is better)", "Log score \u00b1 2 SE (higher is better)")
   long <- data.frame(
     model = factor(table$model, table$model[order(-table$BIC)]), kind = table$kind,
     panel = factor(rep(panels, each = nrow(table)), panels),
@@ -97,7 +95,7 @@ plot.saltus_structures <- function(x, type = "evidence", ...) {
   )
   # The close contenders matter most, so the axis is compressed away from 0.
   squeeze <- function(value) asinh(value / 5)
-  breaks <- c(10, 30, 100, 300, 1000, 1e4, 1e5)
+  breaks <- 10^(1:5)
   breaks <- c(-breaks, 0, breaks)
   ggplot2::ggplot(long, ggplot2::aes(squeeze(.data$value), .data$model, colour = .data$kind)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
@@ -115,5 +113,6 @@ plot.saltus_structures <- function(x, type = "evidence", ...) {
       ),
       x = "Difference from the model with the lowest BIC", y = NULL
     ) +
-    theme_saltus()
+    theme_saltus() +
+    ggplot2::theme(panel.spacing = ggplot2::unit(1.5, "lines"))
 }

@@ -8,18 +8,20 @@
 #' * **Dimensional:** exploratory item response models with normal traits, and models with one or
 #'   two traits that may be skewed, since skew alone produces false classes. Their skewness is at
 #'   most 2. With two skewed traits, each item measures the one on which it loads more.
-#' * **Mixed:** two or three classes that shift each item's difficulty, with a Rasch or 2PL trait
+#' * **Mixed:** classes that shift each item's difficulty, with a Rasch or 2PL trait
 #'   inside each; and the Saltus model, when `Q` or `itemGroup` is given.
 #'
 #' Each sort of model grows until its BIC rises. Items with more than two categories are graded in
 #' the normal-trait models, and follow adjacent-category logits in the others.
 #'
 #' @section The verdict:
-#' The kind of the model with the lowest BIC wins if it passes two tests. Otherwise the verdict is
+#' The kind of the model with the lowest BIC wins if it passes three tests. Otherwise the verdict is
 #' `"ambiguous"`.
 #' 1. Its BIC is at least 4 below that of every model of another kind.
 #' 2. No model of another kind predicts held-out persons better than every model of its kind by more
 #'    than two standard errors of the cross-validated log score.
+#' 3. No model of another kind was stopped by `classes` or `factors` while gaining enough BIC in one
+#'    step to catch up in the next.
 #'
 #' The comparison is among these candidates only. It does not show that the winner fits well; fit it
 #' with its own family's function and use [checkFit()].
@@ -50,7 +52,8 @@
 #'
 #'   `tidy()` gives a row for each candidate: its `model`, `kind`, `npar`, `logLik`, `BIC` and
 #'   cross-validated `logScore`; `deltaBIC` and `deltaLogScore`, its differences from the model with
-#'   the lowest BIC; and `std.error`, that of `deltaLogScore`. `glance()` gives the `verdict`, the
+#'   the lowest BIC; `std.error`, that of `deltaLogScore`; and `lastGain`, the fall in BIC on reaching a model
+#'   that was the largest allowed. `glance()` gives the `verdict`, the
 #'   `best` model, its BIC `lead` over the other kinds, the `ccfi`, and `power`, the share of
 #'   calibration data sets that got the right verdict.
 #' @seealso `vignette("structures")`
@@ -58,8 +61,8 @@
 #' answers <- drvSim[1:300, 1:12]
 #' compareStructures(answers, factors = 2, reps = 0, seed = 1)
 #' @export
-compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NULL, classes = 6,
-                              factors = 3, folds = 5, reps = 20, weights = NULL, seed = NULL,
+compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NULL, classes = 8,
+                              factors = 6, folds = 5, reps = 10, weights = NULL, seed = NULL,
                               threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
   classes <- max(check_count(classes, max = 12, several = TRUE), 2)
@@ -141,7 +144,7 @@ structure_table <- function(candidates, scores) {
   table <- do.call(rbind, lapply(candidates, function(candidate) {
     data.frame(
       candidate[c("model", "kind")], candidate$solution[c("npar", "logLik")], BIC = candidate$BIC,
-      converged = candidate$solution$converged, largest = isTRUE(candidate$exhausted)
+      converged = candidate$solution$converged, lastGain = candidate$lastGain
     )
   }))
   differences <- scores - scores[, which.min(table$BIC)]
@@ -159,8 +162,8 @@ best_of_each_kind <- function(table) {
   vapply(structure_kinds, function(kind) which.min(replace(table$BIC, table$kind != kind, Inf)), 0L)
 }
 
-# The verdict, with the BIC `lead` of the best model's kind, and the model that `overrules` it in
-# cross-validation, if one does.
+# The verdict, with the BIC `lead` of the best model's kind, any model that `overrules` it in
+# cross-validation, and any that was `stopped` while catching up.
 judge_structures <- function(table, scores) {
   own <- table$kind == table$kind[which.min(table$BIC)]
   lead <- min(table$deltaBIC[!own])
@@ -168,9 +171,11 @@ judge_structures <- function(table, scores) {
   rival <- which.max(replace(table$logScore, own, -Inf))
   gains <- scores[, rival] - scores[, champion]
   overrules <- if (sum(gains) > 2 * total_error(gains)) table$model[rival]
+  stopped <- table$model[!own & table$lastGain > table$deltaBIC]
+  clear <- lead >= 4 && length(c(overrules, stopped)) == 0
   list(
-    verdict = if (lead >= 4 && is.null(overrules)) table$kind[own][1] else "ambiguous",
-    lead = lead, overrules = overrules
+    verdict = if (clear) table$kind[own][1] else "ambiguous",
+    lead = lead, overrules = overrules, stopped = stopped
   )
 }
 

@@ -66,7 +66,7 @@ on one line and share the items' slopes.
 \item \strong{Dimensional:} exploratory item response models with normal traits, and models with one or
 two traits that may be skewed, since skew alone produces false classes. Their skewness is at
 most 2. With two skewed traits, each item measures the one on which it loads more.
-\item \strong{Mixed:} two or three classes that shift each item's difficulty, with a Rasch or 2PL trait
+\item \strong{Mixed:} classes that shift each item's difficulty, with a Rasch or 2PL trait
 inside each; and the Saltus model, when \code{Q} or \code{itemGroup} is given.
 }
 

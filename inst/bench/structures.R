@@ -4,7 +4,7 @@ for (file in c("common.R", "jags.R", "structures-data.R")) {
   source(system.file("bench", file, package = "saltus"))
 }
 
-# The rule was fixed on data sets 1 to 90, so it is judged on others.
+# The rule was fixed on data sets 1 to 45, so it is judged on others.
 accuracy <- function() {
   study <- do.call(rbind, lapply(1000 + 1:300, function(seed) {
     case <- structure_case(seed)

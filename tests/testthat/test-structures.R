@@ -95,15 +95,16 @@ test_that("the result has a row per model, a calibration, a printout and a plot"
   expect_equal(tidy(compare(data[418:1, ], reps = 0, threads = 1)), table)
 })
 
-test_that("a small lead, or a clear loss in cross-validation, is ambiguous", {
-  judge <- function(lead, gain) {
+test_that("a small lead, a loss in cross-validation or a rival cut short is ambiguous", {
+  judge <- function(lead, gain, falling = 0) {
     scores <- cbind(0, rep(c(-1, 1), 50) + gain, -9)
     judge_structures(data.frame(
       model = 1:3, kind = structure_kinds, BIC = c(0, lead, 99), deltaBIC = c(0, lead, 99),
-      logScore = colSums(scores)
+      logScore = colSums(scores), lastGain = c(0, falling, 0)
     ), scores)$verdict
   }
-  expect_equal(c(judge(10, 0.1), judge(3, 0), judge(10, 0.3)), c("categorical", "ambiguous", "ambiguous"))
+  expect_equal(judge(10, 0.1, 5), "categorical")
+  expect_equal(c(judge(3, 0), judge(10, 0.3), judge(10, 0, 20)), rep("ambiguous", 3))
 })
 
 test_that("the CCFI is given where the data suit it, and otherwise the reason", {
