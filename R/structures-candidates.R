@@ -1,12 +1,14 @@
 # The candidate models of compareStructures(), behind one interface. The structures-*.R files are
 # the only ones that call across families.
 
-# A candidate is a list with `model`, its label; `kind`; `engine`; `size`; and what its engine
-# needs. Each series lists one sort of model by growing size.
+# A candidate is a list with `model`, its label; `kind`; `engine`; `size`; `capped`, if the user
+# allows no larger size; and what its engine needs. A series lists one sort of model by size.
 candidate_series <- function(responses, classes, factors, saltus_items) {
   series <- function(label, kind, engine, sizes, ...) {
     lapply(sizes, function(size) {
-      list(model = cli::pluralize(label), kind = kind, engine = engine, size = size, ...)
+      model <- as.character(cli::pluralize(label))
+      limit <- if (engine == "mirt") factors else if (kind != "dimensional") classes
+      list(model = model, kind = kind, engine = engine, size = size, capped = size %in% limit, ...)
     })
   }
   items <- length(responses$coding)
@@ -126,7 +128,7 @@ fit_candidate <- function(candidate, responses) {
   candidate
 }
 
-# Fits a series up to and including the first size at which BIC rises. If it never does, the last
+# Fits a series up to and including the first size at which BIC rises. If it never does, a capped
 # candidate's `lastGain` says how far BIC fell in the step to it.
 fit_series <- function(series, responses) {
   fitted <- list()
@@ -137,7 +139,9 @@ fit_series <- function(series, responses) {
     }
   }
   last <- length(fitted)
-  if (last > 1) fitted[[last]]$lastGain <- fitted[[last - 1]]$BIC - fitted[[last]]$BIC
+  if (last > 1 && candidate$capped) {
+    fitted[[last]]$lastGain <- fitted[[last - 1]]$BIC - fitted[[last]]$BIC
+  }
   fitted
 }
 

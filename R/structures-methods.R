@@ -24,8 +24,9 @@ print.saltus_structures <- function(x, ...) {
   ))
   print_note(explain_verdict(x))
   table <- x$table[order(x$table$BIC), ]
-  print_table(table[c("model", "kind", "npar", "deltaBIC", "deltaLogScore", "std.error")],
-    sprintf("Against the lowest BIC (%.1f), with the %d-fold log score", table$BIC[1], x$folds),
+  table[c("BIC", "logScore")] <- table[c("deltaBIC", "deltaLogScore")]
+  print_table(table[c("model", "kind", "npar", "BIC", "logScore", "std.error")],
+    sprintf("Differences from the first model, in BIC and in the %d-fold log score", x$folds),
     digits = 1
   )
   print_note(c(explain_convergence(x), explain_taxometrics(x$taxometrics)))

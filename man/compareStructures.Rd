@@ -10,10 +10,10 @@ compareStructures(
   ...,
   Q = NULL,
   itemGroup = NULL,
-  classes = 6,
-  factors = 3,
+  classes = 8,
+  factors = 6,
   folds = 5,
-  reps = 20,
+  reps = 10,
   weights = NULL,
   seed = NULL,
   threads = getOption("saltus.threads", 2)
@@ -51,7 +51,8 @@ A list of class \code{saltus_structures}, with \code{print()} and \code{plot()} 
 
 \code{tidy()} gives a row for each candidate: its \code{model}, \code{kind}, \code{npar}, \code{logLik}, \code{BIC} and
 cross-validated \code{logScore}; \code{deltaBIC} and \code{deltaLogScore}, its differences from the model with
-the lowest BIC; and \code{std.error}, that of \code{deltaLogScore}. \code{glance()} gives the \code{verdict}, the
+the lowest BIC; \code{std.error}, that of \code{deltaLogScore}; and \code{lastGain}, the fall in BIC on reaching a model
+that was the largest allowed. \code{glance()} gives the \code{verdict}, the
 \code{best} model, its BIC \code{lead} over the other kinds, the \code{ccfi}, and \code{power}, the share of
 calibration data sets that got the right verdict.
 }
@@ -76,12 +77,14 @@ the normal-trait models, and follow adjacent-category logits in the others.
 
 \section{The verdict}{
 
-The kind of the model with the lowest BIC wins if it passes two tests. Otherwise the verdict is
+The kind of the model with the lowest BIC wins if it passes three tests. Otherwise the verdict is
 \code{"ambiguous"}.
 \enumerate{
 \item Its BIC is at least 4 below that of every model of another kind.
 \item No model of another kind predicts held-out persons better than every model of its kind by more
 than two standard errors of the cross-validated log score.
+\item No model of another kind was stopped by \code{classes} or \code{factors} while gaining enough BIC in one
+step to catch up in the next.
 }
 
 The comparison is among these candidates only. It does not show that the winner fits well; fit it

@@ -78,7 +78,7 @@ test_that("a clear case of each kind gets its verdict", {
 test_that("the result has a row per model, a calibration, a printout and a plot", {
   skip_on_cran()
   compare <- function(data, ...) {
-    compareStructures(data, ..., itemGroup = drvItems$group[1:12], classes = 3, factors = 1, seed = 1)
+    compareStructures(data, ..., itemGroup = drvItems$group[1:12], classes = 4, factors = 1, seed = 1)
   }
   data <- drvSim[1:12]
   data[1:20, 3] <- NA
