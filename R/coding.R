@@ -7,6 +7,12 @@ answer_pairs <- rbind(
   c("disagree", "agree")
 )
 
+# Labels that have no place between a lowest and a highest answer.
+non_answers <- c(
+  "refused", "don't know", "do not know", "no answer", "not answered", "not applicable", "n/a",
+  "missing", "skipped"
+)
+
 # The coding of a cleaned column, from its `counted` rows. By category, lowest first: `labels` to
 # show, `keys` to match new data by, and `values` to write simulated data in.
 code_item <- function(x, name, directed, counted) {
@@ -19,6 +25,7 @@ code_item <- function(x, name, directed, counted) {
   labels <- as.character(values)
   labelled <- match(values, attr(x, "labels"))
   labels[!is.na(labelled)] <- names(attr(x, "labels"))[labelled[!is.na(labelled)]]
+  if (directed) check_all_answers(x, values, labels, name)
   order <- category_order(x, labels)
   if (is.null(order) && directed && length(values) > 1) {
     abort_saltus(c(
@@ -36,10 +43,21 @@ code_item <- function(x, name, directed, counted) {
   )
 }
 
+check_all_answers <- function(x, values, labels, name) {
+  odd <- which(chartr("\u2019", "'", text_key(labels)) %in% non_answers)[1]
+  if (!is.na(odd) && !is.ordered(x)) {
+    abort_saltus(c(
+      "Item {.val {name}} has {.val {labels[odd]}} (first in row {match(values[odd], x)}), which is
+       neither lower nor higher than its other answers.",
+      i = "If that means missing, set it to {.code NA}. To score it, make the item an ordered factor."
+    ))
+  }
+}
+
 distinct_values <- function(x) if (is.factor(x)) levels(x) else unique(x[!is.na(x)])
 
 category_keys <- function(values) {
-  tolower(as.character(if (is.logical(values)) as.integer(values) else values))
+  text_key(if (is.logical(values)) as.integer(values) else values)
 }
 
 # The permutation that puts `labels` from lowest to highest, or NULL when nothing says.

@@ -23,7 +23,12 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
   terms <- attr(frame, "terms")
   # A formula's environment would otherwise be saved with the fit.
   environment(terms) <- globalenv()
+  check_several_rows(table, table_arg)
   used <- frame[rows, , drop = FALSE]
+  empty <- names(used)[vapply(used, function(x) all(is.na(x)), TRUE)]
+  if (length(empty) > 0) {
+    abort_saltus("{.arg {arg}} uses {.val {empty}}, which {?is/are} missing in every row.")
+  }
   used <- used[rowSums(is.na(used)) == 0, , drop = FALSE]
   constant <- names(used)[vapply(used, function(x) NROW(unique(x)) < 2, TRUE)]
   if (length(constant) > 0) {
@@ -33,6 +38,7 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
     ))
   }
   levels <- lapply(Filter(Negate(is.numeric), used), function(x) levels(factor(x)))
+  check_design_size(levels, nrow(table), arg)
   recipe <- list(terms = terms, levels = levels, contrast = contrast)
   x <- design_matrix(frame, recipe)
   list(
@@ -41,12 +47,25 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
   )
 }
 
+# An ID among the covariates would ask for a column per person.
+check_design_size <- function(levels, rows, arg) {
+  sizes <- lengths(levels)
+  if (any(sizes > 1000)) {
+    abort_saltus(c(
+      "{.arg {arg}} uses {.val {names(which.max(sizes))}}, which has {max(sizes)} different values,
+       like an ID or free text.",
+      i = "Leave it out, or make it a number."
+    ), "limit")
+  }
+  check_memory(24 * rows * sum(sizes), "Use factors with fewer levels.")
+}
+
 apply_design <- function(recipe, table, arg = "newdata") {
   frame <- design_frame(recipe$terms, table, "formula", arg)
   for (name in names(frame)) {
     known <- recipe$levels[[name]]
     x <- frame[[name]]
-    unseen <- if (!is.null(known) || !is.numeric(x)) x[!is.na(x) & !tolower(x) %in% tolower(known)]
+    unseen <- if (!is.null(known) || !is.numeric(x)) x[!is.na(x) & is.na(match_level(x, known))]
     if (length(unseen) > 0) {
       abort_saltus(c(
         "{.arg {arg}} has {.val {as.character(unseen[1])}} in {.val {name}}, which the fit never
@@ -77,7 +96,7 @@ design_frame <- function(formula, table, arg, table_arg) {
 
 # A labelled column is a factor when every one of its values has a label.
 clean_covariate <- function(x, name) {
-  x <- clean_column(x, name)
+  x <- plain_column(x, name)
   check_not_mistyped(x, name)
   labels <- sort(attr(x, "labels"))
   if (length(labels) > 0 && all(is.na(x) | x %in% labels)) {
@@ -87,10 +106,15 @@ clean_covariate <- function(x, name) {
   }
 }
 
+match_level <- function(x, known) {
+  seen <- unique(x)
+  match(text_key(seen), text_key(known))[match(x, seen)]
+}
+
 design_matrix <- function(frame, recipe) {
   for (name in names(recipe$levels)) {
     known <- recipe$levels[[name]]
-    frame[[name]] <- factor(known[match(tolower(frame[[name]]), tolower(known))], known)
+    frame[[name]] <- factor(known[match_level(frame[[name]], known)], known)
   }
   contrasts <- lapply(recipe$levels, function(known) {
     coding <- getExportedValue("stats", recipe$contrast)(known)

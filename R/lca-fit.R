@@ -89,7 +89,7 @@ lca_read <- function(table, items, type, covariates, weights) {
   }
   named <- design_columns(covariates)
   if (length(named) > 0) select_columns(table, named, "covariates")
-  items <- select_items(table, items, c(named, named_column(weights)))
+  items <- select_items(table, items, c(named, named_column(weights, table)))
   if (any(items %in% named)) {
     abort_saltus("{.val {intersect(items, named)}} cannot be both an item and a covariate.")
   }

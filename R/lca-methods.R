@@ -152,17 +152,26 @@ lca_classify <- function(fit, newdata) {
 #' @rdname lca-methods
 #' @export
 anova.lca_fit <- function(object, ...) {
-  anova_table(anova_fits(list(object, ...), sys.call()), function(smaller, larger) {
-    ordinal <- function(fit) {
-      coding <- fit$responses$coding
-      names(coding)[fit$model$ordinal & category_counts(coding) > 2]
-    }
-    if (smaller$classes != larger$classes) {
-      "The chi-square test fails between numbers of classes: use bootstrapLRT()."
-    } else if (!all(ordinal(larger) %in% ordinal(smaller)) || !lca_spans(larger, smaller)) {
-      "Models that are not nested have no test: compare their criteria."
-    }
-  })
+  anova_table(anova_fits(list(object, ...), sys.call()), lca_untestable)
+}
+
+#' @export
+anova.lca_fit_set <- function(object, ...) {
+  check_dots_empty(...)
+  anova_table(stats::setNames(c(object), paste("classes =", names(object))), lca_untestable)
+}
+
+# Why the two fits have no chi-square test, or NULL if they have one.
+lca_untestable <- function(smaller, larger) {
+  ordinal <- function(fit) {
+    coding <- fit$responses$coding
+    names(coding)[fit$model$ordinal & category_counts(coding) > 2]
+  }
+  if (smaller$classes != larger$classes) {
+    "The chi-square test fails between numbers of classes: use bootstrapLRT()."
+  } else if (!all(ordinal(larger) %in% ordinal(smaller)) || !lca_spans(larger, smaller)) {
+    "Models that are not nested have no test: compare their criteria."
+  }
 }
 
 # Whether the covariates of `smaller` are combinations of those of `larger`.

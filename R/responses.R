@@ -5,8 +5,8 @@
 #' @section Codings:
 #' An item may be numbers (`0`/`1`, `1`/`2`, `1` to `5`), a logical, a factor, text, or a labelled
 #' column from an SPSS or Stata file. Letter case and outer spaces in text are ignored. Only the
-#' categories that occur count, and output keeps their labels. `NA`, blank text and declared
-#' missing codes are missing answers.
+#' categories that occur count, and output keeps their labels. `NA`, blank text, the text `"NA"` and
+#' declared missing codes are missing answers. A category called NA needs a factor.
 #'
 #' @section Direction:
 #' Where a model needs to know which answer is higher, it takes, in this order:
@@ -16,12 +16,13 @@
 #' 3. the order of numbers, and of labels that start with a number;
 #' 4. the levels of a factor, if they are not simply in alphabetical order.
 #'
-#' Otherwise it stops and asks for an ordered factor.
+#' Otherwise it stops and asks for an ordered factor. It also stops at a label such as "Refused" or
+#' "Don't know" that has not been declared missing, unless an ordered factor gives it a place.
 #'
 #' @section Refusals:
 #' A column that is not a factor is refused as an item when it holds fractions, infinities, more
 #' than 15 distinct values, or a code more than 3 away from its other codes (a 9 or -99 that means
-#' missing). A factor may have up to 50 categories. Column names must differ.
+#' missing). A factor may have up to 50 categories. Dates are not items. Column names must differ.
 #'
 #' @section What is left out:
 #' Rows with no answer, or with weight 0, are left out of the fit; per-person output has `NA` for
@@ -41,7 +42,8 @@ NULL
 as_responses <- function(data, items = NULL, weights = NULL, exclude = character(),
                          directed = TRUE, min_items = 2, keep = TRUE) {
   table <- as_table(data)
-  items <- select_items(table, items, c(exclude, named_column(weights)))
+  check_several_rows(table)
+  items <- select_items(table, items, c(exclude, named_column(weights, table)))
   columns <- Map(clean_column, table[items], items)
   blank <- Reduce(function(so_far, x) so_far & is.na(x), columns, rep(TRUE, nrow(table)))
   weights <- read_weights(table, weights, blank)
@@ -95,7 +97,7 @@ code_matrix <- function(columns, coding) {
     seen <- distinct_values(x)
     keys <- category_keys(seen)
     category <- match(keys, coding[[j]]$keys)
-    category[is.na(category)] <- match(keys, tolower(coding[[j]]$labels))[is.na(category)]
+    category[is.na(category)] <- match(keys, text_key(coding[[j]]$labels))[is.na(category)]
     codes[, j] <- (category - 1L)[if (is.factor(x)) as.integer(x) else match(x, seen)]
   }
   codes

@@ -7,6 +7,7 @@ read_item_table <- function(Q, itemGroup = NULL) {
   roles <- match(tolower(trim_text(names(table))), c("item", "dimension", "group"))
   names(table)[!is.na(roles)] <- c("item", "dimension", "group")[roles[!is.na(roles)]]
   names <- as.character(table[["item"]] %||% row_names %||% rep(NA, nrow(table)))
+  check_encoding(names, "`Q`")
   table <- table[names(table) != "item"]
   table[] <- Map(clean_covariate, table, names(table))
   if (!"dimension" %in% names(table)) table <- pattern_as_item_table(table, names)
@@ -85,16 +86,16 @@ align_item_groups <- function(itemGroup, table) {
 }
 
 # Where each of `items` is among `names`. Names that a file reader or a typist has altered (case,
-# outer spaces, dots for spaces) still match, unless that makes two of them alike.
+# spaces, dots or underscores) still match, unless that makes two of them alike.
 match_item_names <- function(items, names, arg) {
   found <- match(items, names)
-  loose <- function(x) tolower(make.names(trim_text(x)))
-  if (anyNA(found) && !anyDuplicated(loose(items)) && !anyDuplicated(loose(names))) {
-    found <- match(loose(items), loose(names))
+  if (anyNA(found) && !anyDuplicated(loose_name(items)) && !anyDuplicated(loose_name(names))) {
+    found <- match(loose_name(items), loose_name(names))
   }
   if (anyNA(found)) {
     abort_saltus(c(
       "{.arg {arg}} has no entry for {.val {items[is.na(found)]}}.",
+      i = "It has {length(names)} item{?s}: {.val {names}}.",
       i = "Items are matched by name. If a column of {.arg data} is not an item, name the item
            columns with {.code items =}."
     ))
@@ -102,10 +103,16 @@ match_item_names <- function(items, names, arg) {
   found
 }
 
+loose_name <- function(x) chartr("_", ".", tolower(make.names(text_key(trim_text(x)))))
+
 # The table's rows for the data's item `columns`, in their order. `subset` says that the user picked
-# the columns, so that the table may have more.
-match_item_table <- function(table, columns, subset) {
-  if (anyNA(table$item)) {
+# the columns, so that the table may have more. A column that was `dropped` needs no row.
+match_item_table <- function(table, columns, subset, dropped = character()) {
+  used <- setdiff(columns, dropped)
+  if (!anyNA(table$item)) {
+    columns <- columns[columns %in% used | loose_name(columns) %in% loose_name(table$item)]
+  } else {
+    if (nrow(table) == length(used) && all(columns[seq_along(used)] == used)) columns <- used
     if (nrow(table) != length(columns)) {
       abort_saltus(c(
         "{.arg Q} has {nrow(table)} row{?s} but {.arg data} has {length(columns)} item{?s}.",
@@ -133,11 +140,12 @@ finish_item_table <- function(table, classes) {
   table$dimension <- factor(table$dimension, ordered = FALSE)
   check_limit(nlevels(table$dimension), 8, "dimensions", "Q")
   check_limit(nrow(table), 1000, "items", "Q")
-  lone <- table$item[tabulate(table$dimension)[table$dimension] < 2]
-  if (length(lone) > 0) {
+  lone <- table[tabulate(table$dimension)[table$dimension] < 2, ]
+  if (nrow(lone) > 0) {
     abort_saltus(c(
-      "In {.arg Q}, {.val {lone}} {?is/are} alone on {?its/their} dimension.",
-      i = "Give each dimension at least two items."
+      "In {.arg Q}, {.val {lone$item}} {?is/are} alone on {?its/their} dimension,
+       {.val {as.character(lone$dimension)}}.",
+      i = "Check the spelling, and give each dimension at least two items."
     ))
   }
   if (!is.null(classes)) classes <- check_count(classes)

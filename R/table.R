@@ -2,6 +2,12 @@
 
 # A base data frame with the names as typed.
 as_table <- function(data, arg = "data") {
+  if (inherits(data, "table") && arg == "data") {
+    abort_saltus(c(
+      "{.arg data} is a table of counts, and needs one row per person or pattern.",
+      i = "Give {.code as.data.frame(data)}, with {.code weights = \"Freq\"}."
+    ))
+  }
   if (!is.data.frame(data) && !is.matrix(data)) {
     abort_argument(arg, "a data frame or matrix", data)
   }
@@ -9,6 +15,7 @@ as_table <- function(data, arg = "data") {
     abort_saltus("{.arg {arg}} has {nrow(data)} row{?s} and {ncol(data)} column{?s}: it is empty.")
   }
   names <- colnames(data) %||% character(ncol(data))
+  check_encoding(names, sprintf("The header of `%s`", arg))
   unnamed <- is.na(names) | names == ""
   names[unnamed] <- paste0("V", which(unnamed))
   columns <- if (is.matrix(data)) {
@@ -56,6 +63,28 @@ check_read_properly <- function(table, arg) {
   }
 }
 
+check_several_rows <- function(table, arg = "data") {
+  if (nrow(table) == 1) {
+    abort_saltus(c(
+      "{.arg {arg}} has only one row.",
+      i = "If its file has more, reading stopped early: fread() does so at an empty line, unless
+           {.code blank.lines.skip = TRUE}."
+    ))
+  }
+}
+
+check_encoding <- function(text, where) {
+  broken <- text[!validEnc(text)]
+  if (length(broken) > 0) {
+    abort_saltus(c(
+      "{where} has {.val {iconv(broken[1], 'UTF-8', 'UTF-8', sub = 'byte')}}: the file was read in
+       the wrong encoding.",
+      i = "Read it again with {.code fileEncoding = \"latin1\"} in read.csv(), or
+           {.code encoding = \"Latin-1\"} in fread(); or save it as UTF-8."
+    ), "misread")
+  }
+}
+
 # A header read as data makes nearly every column text, and leaves one early row of distinct
 # words that never come back in their columns.
 find_header_row <- function(table) {
@@ -65,7 +94,8 @@ find_header_row <- function(table) {
   }
   is_header <- function(row) {
     cells <- vapply(text, function(x) as.character(x[row]), "")
-    !anyNA(cells) && !anyDuplicated(cells) && all(is.na(as_number(cells))) &&
+    !anyNA(cells) && !anyDuplicated(cells) && all(validEnc(cells)) &&
+      all(is.na(as_number(cells))) &&
       all(mapply(function(x, cell) sum(x == cell, na.rm = TRUE) == 1, text, cells))
   }
   Position(is_header, 1:6)
@@ -78,6 +108,9 @@ trim_text <- function(x) {
   replace(x, x %in% "", NA)
 }
 
+# What two spellings of one word share, whatever their case and however accents are stored.
+text_key <- function(x) tolower(utf8::utf8_normalize(as.character(x)))
+
 # Sorts the same way in every locale: numbers by value, and words regardless of case.
 sort_text <- function(x) x[order(as_number(x), tolower(x), x, method = "radix")]
 
@@ -86,10 +119,10 @@ sort_text <- function(x) x[order(as_number(x), tolower(x), x, method = "radix")]
 fold_text <- function(x) {
   spellings <- if (is.factor(x)) levels(x) else unique(x)
   index <- if (is.factor(x)) as.integer(x) else match(x, spellings)
-  spellings <- trim_text(spellings)
-  keys <- tolower(spellings)
+  spellings <- trim_text(utf8::as_utf8(spellings))
+  keys <- text_key(spellings)
   ranked <- spellings[order(-tabulate(index, length(spellings)), spellings, method = "radix")]
-  labels <- ranked[match(keys, tolower(ranked))]
+  labels <- ranked[match(keys, text_key(ranked))]
   levels <- unique(labels[!is.na(labels)])
   if (!is.factor(x)) levels <- sort_text(levels)
   structure(match(labels, levels)[index],
@@ -97,25 +130,40 @@ fold_text <- function(x) {
   )
 }
 
+# A column of answers. The text NA, which some readers keep, is missing here as in read.csv().
+clean_column <- function(x, name) {
+  if (inherits(x, c("Date", "POSIXt", "hms"))) {
+    abort_saltus(c(
+      "Column {.val {name}} holds dates or times, not answers.",
+      i = "Name the item columns with {.code items =}."
+    ))
+  }
+  plain_column(x, name, missing = "NA")
+}
+
 # One column as a number, a logical or a factor. Declared missing codes of SPSS and Stata files
 # become NA, and their value labels stay in the attribute "labels". Text that holds only numbers,
-# or only TRUE and FALSE, is read as such.
-clean_column <- function(x, name) {
+# or only TRUE and FALSE, is read as such. Among words, those in `missing` are missing too.
+plain_column <- function(x, name, missing = NULL) {
   if (!is.atomic(x) || NCOL(x) > 1 || is.complex(x) || is.raw(x)) {
     abort_saltus(c(
       "Column {.val {name}} is a {class(x)[1]}, not one value per person.",
       i = "Leave it out, or name the columns to use with {.code items =}."
     ))
   }
+  if (is.factor(x) || is.character(x)) {
+    check_encoding(levels(x) %||% as.character(unique(unclass(x))), sprintf("Column \"%s\"", name))
+  }
   if (is.factor(x)) {
     return(fold_text(x))
   }
+  if (inherits(x, "integer64")) x <- as.double(x)
   labels <- attr(x, "labels", exact = TRUE)
   x <- drop_declared_missing(x)
   if (!is.character(x)) {
     return(if (is.null(labels)) x else structure(x, labels = labels))
   }
-  x <- fold_text(x)
+  x <- fold_text(replace(x, x %in% missing, NA))
   words <- toupper(levels(x))
   if (all(words %in% c("TRUE", "FALSE"))) {
     as.logical(words)[x]
@@ -192,11 +240,13 @@ column_or_vector <- function(table, x, arg) {
       i = "Give one value per row, or the name of a column."
     ))
   }
-  clean_column(x, arg)
+  plain_column(x, arg)
 }
 
-# The name of the column that such an argument takes up, if it does.
-named_column <- function(x) if (rlang::is_string(x)) x
+# The column that such an argument takes up: the one it names, or those of `table` that it copies.
+named_column <- function(x, table = NULL) {
+  if (rlang::is_string(x)) x else names(Filter(function(column) identical(column, x), table))
+}
 
 # Frequencies. A row that is `blank` may lack its weight.
 read_weights <- function(table, weights, blank = FALSE) {
