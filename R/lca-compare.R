@@ -6,7 +6,8 @@
 #' The one-step model re-estimates the classes together with the covariates, on the persons who have
 #' them, and its classes are matched with those of `fit` by their answer probabilities. Its standard
 #' errors come from the observed information, or from the sandwich with `se = "sandwich"` or
-#' `cluster`. A Saltus fit gives the six three-step rows alone.
+#' `cluster`. For a Saltus fit it is [fitSaltusMD()] with `covariates`, by the fit's own method,
+#' and needs a formula with an intercept and at least one term.
 #'
 #' An estimator that has no solution gives a warning and a row of `NA`.
 #'
@@ -33,7 +34,12 @@ compareThreeStep <- function(fit, formula, data, coding = c("effect", "reference
                              threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
   setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts)
-  rows <- if (inherits(fit, "lca_fit")) list(lca_one_step_row(fit, setup, seed, threads))
+  one_step <- if (inherits(fit, "lca_fit")) {
+    lca_one_step_row(fit, setup, seed, threads)
+  } else if (inherits(fit, "saltus_fit")) {
+    lca_one_step_saltus(fit, formula, setup, seed, threads)
+  }
+  rows <- if (!is.null(one_step)) list(one_step)
   for (assignment in c("proportional", "modal")) {
     two <- lca_step_two(setup$step, assignment, setup$se == "corrected")
     rows <- c(rows, lapply(c("none", "ML", "BCH"), lca_three_step_row, setup, two))
@@ -89,13 +95,19 @@ lca_one_step_row <- function(fit, setup, seed, threads) {
   size <- nrow(setup$contrasts)
   vcov <- matrix(NA_real_, size, size)
   if (!is.null(covariance)) vcov <- lca_mapped_vcov(setup$contrasts, covariance)
-  if (!estimate$converged || (!is.null(covariance) && anyNA(vcov))) {
-    warn_saltus("The one-step model has no proper maximum, so do not trust its row.", "boundary")
+  slopes <- drop(setup$contrasts %*% estimate$parameters[seq_len(ncol(setup$contrasts))])
+  lca_one_step_result(slopes, vcov, estimate$converged, has_se = !is.null(covariance))
+}
+
+lca_one_step_result <- function(coefficients, vcov, converged, has_se = TRUE) {
+  if (!converged || (has_se && anyNA(vcov))) {
+    warn_saltus(
+      "The one-step model has not converged to a proper maximum, so do not trust its row.", "boundary"
+    )
   }
   list(
-    assignment = "one-step", correction = "ML",
-    coefficients = drop(setup$contrasts %*% estimate$parameters[seq_len(ncol(setup$contrasts))]),
-    vcov = vcov, converged = estimate$converged
+    assignment = "one-step", correction = "ML", coefficients = coefficients, vcov = vcov,
+    converged = converged
   )
 }
 

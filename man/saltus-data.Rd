@@ -10,8 +10,8 @@ Every fitting function reads its table by the same rules.
 
 An item may be numbers (\code{0}/\code{1}, \code{1}/\code{2}, \code{1} to \code{5}), a logical, a factor, text, or a labelled
 column from an SPSS or Stata file. Letter case and outer spaces in text are ignored. Only the
-categories that occur count, and output keeps their labels. \code{NA}, blank text and declared
-missing codes are missing answers.
+categories that occur count, and output keeps their labels. \code{NA}, blank text, the text \code{"NA"} and
+declared missing codes are missing answers. A category called NA needs a factor.
 }
 
 \section{Direction}{
@@ -25,14 +25,15 @@ fail/pass, absent/present and disagree/agree, also as value labels;
 \item the levels of a factor, if they are not simply in alphabetical order.
 }
 
-Otherwise it stops and asks for an ordered factor.
+Otherwise it stops and asks for an ordered factor. It also stops at a label such as "Refused" or
+"Don't know" that has not been declared missing, unless an ordered factor gives it a place.
 }
 
 \section{Refusals}{
 
 A column that is not a factor is refused as an item when it holds fractions, infinities, more
 than 15 distinct values, or a code more than 3 away from its other codes (a 9 or -99 that means
-missing). A factor may have up to 50 categories. Column names must differ.
+missing). A factor may have up to 50 categories. Dates are not items. Column names must differ.
 }
 
 \section{What is left out}{
