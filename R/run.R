@@ -7,8 +7,8 @@ new_run <- function(seed, threads, label, env = parent.frame()) {
   }
   list(
     seed = resolve_seed(seed),
-    # TBB is not safe after a fork.
-    threads = if (parallelly::isForkedChild()) 1L else threads,
+    # TBB is not safe after a fork, and complains of more threads than cores.
+    threads = min(threads, if (parallelly::isForkedChild()) 1L else RcppParallel::defaultNumThreads()),
     simd = !isFALSE(getOption("saltus.simd")),
     progress = function(fraction) {
       if (!is.null(bar)) cli::cli_progress_update(id = bar, set = floor(999 * fraction))

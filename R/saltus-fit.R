@@ -97,7 +97,7 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
   person_specs <- list(covariates = covariates, traitCovariates = traitCovariates)
   responses <- saltus_responses(table, items, weights, person_specs, itemType)
   item_table <- read_item_table(Q, itemGroup) |>
-    match_item_table(responses$columns, subset = !is.null(items))
+    match_item_table(responses$columns, subset = !is.null(items), dropped = responses$dropped)
   item_table <- finish_item_table(item_table[!item_table$item %in% responses$dropped, ], classes)
   if (!is.null(covariates) && max(item_table$group) == 1) {
     abort_saltus("{.arg covariates} predict the class, so leave them out when there is one class.")
@@ -158,7 +158,7 @@ saltus_responses <- function(table, items, weights, person_specs, itemType) {
   for (arg in names(person_specs)) {
     complete <- complete & !is.na(rowSums(build_design(person_specs[[arg]], table, arg)$x))
   }
-  exclude <- c(unlist(lapply(person_specs, design_columns)), named_column(weights))
+  exclude <- c(unlist(lapply(person_specs, design_columns)), named_column(weights, table))
   columns <- select_items(table, items, exclude)
   responses <- as_responses(table, items, weights, exclude, keep = complete)
   if (itemType != "pcm") {

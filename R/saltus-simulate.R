@@ -74,6 +74,7 @@ simulateSaltus <- function(n, Q, ..., design = NULL, itemGroup = NULL, classes =
 simulate.saltus_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
   check_dots_empty(...)
   if (!is.null(n)) n <- check_count(n)
+  check_memory(40 * (n %||% object$nobs) * length(object$model$steps), "Simulate fewer persons.")
   persons <- fitted_persons(object)
   blocks <- saltus_blocks(object$model, coef(object))
   simulate_many(nsim, seed, function() {

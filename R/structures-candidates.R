@@ -11,6 +11,11 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
       list(model = model, kind = kind, engine = engine, size = size, capped = size %in% limit, ...)
     })
   }
+  # Every kind comes with free and with equal slopes, so that none wins by thrift alone.
+  nodes <- function(label, shape, sizes, slopes) {
+    kind <- c(located = "categorical", skewed = "dimensional", mixture = "mixed")[[shape]]
+    series(label, kind, "nodes", sizes, shape = shape, slopes = slopes)
+  }
   items <- length(responses$coding)
   between <- function(low, high) seq_len(high)[seq_len(high) >= low]
   # Beyond this many factors, the loadings outnumber the correlations.
@@ -21,19 +26,13 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
     if (polytomous) {
       series("{size} classes, ordinal items", "categorical", "lca", between(2, classes), ordinal = TRUE)
     },
-    series("{size} ordered classes", "categorical", "nodes", between(3, classes),
-      shape = "located", slopes = "free"
-    ),
+    nodes("{size} ordered classes", "located", between(3, classes), "free"),
+    nodes("{size} ordered Rasch classes", "located", between(2, classes), "equal"),
     series("{size} normal trait{?s}", "dimensional", "mirt", seq_len(min(factors, identified))),
-    series("{size} skewed trait{?s}", "dimensional", "nodes", seq_len(min(factors, 2, identified)),
-      shape = "skewed", slopes = "free"
-    ),
-    series("{size} classes with a Rasch trait", "mixed", "nodes", between(2, classes),
-      shape = "mixture", slopes = "equal"
-    ),
-    series("{size} classes with a 2PL trait", "mixed", "nodes", between(2, classes),
-      shape = "mixture", slopes = "free"
-    ),
+    nodes("{size} skewed trait{?s}", "skewed", seq_len(min(factors, 2)), "free"),
+    nodes("{size} skewed Rasch trait{?s}", "skewed", seq_len(min(factors, 2)), "equal"),
+    nodes("{size} classes with a 2PL trait", "mixture", between(2, classes), "free"),
+    nodes("{size} classes with a Rasch trait", "mixture", between(2, classes), "equal"),
     if (!is.null(saltus_items)) {
       series("Saltus, {size} stages", "mixed", "saltus", max(saltus_items$group), items = saltus_items)
     }

@@ -1,11 +1,11 @@
 # The candidate models that no family offers: skewed traits, classes on one line, and a trait inside
 # classes. See src/structures/nodes.h for the model and forms.h for its parameters.
 
-# `slopes` is "free", or "equal" for a mixture whose items share one slope.
+# `slopes` is "free", or "equal" where the items of a trait share one slope.
 node_form <- function(shape, size, responses, components, slopes = "free") {
   steps <- category_counts(responses$coding) - 1L
   fixed <- matrix(NA_real_, if (shape == "located") 1 else size, length(steps))
-  if (slopes == "equal") fixed[1, ] <- 1
+  if (slopes == "equal") fixed[if (shape == "mixture") 1 else TRUE, ] <- 1
   two_traits <- shape == "skewed" && size == 2
   if (two_traits) {
     # Each item goes to the trait on which it loads more.
@@ -55,7 +55,8 @@ node_start <- function(form, answers, components) {
     mixture = c(logits, rep(0.8, size - anyNA(form$fixed[1, ])))
   )
   if (form$shape == "mixture") loadings[1, ] <- if (stats::runif(1) < 0.5) 0.6 * slopes else 0.8
-  c(unlist(intercepts), loadings[is.na(form$fixed)], own)
+  scales <- if (!anyNA(form$fixed)) rep(mean(abs(loadings)), nrow(loadings))
+  c(unlist(intercepts), loadings[is.na(form$fixed)], own, scales)
 }
 
 fit_nodes <- function(candidate, responses, start = NULL) {

@@ -11,7 +11,8 @@
 #' * **Mixed:** classes that shift each item's difficulty, with a Rasch or 2PL trait
 #'   inside each; and the Saltus model, when `Q` or `itemGroup` is given.
 #'
-#' Each sort of model grows until its BIC rises. Items with more than two categories are graded in
+#' The ordered classes and the skewed traits also come in Rasch forms, with one slope for all items,
+#' so that no kind wins by thrift alone. Each sort of model grows until its BIC rises. Items with more than two categories are graded in
 #' the normal-trait models, and follow adjacent-category logits in the others.
 #'
 #' @section The verdict:
@@ -71,7 +72,7 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
   reps <- check_count(reps, 0, 1e5)
   given <- as_responses(data, items, weights, min_items = 5)
   responses <- one_row_per_person(given)
-  stages <- structure_stages(Q, itemGroup, given, select_items(as_table(data), items, named_column(weights)))
+  stages <- structure_stages(Q, itemGroup, given, select_items(as_table(data), items, named_column(weights, as_table(data))))
   series <- candidate_series(responses, classes, factors, stages)
   seed <- resolve_seed(seed)
 
@@ -119,7 +120,7 @@ structure_stages <- function(Q, itemGroup, responses, columns) {
   } else {
     read_item_table(Q, itemGroup)
   }
-  table <- match_item_table(table, columns, subset = TRUE)
+  table <- match_item_table(table, columns, subset = TRUE, dropped = responses$dropped)
   finish_item_table(table[!table$item %in% responses$dropped, ], NULL)
 }
 

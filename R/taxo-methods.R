@@ -191,7 +191,7 @@ simulate.taxo_fit <- function(object, nsim = 1, seed = NULL, structure = NULL, n
   check_dots_empty(...)
   structures <- c("categorical", "dimensional")
   structure <- check_choice(structure %||% structures[1 + (object$ccfi <= 0.5)], structures)
-  n <- check_count(n %||% object$nobs, max = taxo_limits$cases)
+  n <- check_count(n %||% object$nobs, max = taxo_limits$cases, arg = "n")
   indicators <- object$responses
   row <- rep(seq_along(indicators$weights), indicators$weights)
   z <- taxo_z_scores(indicators)

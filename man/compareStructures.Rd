@@ -71,7 +71,8 @@ most 2. With two skewed traits, each item measures the one on which it loads mor
 inside each; and the Saltus model, when \code{Q} or \code{itemGroup} is given.
 }
 
-Each sort of model grows until its BIC rises. Items with more than two categories are graded in
+The ordered classes and the skewed traits also come in Rasch forms, with one slope for all items,
+so that no kind wins by thrift alone. Each sort of model grows until its BIC rises. Items with more than two categories are graded in
 the normal-trait models, and follow adjacent-category logits in the others.
 }
 

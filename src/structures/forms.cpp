@@ -77,6 +77,9 @@ void FormObjective::place_nodes(const double* own, Eigen::Index count) {
   } else {
     place_classes(own, count);
   }
+  if (form_.shape == Shape::kMixture || form_.fixed.hasNaN()) return;
+  const Eigen::Index traits = model_.nodes.cols();
+  for (Eigen::Index f = 0; f < traits; ++f) model_.nodes.col(f) *= own[count - traits + f];
 }
 
 double FormObjective::operator()(const Vector& x, Vector& gradient) {

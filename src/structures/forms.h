@@ -14,7 +14,8 @@ enum class Shape {
 
 // How a parameter vector gives a NodeModel. The vector holds the intercepts, the free loadings by
 // item, and then the shape's own parameters. In a mixture the first coordinate is the trait and the
-// others mark classes 2, 3, ..., so their loadings shift each item in that class.
+// others mark classes 2, 3, ..., so their loadings shift each item in that class. In the other
+// shapes, if no loading is free, the vector ends with a scale for each trait.
 struct Form {
   Shape shape;
   int size;      // traits or classes

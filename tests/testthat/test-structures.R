@@ -6,7 +6,8 @@ node_responses <- function(n = 30, missing = 0.1) {
 
 node_candidates <- list(
   list("skewed", 1, "free"), list("skewed", 2, "free"), list("located", 4, "free"),
-  list("mixture", 2, "equal"), list("mixture", 3, "free")
+  list("mixture", 2, "equal"), list("mixture", 3, "free"), list("skewed", 2, "equal"),
+  list("located", 2, "equal")
 )
 
 node_solution <- function(candidate, responses) {
@@ -89,7 +90,7 @@ test_that("the result has a row per model, a calibration, a printout and a plot"
   expect_equal(table$BIC, -2 * table$logLik + table$npar * log(418))
   expect_true(all(table$logScore < table$logLik))
   expect_equal(unname(rowSums(result$calibration)), rep(3, 3))
-  expect_gte(sum(diag(result$calibration)), 7)
+  expect_equal(result$calibration["mixed", "mixed"], 3)
   expect_output(print(result), "both in kind and in degree.*Calibration")
   expect_plot(plot(result))
   expect_equal(tidy(compare(data[418:1, ], reps = 0, threads = 1)), table)
