@@ -33,3 +33,17 @@ test_that("a recovery study reports small bias and nominal coverage", {
   skip_on_cran()
   expect_gt(glance(recoverParameters(shared_saltus_fits$bayes, 4, seed = 1))$coverage, 0.85)
 })
+
+test_that("three-step estimates from a Saltus fit recover a covariate's effect on the stage", {
+  people <- withr::with_seed(1, data.frame(age = rnorm(1500)))
+  items <- data.frame(dimension = "trait", group = rep(1:2, 5))
+  data <- simulateSaltus(1500, items, tau = -3, covariates = people, gamma = c(0, -1), seed = 1)
+  slope <- function(fit, ...) {
+    table <- tidy(fitThreeStep(fit, ~age, data, coding = "reference", ...))
+    table[table$term == "age" & table$class == 2, ]
+  }
+  fit <- quick_saltus(data, items, items = 1:10)
+  expect_within(slope(fit)$estimate, -1, 3 * slope(fit)$std.error)
+  expect_gt(slope(fit, correction = "none")$estimate, -0.75)
+  expect_refusal(slope(quick_saltus(data, items, covariates = ~age)), "already has covariates")
+})
