@@ -16,8 +16,8 @@
 bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
   refit <- bootstrap_refitter(fit, ...)
-  weights <- fit$responses$weights
-  runs <- run_replicates(check_count(reps, 2), resampler(refit, weights), seed, threads, "Bootstrap")
+  resample <- resampler(refit, fit$responses$weights)
+  runs <- run_replicates(check_count(reps, 2), resample, seed, threads, "Bootstrap")
   estimate <- coef(fit)
   replicates <- t(vapply(runs$results, function(x) unname(x[names(estimate)]), estimate))
   structure(

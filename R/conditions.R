@@ -13,6 +13,9 @@ warn_saltus <- function(message, kind = "fit", env = parent.frame()) {
 # Evaluates a call into the C++ core, whose exceptions become saltus errors.
 call_core <- function(code) {
   withCallingHandlers(code, `C++Error` = function(error) {
+    if (inherits(error, "std::bad_alloc")) {
+      abort_saltus("The machine ran out of memory. Use fewer items, persons or draws.", "limit")
+    }
     abort_saltus("The computation failed: {conditionMessage(error)}", "numerical")
   })
 }

@@ -58,7 +58,8 @@ format_p <- function(p) ifelse(!is.na(p) & p < 0.001, "<0.001", format_number(p,
 
 # "a, b, c and 21 more".
 format_names <- function(x, most = 30) {
-  if (length(x) <= most) toString(x) else paste(toString(x[1:most]), "and", length(x) - most, "more")
+  rest <- length(x) - most
+  paste0(toString(utils::head(x, most)), if (rest > 0) sprintf(" and %d more", rest))
 }
 
 # The "Persons" fact.
@@ -69,12 +70,14 @@ format_persons <- function(responses) {
     if (left_out > 0) cli::pluralize("{left_out} row{?s} left out"),
     if (missing > 0) paste(format_percent(missing, 1), "of answers missing")
   )
-  paste0(format_count(sum(responses$weights)), if (length(notes)) paste0(" (", toString(notes), ")"))
+  aside <- if (length(notes) > 0) paste0(" (", toString(notes), ")")
+  paste0(format_count(sum(responses$weights)), aside)
 }
 
 # The "Items" fact: the items listed by type.
 format_items <- function(items, types, dropped = character()) {
   by_type <- split(items, factor(rep_len(types, length(items)), unique(types)))
-  lists <- sprintf("%d %s (%s)", lengths(by_type), names(by_type), vapply(by_type, format_names, ""))
+  listed <- vapply(by_type, format_names, "")
+  lists <- sprintf("%d %s (%s)", lengths(by_type), names(by_type), listed)
   paste(c(lists, if (length(dropped)) paste("left out:", format_names(dropped))), collapse = "; ")
 }

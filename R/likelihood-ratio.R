@@ -84,7 +84,8 @@ anova_fits <- function(fits, call) {
 # Compares each fit with the one before it. obstacle(smaller, larger) returns NULL where the
 # chi-square reference holds, and otherwise a sentence that says why it does not.
 anova_table <- function(fits, obstacle) {
-  table <- do.call(rbind, lapply(unname(fits), likelihood_glance))[c("npar", "logLik", "AIC", "BIC")]
+  table <- do.call(rbind, lapply(unname(fits), likelihood_glance))
+  table <- table[c("npar", "logLik", "AIC", "BIC")]
   reasons <- Map(obstacle, fits[-length(fits)], fits[-1])
   table$statistic <- c(NA, 2 * diff(table$logLik))
   table$df <- c(NA, diff(table$npar))

@@ -23,7 +23,8 @@ recoverParameters <- function(fit, reps = 100, n = NULL, ..., seed = NULL,
   simulate_and_refit <- recovery_simulator(fit, n, ...)
   runs <- run_replicates(check_count(reps, 2), simulate_and_refit, seed, threads, "Recovery study")
   columns <- c("term", "estimate", "conf.low", "conf.high")
-  estimates <- Map(function(run, i) cbind(rep = i, run$estimates[columns]), runs$results, runs$index)
+  numbered <- function(run, i) cbind(rep = i, run$estimates[columns])
+  estimates <- Map(numbered, runs$results, runs$index)
   structure(
     list(
       truth = coef(fit), n = n, estimates = do.call(rbind, estimates),

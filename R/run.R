@@ -5,10 +5,11 @@ new_run <- function(seed, threads, label, env = parent.frame()) {
   bar <- if (shows_progress()) {
     cli::cli_progress_bar(label, total = 1000, auto_terminate = FALSE, .envir = env)
   }
+  # TBB is not safe after a fork, and complains of more threads than cores.
+  cores <- if (parallelly::isForkedChild()) 1L else RcppParallel::defaultNumThreads()
   list(
     seed = resolve_seed(seed),
-    # TBB is not safe after a fork, and complains of more threads than cores.
-    threads = min(threads, if (parallelly::isForkedChild()) 1L else RcppParallel::defaultNumThreads()),
+    threads = min(threads, cores),
     simd = !isFALSE(getOption("saltus.simd")),
     progress = function(fraction) {
       if (!is.null(bar)) cli::cli_progress_update(id = bar, set = floor(999 * fraction))

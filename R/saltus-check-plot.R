@@ -37,7 +37,9 @@ plot_pair_check <- function(pairs, items) {
   pairs$side <- factor(pairs$z > 0, c(TRUE, FALSE), c("higher", "lower"))
   ggplot2::ggplot(pairs, ggplot2::aes(.data$item1, .data$item2)) +
     ggplot2::geom_tile(data = pairs[pairs$flagged, ], fill = NA, colour = "black") +
-    ggplot2::geom_point(ggplot2::aes(size = abs(.data$z), colour = .data$side, shape = .data$side)) +
+    ggplot2::geom_point(
+      ggplot2::aes(size = abs(.data$z), colour = .data$side, shape = .data$side)
+    ) +
     ggplot2::scale_size_area("|z|", max_size = 3.5, limits = c(0, max(4, abs(pairs$z)))) +
     ggplot2::scale_x_discrete(limits = items[-length(items)]) +
     ggplot2::scale_y_discrete(limits = rev(items[-1])) +

@@ -122,7 +122,8 @@ compare_scores <- function(model, counts) {
   limits <- apply(counts[-1, ], 2, stats::quantile, c(0.5, 0.025, 0.975), names = FALSE)
   list(
     scores = data.frame(grid,
-      observed = counts[1, ], expected = limits[1, ], conf.low = limits[2, ], conf.high = limits[3, ]
+      observed = counts[1, ], expected = limits[1, ],
+      conf.low = limits[2, ], conf.high = limits[3, ]
     ),
     scoreTests = data.frame(
       dimension = rownames(distances), p.value = apply(distances, 1, rank_p_value), row.names = NULL
@@ -180,7 +181,9 @@ print.saltus_check <- function(x, ...) {
       "p from ", paste(format_number(range(x$items$p.value)), collapse = " to "),
       if (length(odd) > 0) paste0("; extreme for ", format_names(odd, 8))
     ),
-    `Item pairs` = sprintf("p = %s; %d of %d flagged", format_p(x$p.value), nrow(flagged), nrow(x$pairs))
+    `Item pairs` = sprintf(
+      "p = %s; %d of %d flagged", format_number(x$p.value, 3), nrow(flagged), nrow(x$pairs)
+    )
   ))
   if (nrow(flagged) > 0) {
     worst <- utils::head(flagged[order(-abs(flagged$z)), ], 8)

@@ -112,7 +112,7 @@ saltus_core_model <- function(model, n) {
     propagate = model$integration == "ep",
     # The bound on the error of one integral while searching and sampling. On the DRV data it moves
     # the log posterior by about 0.002, and it tightens as there are more persons to add it over.
-    tolerance = min(3e-4 * sqrt(min(1, 500 / n)), if (model$integration == "ep") 1e-5)
+    tolerance = min(3e-4 * min(1, 500 / n)^0.25, if (model$integration == "ep") 1e-5)
   )
 }
 

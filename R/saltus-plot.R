@@ -66,7 +66,9 @@ plot_saltus_scores <- function(fit, dimensions) {
   }
   # Each set of densities stands in a margin, just beyond the other one's range.
   up <- class_densities(points$y, points)
-  margin <- function(curves, other) max(other$x) + 0.22 * diff(range(other$x)) * curves$y / max(curves$y)
+  margin <- function(curves, other) {
+    max(other$x) + 0.22 * diff(range(other$x)) * curves$y / max(curves$y)
+  }
   plot +
     outline(data.frame(x = across$x, y = margin(across, up), class = across$class)) +
     outline(data.frame(x = margin(up, across), y = up$x, class = up$class)) +
@@ -78,7 +80,8 @@ plot_saltus_scores <- function(fit, dimensions) {
 class_densities <- function(values, points) {
   curves <- lapply(split(seq_along(values), points$class, drop = TRUE), function(rows) {
     weights <- points$weight[rows]
-    bandwidth <- max(if (length(rows) > 1) stats::bw.nrd0(values[rows]), stats::sd(values) / 8, 0.01)
+    usual <- if (length(rows) > 1) stats::bw.nrd0(values[rows])
+    bandwidth <- max(usual, stats::sd(values) / 8, 0.01)
     curve <- stats::density(values[rows], bandwidth, weights = weights / sum(weights), cut = 2)
     data.frame(
       x = c(min(curve$x), curve$x, max(curve$x)),

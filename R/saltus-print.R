@@ -10,17 +10,15 @@ saltus_overview <- function(fit, level) {
 }
 
 saltus_title <- function(model) {
-  dimensions <- nlevels(model$items$dimension)
-  if (model$classes == 1) {
-    cli::pluralize("Saltus model without stages: 1 class, {dimensions} dimension{?s}")
-  } else {
-    cli::pluralize("Saltus model: {model$classes} stages, {dimensions} dimension{?s}")
-  }
+  stages <- if (model$classes == 1) "no stages" else paste(model$classes, "stages")
+  dimensions <- cli::pluralize("{nlevels(model$items$dimension)} dimension{?s}")
+  paste0("Saltus model: ", stages, ", ", dimensions)
 }
 
 saltus_facts <- function(fit) {
   model <- fit$model
-  types <- ifelse(model$steps > 1, "partial-credit", if (model$itemType == "2pl") "2PL" else "Rasch")
+  binary <- if (model$itemType == "2pl") "2PL" else "Rasch"
+  types <- ifelse(model$steps > 1, "partial-credit", binary)
   list_terms <- function(design) if (!is.null(design)) toString(names(design$centre))
   c(
     Persons = format_persons(fit$responses),
@@ -95,7 +93,7 @@ saltus_convergence <- function(fit) {
   }
   overall <- glance(fit)
   sprintf(
-    "The chains converged: largest R-hat %.3f, smallest ESS %s (bulk) and %s (tail), no divergences.",
+    "The chains converged: largest R-hat %.3f, smallest ESS %s bulk and %s tail, no divergences.",
     overall$rhat, format_count(round(overall$ess_bulk)), format_count(round(overall$ess_tail))
   )
 }
@@ -144,11 +142,12 @@ print_saltus_overview <- function(x, items) {
     `Design factors` = if (items) c("b", "sd_item"), `Items` = if (items) c("beta", "step", "a")
   )
   shown <- x$estimates[setdiff(names(x$estimates), if (!items) c("rhat", "ess_bulk", "ess_tail"))]
+  digits <- c(2, rhat = 3, ess_bulk = 0, ess_tail = 0)
   interval <- sprintf(" (%s%% intervals)", 100 * x$level)
   for (heading in names(sections)) {
     rows <- x$kinds %in% sections[[heading]]
     if (!any(rows)) next
-    print_table(shown[rows, ], paste0(heading, interval), c(2, rhat = 3, ess_bulk = 0, ess_tail = 0))
+    print_table(shown[rows, ], paste0(heading, interval), digits)
     interval <- ""
   }
   if (!is.null(x$meanModalProbability)) {

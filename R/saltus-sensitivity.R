@@ -23,7 +23,7 @@ checkPrior <- function(fit, prior = NULL, threshold = 0.5, seed = NULL,
   model$prior <- complete_prior(prior %||% wider_prior(model$prior), nlevels(model$items$dimension))
   refit <- estimate_saltus(model, fitted_persons(fit), fit$control, seed, threads)
   if (!refit$converged) {
-    warn_saltus("The chains under the other prior have not converged, so small shifts may be noise.")
+    warn_saltus("The chains under the other prior have not converged, so shifts may be noise.")
   }
   table <- tidy(fit)[c("term", "estimate", "std.error")]
   table$alternative <- unname(refit$coefficients)

@@ -24,7 +24,9 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
   all <- list(
     series("{size} classes", "categorical", "lca", between(2, classes), ordinal = FALSE),
     if (polytomous) {
-      series("{size} classes, ordinal items", "categorical", "lca", between(2, classes), ordinal = TRUE)
+      series("{size} classes, ordinal items", "categorical", "lca", between(2, classes),
+        ordinal = TRUE
+      )
     },
     nodes("{size} ordered classes", "located", between(3, classes), "free"),
     nodes("{size} ordered Rasch classes", "located", between(2, classes), "equal"),
@@ -34,7 +36,9 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
     nodes("{size} classes with a 2PL trait", "mixture", between(2, classes), "free"),
     nodes("{size} classes with a Rasch trait", "mixture", between(2, classes), "equal"),
     if (!is.null(saltus_items)) {
-      series("Saltus, {size} stages", "mixed", "saltus", max(saltus_items$group), items = saltus_items)
+      series("Saltus, {size} stages", "mixed", "saltus", max(saltus_items$group),
+        items = saltus_items
+      )
     }
   )
   Filter(length, all)
@@ -61,7 +65,8 @@ lca_engine <- function() {
   list(
     fit = function(candidate, responses, start = NULL) {
       ordinal <- rep(candidate$ordinal, length(responses$coding))
-      problem <- lca_problem(responses, list(classes = candidate$size, ordinal = ordinal, bayes = 1))
+      model <- list(classes = candidate$size, ordinal = ordinal, bayes = 1)
+      problem <- lca_problem(responses, model)
       found <- if (is.null(start)) {
         lca_estimate(problem, 5L * candidate$size, 20L * candidate$size)
       } else {
@@ -95,11 +100,13 @@ mirt_engine <- function() {
 
 saltus_engine <- function() {
   persons_of <- function(model, responses) {
-    saltus_persons(model, responses$codes, responses$weights, new_table(list(), nrow(responses$codes)))
+    no_covariates <- new_table(list(), nrow(responses$codes))
+    saltus_persons(model, responses$codes, responses$weights, no_covariates)
   }
   list(
     fit = function(candidate, responses, start = NULL) {
-      model <- new_saltus_model(candidate$items, category_counts(responses$coding) - 1L, itemType = "pcm")
+      steps <- category_counts(responses$coding) - 1L
+      model <- new_saltus_model(candidate$items, steps, itemType = "pcm")
       persons <- persons_of(model, responses)
       mode <- refit_mode(list(model = model, control = list(starts = 6L)), persons)
       list(

@@ -6,7 +6,8 @@ glance.saltus_structures <- function(x, ...) {
   counts <- x$calibration
   data.frame(
     verdict = x$verdict, best = x$table$model[which.min(x$table$BIC)], lead = x$lead,
-    ccfi = x$taxometrics$ccfi, power = if (is.null(counts)) NA_real_ else sum(diag(counts)) / sum(counts),
+    ccfi = x$taxometrics$ccfi,
+    power = if (is.null(counts)) NA_real_ else sum(diag(counts)) / sum(counts),
     nobs = x$nobs, converged = x$converged
   )
 }
@@ -16,10 +17,10 @@ summary.saltus_structures <- function(object, ...) object
 
 #' @export
 print.saltus_structures <- function(x, ...) {
-  sizes <- category_counts(x$responses$coding)
+  types <- ifelse(category_counts(x$responses$coding) == 2, "binary", "ordered")
   print_title("Kinds or continua?", c(
     Persons = format_persons(x$responses),
-    Items = format_items(names(sizes), ifelse(sizes == 2, "binary", "ordered"), x$responses$dropped),
+    Items = format_items(names(types), types, x$responses$dropped),
     Verdict = x$verdict
   ))
   print_note(explain_verdict(x))
@@ -32,7 +33,7 @@ print.saltus_structures <- function(x, ...) {
   print_note(c(explain_convergence(x), explain_taxometrics(x$taxometrics)))
   if (!is.null(x$calibration)) {
     print_table(
-      data.frame(`simulated from` = x$table$model[best_of_each_kind(x$table)], x$calibration, check.names = FALSE),
+      data.frame(truth = x$table$model[best_of_each_kind(x$table)], x$calibration),
       "Calibration: verdicts on simulated data of this size"
     )
     print_note(sprintf(
@@ -58,7 +59,7 @@ explain_verdict <- function(x) {
       " BIC favours \"%s\" by %s%.1f over the best model of another kind, \"%s\"", ranked$model[1],
       if (x$lead < 4) "only " else "", x$lead, rival$model
     ),
-    if (!is.null(x$overrules)) sprintf(", but \"%s\" predicts new persons clearly better", x$overrules),
+    if (!is.null(x$overrules)) sprintf(", but \"%s\" predicts clearly better", x$overrules),
     ".",
     if (length(x$stopped) > 0) {
       sprintf(" A model larger than \"%s\" might catch up: raise classes or factors.", x$stopped[1])

@@ -15,7 +15,8 @@ node_form <- function(shape, size, responses, components, slopes = "free") {
   }
   information <- sum(steps * (steps + 2)) / 6
   step <- if (two_traits) 1.5 / sqrt(1 + information / 2) else 1 / sqrt(1 + information)
-  list(shape = shape, size = size, fixed = fixed, step = min(max(step, 0.04 * (1 + 4 * two_traits)), 0.45))
+  finest <- if (two_traits) 0.2 else 0.04
+  list(shape = shape, size = size, fixed = fixed, step = min(max(step, finest), 0.45))
 }
 
 # The loadings of the first two principal components.
@@ -40,8 +41,8 @@ node_start <- function(form, answers, components) {
   if (form$shape == "located") loadings <- 2.5 * loadings
   shifts <- if (form$shape == "mixture") seq_len(size)[-1]
   for (g in shifts) {
-    loadings[g, ] <- (components %*% stats::rnorm(2, 0, c(2, 5)) + stats::rnorm(length(steps), 0, 0.2)) /
-      sqrt(steps)
+    direction <- components %*% stats::rnorm(2, 0, c(2, 5))
+    loadings[g, ] <- (direction + stats::rnorm(length(steps), 0, 0.2)) / sqrt(steps)
   }
   centre <- colSums(loadings[shifts, , drop = FALSE]) / size
   intercepts <- lapply(seq_along(steps), function(j) {

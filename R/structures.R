@@ -12,8 +12,9 @@
 #'   inside each; and the Saltus model, when `Q` or `itemGroup` is given.
 #'
 #' The ordered classes and the skewed traits also come in Rasch forms, with one slope for all items,
-#' so that no kind wins by thrift alone. Each sort of model grows until its BIC rises. Items with more than two categories are graded in
-#' the normal-trait models, and follow adjacent-category logits in the others.
+#' so that no kind wins by thrift alone. Each sort of model grows until its BIC rises.
+#' Items with more than two categories are graded in the normal-trait models, and follow
+#' adjacent-category logits in the others.
 #'
 #' @section The verdict:
 #' The kind of the model with the lowest BIC wins if it passes three tests. Otherwise the verdict is
@@ -34,7 +35,7 @@
 #'
 #' @section Calibration:
 #' `reps` data sets of the same size, with the same missing answers, are simulated from the best
-#' model of each kind. The three best models are refitted to each, and the verdict's rule is applied.
+#' model of each kind. Those three models are refitted to each, and the same rule is applied.
 #' The table shows how often it finds the kind that the data came from.
 #'
 #' @section Limits:
@@ -53,10 +54,10 @@
 #'
 #'   `tidy()` gives a row for each candidate: its `model`, `kind`, `npar`, `logLik`, `BIC` and
 #'   cross-validated `logScore`; `deltaBIC` and `deltaLogScore`, its differences from the model with
-#'   the lowest BIC; `std.error`, that of `deltaLogScore`; and `lastGain`, the fall in BIC on reaching a model
-#'   that was the largest allowed. `glance()` gives the `verdict`, the
-#'   `best` model, its BIC `lead` over the other kinds, the `ccfi`, and `power`, the share of
-#'   calibration data sets that got the right verdict.
+#'   the lowest BIC; `std.error`, that of `deltaLogScore`; and `lastGain`, the fall in BIC on
+#'   reaching a model that was the largest allowed. `glance()` gives the `verdict`, the `best`
+#'   model, its BIC `lead` over the other kinds, the `ccfi`, and `power`, the share of calibration
+#'   data sets that got the right verdict.
 #' @seealso `vignette("structures")`
 #' @examples
 #' answers <- drvSim[1:300, 1:12]
@@ -70,9 +71,11 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
   factors <- max(check_count(factors, max = 10, several = TRUE))
   folds <- check_count(folds, 2, 20)
   reps <- check_count(reps, 0, 1e5)
+  data <- as_table(data)
   given <- as_responses(data, items, weights, min_items = 5)
   responses <- one_row_per_person(given)
-  stages <- structure_stages(Q, itemGroup, given, select_items(as_table(data), items, named_column(weights, as_table(data))))
+  columns <- select_items(data, items, named_column(weights, data))
+  stages <- structure_stages(Q, itemGroup, responses, columns)
   series <- candidate_series(responses, classes, factors, stages)
   seed <- resolve_seed(seed)
 
@@ -83,7 +86,9 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
   new_fit(c(judgement, list(
     table = table, scores = fitted$scores, folds = folds,
     taxometrics = structure_taxometrics(responses, fitted$candidates, seed, threads),
-    calibration = if (reps > 0) calibrate_structures(finalists, responses, folds, reps, seed, threads),
+    calibration = if (reps > 0) {
+      calibrate_structures(finalists, responses, folds, reps, seed, threads)
+    },
     nobs = nrow(responses$codes), converged = all(table$converged[best_of_each_kind(table)]),
     responses = given, call = match.call()
   )), "saltus_structures")
@@ -91,7 +96,7 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
 
 structure_kinds <- c("categorical", "dimensional", "mixed")
 
-# Sorted, so that neither the order of the rows nor a frequency table changes the folds.
+# Sorted, so that neither the order of rows and columns nor a frequency table changes the result.
 one_row_per_person <- function(responses) {
   check_limit(length(responses$coding), 100, "items", "data")
   check_limit(sum(responses$weights), 1e6, "persons", "data")
@@ -104,6 +109,8 @@ one_row_per_person <- function(responses) {
       i = "At least 50 are needed, and several hundred are advised."
     ))
   }
+  responses$coding <- responses$coding[sort_text(names(responses$coding))]
+  responses$codes <- responses$codes[, names(responses$coding)]
   sorted <- do.call(order, unname(as.data.frame(responses$codes)))
   responses <- subset_responses(responses, rep(sorted, responses$weights[sorted]))
   responses$weights[] <- 1
@@ -121,7 +128,7 @@ structure_stages <- function(Q, itemGroup, responses, columns) {
     read_item_table(Q, itemGroup)
   }
   table <- match_item_table(table, columns, subset = TRUE, dropped = responses$dropped)
-  finish_item_table(table[!table$item %in% responses$dropped, ], NULL)
+  finish_item_table(table[match(names(responses$coding), table$item), ], NULL)
 }
 
 # Every series is one task, and all use the same folds.

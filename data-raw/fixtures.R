@@ -3,11 +3,12 @@
 library(saltus)
 
 answers <- drvSim[1:150, 1:8]
+scores <- simulateIndicators(n = 300, k = 3, seed = 1)
 fits <- list(
-  saltus = suppressWarnings(fitSaltusMD(answers, drvItems[1:8, 1:4], chains = 2, draws = 50, seed = 1)),
+  saltus = suppressWarnings(fitSaltusMD(answers, drvItems[1:8, 1:4], draws = 25, seed = 1)),
   saltusML = fitSaltus(answers, drvItems$group[1:8], method = "ml", seed = 1),
   lca = fitLCA(answers, 2, seed = 1),
-  taxo = fitTaxometrics(simulateIndicators(n = 300, k = 3, seed = 1), "group", samples = 10, seed = 1),
+  taxo = fitTaxometrics(scores, "group", samples = 10, seed = 1),
   mirt = fitMIRT(fciSim[1:300, 1:8], seed = 1)
 )
 saved <- lapply(fits, function(fit) list(fit = fit, predicted = predict(fit), table = tidy(fit)))

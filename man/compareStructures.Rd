@@ -51,10 +51,10 @@ A list of class \code{saltus_structures}, with \code{print()} and \code{plot()} 
 
 \code{tidy()} gives a row for each candidate: its \code{model}, \code{kind}, \code{npar}, \code{logLik}, \code{BIC} and
 cross-validated \code{logScore}; \code{deltaBIC} and \code{deltaLogScore}, its differences from the model with
-the lowest BIC; \code{std.error}, that of \code{deltaLogScore}; and \code{lastGain}, the fall in BIC on reaching a model
-that was the largest allowed. \code{glance()} gives the \code{verdict}, the
-\code{best} model, its BIC \code{lead} over the other kinds, the \code{ccfi}, and \code{power}, the share of
-calibration data sets that got the right verdict.
+the lowest BIC; \code{std.error}, that of \code{deltaLogScore}; and \code{lastGain}, the fall in BIC on
+reaching a model that was the largest allowed. \code{glance()} gives the \code{verdict}, the \code{best}
+model, its BIC \code{lead} over the other kinds, the \code{ccfi}, and \code{power}, the share of calibration
+data sets that got the right verdict.
 }
 \description{
 Fits three kinds of model to the same items, puts them on one scale, and gives one verdict.
@@ -72,8 +72,9 @@ inside each; and the Saltus model, when \code{Q} or \code{itemGroup} is given.
 }
 
 The ordered classes and the skewed traits also come in Rasch forms, with one slope for all items,
-so that no kind wins by thrift alone. Each sort of model grows until its BIC rises. Items with more than two categories are graded in
-the normal-trait models, and follow adjacent-category logits in the others.
+so that no kind wins by thrift alone. Each sort of model grows until its BIC rises.
+Items with more than two categories are graded in the normal-trait models, and follow
+adjacent-category logits in the others.
 }
 
 \section{The verdict}{
@@ -102,7 +103,7 @@ they fail, the result says why and has no CCFI.
 \section{Calibration}{
 
 \code{reps} data sets of the same size, with the same missing answers, are simulated from the best
-model of each kind. The three best models are refitted to each, and the verdict's rule is applied.
+model of each kind. Those three models are refitted to each, and the same rule is applied.
 The table shows how often it finds the kind that the data came from.
 }
 

@@ -10,7 +10,21 @@ namespace {
 
 // Turns class x cell log weights into probabilities in place, and stores the log of each sum.
 SALTUS_INLINE void softmax_by_cell(Pack* table, int classes, int width, Pack* log_sums) {
-  for (int c = 0; c < width; ++c) {
+  // Two classes need one exponential, not two. Short loops let more cells overlap in the processor.
+  for (int c = 0; classes == 2 && c < width; ++c) {
+    const Pack base = pack_max(table[c], table[width + c] - 80.0);
+    const Pack odds = pack_exp(table[width + c] - base, -80);
+    log_sums[c] = base;
+    table[width + c] = odds;
+  }
+  for (int c = 0; classes == 2 && c < width; ++c) {
+    const Pack sum = 1.0 + table[width + c];
+    const Pack share = 1.0 / sum;
+    log_sums[c] += pack_log(sum);
+    table[c] = share;
+    table[width + c] *= share;
+  }
+  for (int c = 0; classes != 2 && c < width; ++c) {
     Pack top = table[c];
     for (int g = 1; g < classes; ++g) top = pack_max(top, table[g * width + c]);
     Pack sum = 0.0;
@@ -25,9 +39,14 @@ SALTUS_INLINE void softmax_by_cell(Pack* table, int classes, int width, Pack* lo
 }
 
 SALTUS_INLINE double dot(const Packs& a, const Packs& b) {
-  Pack sum = 0.0;
-  for (std::size_t c = 0; c < a.size(); ++c) sum += a[c] * b[c];
-  return lane_sum(sum);
+  const std::size_t half = a.size() / 2;
+  Pack low = a.size() % 2 == 1 ? a.back() * b.back() : Pack(0.0);
+  Pack high = 0.0;
+  for (std::size_t c = 0; c < half; ++c) {
+    low += a[c] * b[c];
+    high += a[half + c] * b[half + c];
+  }
+  return lane_sum(low + high);
 }
 
 }  // namespace
@@ -69,10 +88,12 @@ SALTUS_INLINE void Likelihood::add_class_terms(const Parameters& parameters, int
   Pack* terms = &posterior_[g * width];
   const double* logs = values_of(by_joint_.data());
   const int* joint_of = cells_.joint_of.data();
-  terms[width - 1] = 0.0;
-  for (int c = 0; c < cells_.count; ++c) values_of(terms)[c] = logs[joint_of[c]];
+  const Pack* log_prior = &log_prior_[g * prior_width_];
   const int stride = prior_width_ > 1 ? 1 : 0;
-  for (int c = 0; c < width; ++c) terms[c] += log_prior_[g * prior_width_ + c * stride];
+  for (int c = 0; c < width; ++c, joint_of += Pack::kLanes) {
+    terms[c] = log_prior[c * stride] +
+               Pack(logs[joint_of[0]], logs[joint_of[1]], logs[joint_of[2]], logs[joint_of[3]]);
+  }
   for (int at = shape_.tau_at(0, 1, 0); g > 0 && at < shape_.tau_at(1, 0, 0); ++at) {
     const Pack tau = parameters.tau[shape_.tau_at(g, 0, 0) + at];
     const Pack* scores = cells_.group_scores[at].data();
@@ -102,8 +123,12 @@ SALTUS_INLINE void Likelihood::differentiate_class(int g, Parameters& gradient) 
   for (int c = 0; c < width; ++c) persons_[c] = cells_.weights[c] * posterior_[g * width + c];
   for (Pack& pack : by_joint_) pack = 0.0;
   double* totals = values_of(by_joint_.data());
-  const int* joint_of = cells_.joint_of.data();
-  for (int c = 0; c < cells_.count; ++c) totals[joint_of[c]] += values_of(persons_.data())[c];
+  const double* persons = values_of(persons_.data());
+  for (int j = 0, c = 0; j < cells_.joint_count; ++j) {
+    double sum = 0;
+    for (const int end = cells_.first_cell[j + 1]; c < end; ++c) sum += persons[c];
+    totals[j] = sum;
+  }
   if (g == 0) return;
   for (int at = shape_.tau_at(0, 1, 0); at < shape_.tau_at(1, 0, 0); ++at) {
     gradient.tau[shape_.tau_at(g, 0, 0) + at] = dot(persons_, cells_.group_scores[at]);

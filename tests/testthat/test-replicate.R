@@ -29,11 +29,14 @@ test_that("two cluster workers give the sequential results, on one thread each, 
   withr::defer(future::plan(previous))
   expect_equal(studies(), expected)
 
-  describe <- function(i) if (i == 3) stop("no luck") else c(Sys.getpid(), getOption("saltus.threads"))
+  describe <- function(i) {
+    if (i == 3) stop("no luck") else c(Sys.getpid(), getOption("saltus.threads"))
+  }
   environment(describe) <- baseenv()
   updates <- 0
+  withr::local_options(progressr.enable = TRUE)
   expect_warning(class = "saltus_warning", withCallingHandlers(
-    runs <- withr::with_options(list(progressr.enable = TRUE), run_replicates(6, describe, 1, 2, "")),
+    runs <- run_replicates(6, describe, 1, 2, ""),
     progression = function(condition) updates <<- updates + (condition$type == "update")
   ))
   workers <- do.call(rbind, runs$results)

@@ -10,7 +10,8 @@ test_that("every form of the item table gives the same fit", {
   ))
   expect_equal(coef(quick_saltus(Q = table[24:1, ])), expected)
   expect_equal(coef(quick_saltus(Q = table[-1])), expected)
-  expect_equal(coef(quick_saltus(Q = data.frame(table[-1], row.names = table$item)[24:1, ])), expected)
+  by_row_names <- data.frame(table[-1], row.names = table$item)
+  expect_equal(coef(quick_saltus(Q = by_row_names[24:1, ])), expected)
   expect_equal(coef(quick_saltus(Q = pattern, itemGroup = table$group)), expected)
   by_name <- setNames(table$group, table$item)[c(2:24, 1)]
   expect_equal(coef(quick_saltus(Q = named[24:1, ], itemGroup = by_name)), expected)
@@ -33,7 +34,8 @@ test_that("faulty item tables are refused with the items or terms at fault", {
   pattern[3, ] <- 1
   expect_refusal(refuse(pattern, itemGroup = drvItems$group), "CO_NE_AC", "exactly one")
   expect_refusal(refuse(rbind(drvItems, drvItems[3, ])), "CO_NE_AC", "more than one row")
-  expect_refusal(refuse(transform(drvItems, group = ifelse(dimension == "NN", 2, group))), "NN", "group 1")
+  unanchored <- transform(drvItems, group = ifelse(dimension == "NN", 2, group))
+  expect_refusal(refuse(unanchored), "NN", "group 1")
   expect_refusal(refuse(transform(drvItems, copy = content)), "copyAB", "collinear")
   expect_refusal(refuse(drvItems[-1, -1]), "23 rows", "24 items")
   expect_refusal(refuse(drvItems[-1, ]), "CO_NE_MP", "items =")

@@ -21,7 +21,7 @@ test_that("class and trait covariates are recovered, whatever their units", {
   expect_equal(predict(scaled), predict(fit), tolerance = 1e-4)
 
   data$version[3] <- NA
-  expect_warning(fit <- quick_saltus(data, twelve, items = 1:12, traitCovariates = ~version), "1 row")
+  expect_warning(fit <- quick_saltus(data[-13], twelve, traitCovariates = ~version), "1 row")
   expect_equal(nobs(fit), 1999)
   expect_equal(which(is.na(predict(fit, type = "class"))), 3)
   expect_true(is.na(predict(fit, data[3, ], type = "class")))
@@ -39,7 +39,8 @@ test_that("partial-credit steps are recovered", {
 })
 
 test_that("discriminations are recovered", {
-  data <- simulateSaltus(3000, twelve, a = rep(sqrt(c(0.4, 1, 1.6)), 4), sd = 1.2, mu = 0.5, seed = 3)
+  slopes <- rep(sqrt(c(0.4, 1, 1.6)), 4)
+  data <- simulateSaltus(3000, twelve, a = slopes, sd = 1.2, mu = 0.5, seed = 3)
   expect_recovers(quick_saltus(data, twelve, itemType = "2pl"), data, "^a\\[|^tau|^sd")
   skip_on_cran()
   expect_recovers(fitSaltusMD(data, twelve, itemType = "2pl", seed = 1), data, "^a\\[|^tau")

@@ -66,9 +66,10 @@ test_that("a clear case of each kind gets its verdict", {
   class <- sample(3, 600, replace = TRUE)
   profiles <- rbind(rep(0.15, 12), rep(c(0.15, 0.85), 6), rep(0.85, 12))
   trait <- (rgamma(600, 4) - 4) / 2
+  logits <- outer(1.8 * trait, seq(-2, 2, length.out = 12), "+")
   cases <- list(
     categorical = matrix(rbinom(7200, 1, profiles[class, ]), 600),
-    dimensional = matrix(rbinom(7200, 1, plogis(outer(1.8 * trait, seq(-2, 2, length = 12), "+"))), 600),
+    dimensional = matrix(rbinom(7200, 1, plogis(logits)), 600),
     mixed = drvSim
   )
   for (kind in names(cases)) {
@@ -78,8 +79,9 @@ test_that("a clear case of each kind gets its verdict", {
 
 test_that("the result has a row per model, a calibration, a printout and a plot", {
   skip_on_cran()
+  groups <- setNames(drvItems$group, drvItems$item)[1:12]
   compare <- function(data, ...) {
-    compareStructures(data, ..., itemGroup = drvItems$group[1:12], classes = 4, factors = 1, seed = 1)
+    compareStructures(data, ..., itemGroup = groups, classes = 4, factors = 1, seed = 1)
   }
   data <- drvSim[1:12]
   data[1:20, 3] <- NA
@@ -93,7 +95,7 @@ test_that("the result has a row per model, a calibration, a printout and a plot"
   expect_equal(result$calibration["mixed", "mixed"], 3)
   expect_output(print(result), "both in kind and in degree.*Calibration")
   expect_plot(plot(result))
-  expect_equal(tidy(compare(data[418:1, ], reps = 0, threads = 1)), table)
+  expect_equal(tidy(compare(data[418:1, 12:1], reps = 0, threads = 1)), table)
 })
 
 test_that("a small lead, a loss in cross-validation or a rival cut short is ambiguous", {
