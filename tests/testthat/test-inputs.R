@@ -1,0 +1,185 @@
+# Awkward tables, given to every family through its exported function.
+
+inputs_answers <- local({
+  answers <- drvSim[c(1, 4, 5, 8, 2, 3)]
+  answers[cbind(c(3, 9), c(2, 5))] <- NA
+  answers
+})
+
+inputs_fitters <- list(
+  saltus = function(data, ...) {
+    fitSaltus(data, c(1, 1, 1, 1, 2, 2), classes = 1, method = "ml", starts = 1, seed = 1, ...)
+  },
+  lca = function(data, ...) fitLCA(data, 2, starts = 4, seed = 1, ...),
+  taxometrics = function(data, ...) {
+    fitTaxometrics(data, baseRate = 0.5, procedures = "mambac", samples = 10, seed = 1, ...)
+  },
+  mirt = function(data, ...) fitMIRT(data, seed = 1, ...),
+  structures = function(data, ...) {
+    compareStructures(data, classes = 2, factors = 1, folds = 2, reps = 0, seed = 1, ...)
+  }
+)
+
+inputs_fit <- function(family, data, ...) {
+  suppressWarnings(inputs_fitters[[family]](data, ...), classes = "saltus_warning")
+}
+
+inputs_estimates <- function(family, data, ...) {
+  fit <- inputs_fit(family, data, ...)
+  unname(c(nobs(fit), if (family == "structures") tidy(fit)$logLik else coef(fit)))
+}
+
+inputs_recode <- function(recode) {
+  replace(inputs_answers, TRUE, lapply(inputs_answers, recode))
+}
+
+expect_clean_result <- function(tables, families = names(inputs_fitters)) {
+  for (family in families) {
+    clean <- inputs_estimates(family, inputs_answers)
+    for (name in names(tables)) {
+      found <- inputs_estimates(family, tables[[name]])
+      expect_equal(found, clean, tolerance = 1e-4, label = paste(family, name))
+    }
+  }
+}
+
+test_that("words from any reader of text files give the clean result in every family", {
+  skip_on_cran()
+  for (package in c("data.table", "readr")) skip_if_not_installed(package)
+  words <- inputs_recode(function(x) ifelse(x == 1, c("yes", "Yes "), c(" NO", "no")))
+  file <- withr::local_tempfile(fileext = ".csv")
+  write.csv(rbind(words, NA), file, row.names = FALSE)
+  expect_clean_result(list(
+    read.csv = read.csv(file, stringsAsFactors = TRUE),
+    fread = data.table::fread(file, na.strings = ""),
+    readr = readr::read_csv(file, show_col_types = FALSE)
+  ))
+})
+
+test_that("SPSS and Stata files give the clean result in every family", {
+  skip_on_cran()
+  skip_if_not_installed("haven")
+  sav <- withr::local_tempfile(fileext = ".sav")
+  dta <- withr::local_tempfile(fileext = ".dta")
+  haven::write_sav(path = sav, inputs_recode(function(x) {
+    haven::labelled_spss(replace(2 - x, is.na(x), 3), c(Yes = 1, No = 2, Refused = 3), na_values = 3)
+  }))
+  haven::write_dta(path = dta, inputs_recode(function(x) {
+    haven::labelled(ifelse(is.na(x), haven::tagged_na("a"), x), c(wrong = 0, right = 1))
+  }))
+  spss <- haven::read_sav(sav, user_na = TRUE)
+  expect_clean_result(list(spss = spss, stata = haven::read_dta(dta)))
+  for (family in setdiff(names(inputs_fitters), "lca")) {
+    expect_refusal(inputs_fit(family, haven::as_factor(spss)), "\"Refused\"", "row 3", "NA")
+  }
+})
+
+test_that("Excel sheets are read as plain tables, and title rows are recognised", {
+  skip_if_not_installed("readxl")
+  items <- c("vs", "am", "gear", "cyl")
+  sheet <- readxl::read_excel(readxl::readxl_example("datasets.xlsx"), "mtcars")
+  expect_identical(as_responses(sheet, items), as_responses(datasets::mtcars, items))
+  titled <- readxl::read_excel(readxl::readxl_example("deaths.xlsx"), .name_repair = "minimal")
+  expect_refusal(fitLCA(titled, 2), "misread", "skip")
+})
+
+test_that("a frequency table gives the clean result in every family", {
+  skip_on_cran()
+  counts <- as.data.frame(table(inputs_answers, useNA = "ifany"))
+  for (family in names(inputs_fitters)) {
+    expect_equal(
+      inputs_estimates(family, counts, weights = "Freq"), inputs_estimates(family, inputs_answers),
+      tolerance = 1e-4, label = family
+    )
+  }
+})
+
+test_that("a column that `weights` copies is not an item", {
+  data <- cbind(inputs_answers, n = 1:2)
+  expect_named(inputs_fit("lca", data, weights = data$n)$probabilities, names(inputs_answers))
+})
+
+test_that("every family refuses the same faulty tables, and names the cause", {
+  answers <- inputs_answers
+  faults <- list(
+    list(replace(answers, cbind(7, 3), 9), c(names(answers)[3], "9", "row 7")),
+    list(cbind(answers, id = 1:418), c("\"id\"", "items =")),
+    list(cbind(answers, day = as.Date("2020-01-01") + 0:1), c("\"day\"", "dates", "items =")),
+    list(setNames(answers, rep(c("a", "b"), 3)), "more than one column"),
+    list(data.frame(`a;b` = c("0;1", "1;1"), check.names = FALSE), "misread"),
+    list(table(answers[1:2]), "weights = \"Freq\"")
+  )
+  for (family in names(inputs_fitters)) {
+    for (fault in faults) expect_refusal(inputs_fit(family, fault[[1]]), fault[[2]])
+  }
+  expect_refusal(inputs_fit("lca", answers[1, ]), "one row", "blank.lines.skip")
+})
+
+test_that("text in the wrong encoding is named, unless its column is not used", {
+  skip_if_not(l10n_info()[["UTF-8"]])
+  latin <- rawToChar(as.raw(c(0x74, 0x72, 0xe8, 0x73)))
+  data <- cbind(inputs_answers, note = c(latin, "bien"))
+  expect_refusal(as_responses(data), "\"note\"", "tr<e8>s", "encoding")
+  expect_refusal(as_responses(setNames(data, c(latin, 2:7))), "header", "encoding")
+  expect_identical(as_responses(data, 1:6), as_responses(inputs_answers))
+})
+
+test_that("an accent is the same however it is stored", {
+  table <- data.frame(town = c("Besan\u00e7on", "Besanc\u0327on", "Besan\u00e7on", "Lyon"))
+  design <- build_design(~town, table, "covariates")
+  expect_equal(design$x[, -1], c(0, 0, 0, 1))
+  expect_equal(apply_design(design$recipe, table[2, , drop = FALSE]), design$x[2, , drop = FALSE])
+  expect_equal(match_item_names(c("e\u0301 1", "B_2"), c("b 2", "\u00e9.1"), "Q"), 2:1)
+})
+
+test_that("64-bit integers keep their values", {
+  skip_if_not_installed("bit64")
+  table <- data.frame(income = bit64::as.integer64(c(3e9, NA, -5)))
+  expect_equal(build_design(~income, table, "covariates")$x[, "income"], c(3e9, NA, -5))
+})
+
+test_that("a column that was left out needs no row in the item table", {
+  columns <- c(drvItems$item, "V25")
+  for (Q in list(drvItems, drvItems[-1])) {
+    table <- match_item_table(read_item_table(Q), columns, FALSE, dropped = "V25")
+    expect_equal(table$item, drvItems$item)
+  }
+})
+
+test_that("sizes past a limit are refused before any work", {
+  wide <- matrix(0:1, 52, 1001)
+  for (family in c("taxometrics", "mirt", "structures")) {
+    expect_error(inputs_fit(family, wide), class = "saltus_error_limit")
+  }
+  expect_refusal(fitSaltus(wide, rep_len(1:2, 1001)), "limit is 1000")
+  people <- cbind(inputs_answers[rep(1:418, 3), ], id = paste0("p", 1:1254))
+  expect_refusal(inputs_fit("lca", people, covariates = ~id), "\"id\"", "like an ID")
+  withr::local_options(saltus.memory = 1e-6)
+  for (family in c("lca", "taxometrics", "mirt")) {
+    expect_refusal(inputs_fit(family, inputs_answers), "GB", "saltus.memory")
+  }
+  expect_refusal(fitSaltusMD(drvSim, drvItems, starts = 1), "GB", "saltus.memory")
+})
+
+test_that("small odd tables end in a printable result or a saltus error in the helper functions", {
+  skip_on_cran()
+  withr::local_seed(1)
+  helpers <- list(
+    taxometricCurves, itemCorrelations, function(data) parallelAnalysis(data, reps = 20),
+    function(data) checkIndicators(data, baseRate = 0.3), function(data) classifyCases(data, 0.3)
+  )
+  finished <- 0
+  for (case in 1:25) {
+    n <- sample(c(1, 3, 12, 110, 150), 1)
+    trait <- rnorm(n, sd = sample(c(0, 1, 30), 1))
+    data <- matrix(rbinom(n * sample(6, 1), sample(4, 1), plogis(trait)), n)
+    data[runif(length(data)) < sample(c(0, 0.1, 0.6), 1)] <- NA
+    for (helper in helpers) {
+      expect_no_warning(finished <- finished + tryCatch(
+        length(capture.output(suppressWarnings(helper(data), classes = "saltus_warning"))) > 0,
+        saltus_error = function(error) FALSE
+      ))
+    }
+  }
+  expect_gt(finished, 25)
+})
