@@ -49,7 +49,7 @@ check_all_answers <- function(x, values, labels, name) {
     abort_saltus(c(
       "Item {.val {name}} has {.val {labels[odd]}} (first in row {match(values[odd], x)}), which is
        neither lower nor higher than its other answers.",
-      i = "If that means missing, set it to {.code NA}. To score it, make the item an ordered factor."
+      i = "If that means missing, set it to {.code NA}. To score it, use an ordered factor."
     ))
   }
 }

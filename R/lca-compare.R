@@ -101,9 +101,7 @@ lca_one_step_row <- function(fit, setup, seed, threads) {
 
 lca_one_step_result <- function(coefficients, vcov, converged, has_se = TRUE) {
   if (!converged || (has_se && anyNA(vcov))) {
-    warn_saltus(
-      "The one-step model has not converged to a proper maximum, so do not trust its row.", "boundary"
-    )
+    warn_saltus("The one-step model has not converged, so do not trust its row.", "boundary")
   }
   list(
     assignment = "one-step", correction = "ML", coefficients = coefficients, vcov = vcov,

@@ -70,9 +70,10 @@ Rcpp::List describe(const Model& model, const Values& theta, bool simd) {
 }
 
 // `contrasts` has a row for each combination of the class logits that is to be reported.
-Rcpp::List uncertainty(const Point& point, const Matrix& information, const Matrix& contrasts) {
+Rcpp::List uncertainty(const Point& point, const Matrix& information, const Matrix& contrasts,
+                       Runner& runner) {
   const double smallest = 1e-5 * std::min(1.0, point.model.data.total / 100);
-  const Covariance covariance = invert_information(information, smallest);
+  const Covariance covariance = invert_information(information, smallest, runner);
   std::vector<SparseVector> gradients = point.reported_gradients();
   for (int k = 0; k < contrasts.rows(); ++k) {
     // Rows have unit length here, so that the units of a covariate cannot matter.
@@ -128,7 +129,7 @@ Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options,
     Matrix information;
     found.converged = polish(model, theta, information, runner);
     const Point point(model, theta, runner.simd());
-    covariance = uncertainty(point, information, as_matrix(options["contrasts"]));
+    covariance = uncertainty(point, information, as_matrix(options["contrasts"]), runner);
   }
   return Rcpp::List::create(
       Rcpp::Named("point") = describe(model, theta, runner.simd()),

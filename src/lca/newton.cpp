@@ -7,15 +7,32 @@ namespace saltus::lca {
 namespace {
 
 // The Newton step under the smallest ridge that makes the information positive definite.
-Vector ridged_step(Matrix information, const Vector& gradient, double ridge) {
+Vector ridged_step(Matrix information, const Vector& gradient, double ridge, Runner& runner) {
   Matrix lower;
   for (int attempt = 0; attempt < 12; ++attempt, ridge *= 30) {
+    runner.poll();
     information.diagonal().array() += ridge;
     if (cholesky(information, lower)) {
       return solve_lower_transposed(lower, solve_lower(lower, gradient));
     }
   }
   return gradient / ridge;
+}
+
+// (LL')^-1 by blocks of columns, which skips the zeros of L^-1 and lets the user interrupt.
+Matrix cholesky_inverse(const Matrix& lower, Runner& runner) {
+  constexpr Eigen::Index kBlock = 128;
+  const Eigen::Index size = lower.rows();
+  Matrix inverse(size, size);
+  for (Eigen::Index first = 0; first < size; first += kBlock) {
+    runner.poll();
+    const Eigen::Index rest = size - first;
+    const Eigen::Index width = std::min(kBlock, rest);
+    const Matrix corner = lower.bottomRightCorner(rest, rest);
+    inverse.block(first, first, rest, width) =
+        solve_lower_transposed(corner, solve_lower(corner, Matrix::Identity(rest, width)));
+  }
+  return inverse.selfadjointView<Eigen::Lower>();
 }
 
 // x G', for the matrix G with the given sparse rows.
@@ -39,7 +56,7 @@ bool polish(const Model& model, Values& theta, Matrix& information, Runner& runn
   for (int step = 0;; ++step) {
     const Point point(model, theta, runner.simd());
     point.derivatives(runner, gradient, information);
-    const Vector move = ridged_step(information, gradient, 1e-12 * model.data.total);
+    const Vector move = ridged_step(information, gradient, 1e-12 * model.data.total, runner);
     const double gain = move.dot(gradient) / 2;
     const double rounding = 1e-14 * (1 + std::abs(point.value));
     if (gain < 10 * rounding) return true;
@@ -54,12 +71,12 @@ bool polish(const Model& model, Values& theta, Matrix& information, Runner& runn
   }
 }
 
-Covariance invert_information(const Matrix& information, double smallest) {
+Covariance invert_information(const Matrix& information, double smallest, Runner& runner) {
   const Eigen::Index size = information.rows();
   Matrix lower;
   if (cholesky(information, lower)) {
-    const Matrix root = solve_lower(lower, Matrix::Identity(size, size));
-    if (root.squaredNorm() < 1 / smallest) return {crossprod(root, root), Matrix(size, 0)};
+    const Matrix inverse = cholesky_inverse(lower, runner);
+    if (inverse.trace() < 1 / smallest) return {inverse, Matrix(size, 0)};
   }
   const Spectrum parts = spectrum(information);
   Eigen::Index kept = 0;

@@ -16,7 +16,7 @@ struct Covariance {
   Matrix flat;    // parameters x directions in which the information is below `smallest`
 };
 
-Covariance invert_information(const Matrix& information, double smallest);
+Covariance invert_information(const Matrix& information, double smallest, Runner& runner);
 
 // The covariance of quantities with the given gradients, by the delta method. It is NaN for those
 // that move along a flat direction, or not at all.

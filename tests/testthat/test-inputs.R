@@ -38,7 +38,7 @@ expect_clean_result <- function(tables, families = names(inputs_fitters)) {
     clean <- inputs_estimates(family, inputs_answers)
     for (name in names(tables)) {
       found <- inputs_estimates(family, tables[[name]])
-      expect_equal(found, clean, tolerance = 1e-4, label = paste(family, name))
+      testthat::expect_equal(found, clean, tolerance = 1e-4, label = paste(family, name))
     }
   }
 }
@@ -62,7 +62,8 @@ test_that("SPSS and Stata files give the clean result in every family", {
   sav <- withr::local_tempfile(fileext = ".sav")
   dta <- withr::local_tempfile(fileext = ".dta")
   haven::write_sav(path = sav, inputs_recode(function(x) {
-    haven::labelled_spss(replace(2 - x, is.na(x), 3), c(Yes = 1, No = 2, Refused = 3), na_values = 3)
+    codes <- replace(2 - x, is.na(x), 3)
+    haven::labelled_spss(codes, c(Yes = 1, No = 2, Refused = 3), na_values = 3)
   }))
   haven::write_dta(path = dta, inputs_recode(function(x) {
     haven::labelled(ifelse(is.na(x), haven::tagged_na("a"), x), c(wrong = 0, right = 1))

@@ -22,7 +22,8 @@ test_that("seeds and threads follow one rule", {
   for (family in names(interface_calls)) {
     call <- interface_calls[[family]]
     before <- .Random.seed
-    expect_identical(coef(interface_fit(call, seed = 1, threads = 1)), coef(interface_fits[[family]]))
+    one_thread <- interface_fit(call, seed = 1, threads = 1)
+    expect_identical(coef(one_thread), coef(interface_fits[[family]]))
     expect_identical(.Random.seed, before)
     from_stream <- function() withr::with_seed(2, coef(interface_fit(call)))
     expect_identical(from_stream(), from_stream())
@@ -124,7 +125,8 @@ test_that("every family's replications give the sequential results on a cluster"
       bootstrapFit(lca, 4, seed = 1), recoverParameters(lca, 2, seed = 1),
       bootstrapLRT(one_class, lca, 4, seed = 1), checkFit(lca, 10, seed = 1),
       bootstrapFit(mirt, 2, seed = 1), recoverParameters(mirt, 2, seed = 1),
-      bootstrapLRT(mirt, two_traits, 2, seed = 1), parallelAnalysis(interface_answers, 20, seed = 1),
+      bootstrapLRT(mirt, two_traits, 2, seed = 1),
+      parallelAnalysis(interface_answers, 20, seed = 1),
       compareStructures(interface_answers, classes = 2, factors = 1, folds = 2, reps = 1, seed = 1)
     )
   }
@@ -146,8 +148,9 @@ test_that("Ctrl-C stops every family's long calls", {
     fitTaxometrics(simulateIndicators(tune = FALSE), "group", samples = 5e4),
     compareStructures(drvSim, reps = 1e4)
   )
+  attempt <- function(call) tryCatch(eval(call), interrupt = function(condition) "stopped")
   for (call in long_calls) {
-    session$call(function(call) tryCatch(eval(call), interrupt = function(...) "stopped"), list(call))
+    session$call(attempt, list(call))
     Sys.sleep(1)
     session$interrupt()
     session$poll_process(20000)

@@ -44,6 +44,15 @@ test_that("the estimate is stationary and its covariance inverts the Hessian", {
   expect_within(vcov(fit), lca_sandwich(jacobian, fit$parameterVcov$parameters), 1e-7)
 })
 
+test_that("the covariance of 150 independent items is the binomial one", {
+  withr::local_seed(1)
+  data <- matrix(rbinom(300 * 150, 1, 0.4), 300)
+  share <- colMeans(data)
+  vcov <- vcov(fitLCA(data, 1, bayesConstant = 0))
+  ones <- seq(3, 301, by = 2)
+  expect_equal(unname(vcov[ones, ones]), diag(share * (1 - share) / 300), tolerance = 1e-6)
+})
+
 test_that("the scores add up to the gradient of the log-likelihood", {
   fit <- fitLCA(lca_mixed_data(), 2, covariates = ~age, items = 1:5, starts = 2, seed = 1)
   problem <- lca_problem_of(fit)
