@@ -1,13 +1,20 @@
 # The candidate models of compareStructures(), behind one interface. The structures-*.R files are
 # the only ones that call across families.
 
-# A candidate is a list with `model`, its label; `kind`; `engine`; `size`; and what its engine
-# needs. Each series lists one sort of model by growing size.
+# A candidate is a list with `model`, its label; `kind`; `engine`; `size`; `capped`, if the user
+# allows no larger size; and what its engine needs. A series lists one sort of model by size.
 candidate_series <- function(responses, classes, factors, saltus_items) {
   series <- function(label, kind, engine, sizes, ...) {
     lapply(sizes, function(size) {
-      list(model = cli::pluralize(label), kind = kind, engine = engine, size = size, ...)
+      model <- as.character(cli::pluralize(label))
+      limit <- if (engine == "mirt") factors else if (kind != "dimensional") classes
+      list(model = model, kind = kind, engine = engine, size = size, capped = size %in% limit, ...)
     })
+  }
+  # Every kind comes with free and with equal slopes, so that none wins by thrift alone.
+  nodes <- function(label, shape, sizes, slopes) {
+    kind <- c(located = "categorical", skewed = "dimensional", mixture = "mixed")[[shape]]
+    series(label, kind, "nodes", sizes, shape = shape, slopes = slopes)
   }
   items <- length(responses$coding)
   between <- function(low, high) seq_len(high)[seq_len(high) >= low]
@@ -19,19 +26,13 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
     if (polytomous) {
       series("{size} classes, ordinal items", "categorical", "lca", between(2, classes), ordinal = TRUE)
     },
-    series("{size} ordered classes", "categorical", "nodes", between(3, classes),
-      shape = "located", slopes = "free"
-    ),
+    nodes("{size} ordered classes", "located", between(3, classes), "free"),
+    nodes("{size} ordered Rasch classes", "located", between(2, classes), "equal"),
     series("{size} normal trait{?s}", "dimensional", "mirt", seq_len(min(factors, identified))),
-    series("{size} skewed trait{?s}", "dimensional", "nodes", seq_len(min(factors, 2, identified)),
-      shape = "skewed", slopes = "free"
-    ),
-    series("{size} classes with a Rasch trait", "mixed", "nodes", between(2, classes),
-      shape = "mixture", slopes = "equal"
-    ),
-    series("{size} classes with a 2PL trait", "mixed", "nodes", between(2, classes),
-      shape = "mixture", slopes = "free"
-    ),
+    nodes("{size} skewed trait{?s}", "skewed", seq_len(min(factors, 2)), "free"),
+    nodes("{size} skewed Rasch trait{?s}", "skewed", seq_len(min(factors, 2)), "equal"),
+    nodes("{size} classes with a 2PL trait", "mixture", between(2, classes), "free"),
+    nodes("{size} classes with a Rasch trait", "mixture", between(2, classes), "equal"),
     if (!is.null(saltus_items)) {
       series("Saltus, {size} stages", "mixed", "saltus", max(saltus_items$group), items = saltus_items)
     }
@@ -126,7 +127,7 @@ fit_candidate <- function(candidate, responses) {
   candidate
 }
 
-# Fits a series up to and including the first size at which BIC rises. If it never does, the last
+# Fits a series up to and including the first size at which BIC rises. If it never does, a capped
 # candidate's `lastGain` says how far BIC fell in the step to it.
 fit_series <- function(series, responses) {
   fitted <- list()
@@ -137,7 +138,9 @@ fit_series <- function(series, responses) {
     }
   }
   last <- length(fitted)
-  if (last > 1) fitted[[last]]$lastGain <- fitted[[last - 1]]$BIC - fitted[[last]]$BIC
+  if (last > 1 && candidate$capped) {
+    fitted[[last]]$lastGain <- fitted[[last - 1]]$BIC - fitted[[last]]$BIC
+  }
   fitted
 }
 
