@@ -41,7 +41,8 @@ mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
   used <- !is_pair | observed$n > min(10, fit$nobs) - 1e-6
   items <- names(fit$model$types)
   pairs <- data.frame(
-    item1 = items[layout$pairs[, 1]], item2 = items[layout$pairs[, 2]], n = round(observed$n[is_pair], 6),
+    item1 = items[layout$pairs[, 1]], item2 = items[layout$pairs[, 2]],
+    n = round(observed$n[is_pair], 6),
     observed = observed$correlations, expected = expected$correlations,
     residual = observed$correlations - expected$correlations
   )[used[is_pair], ]
@@ -53,7 +54,7 @@ mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
       mirt_margin_overlap(patterns, layout, run) / outer(observed$n, observed$n)
     mirt_m2(
       (observed$values - expected$values)[used], expected$derivatives[used, , drop = FALSE],
-      covariance[used, used]
+      covariance[used, used], run
     )
   }
   structure(
@@ -67,10 +68,10 @@ mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
 }
 
 # The squared length of what the parameters cannot absorb of the whitened residuals.
-mirt_m2 <- function(residuals, derivatives, covariance) {
+mirt_m2 <- function(residuals, derivatives, covariance, run) {
   # The ridge is far below sampling error. It lets items that are nearly copies pass.
   diag(covariance) <- diag(covariance) * (1 + 1e-10)
-  white <- mirt_whiten_cpp(covariance, cbind(residuals, derivatives))
+  white <- call_core(mirt_whiten_cpp(covariance, cbind(residuals, derivatives), run))
   if (nrow(white) == 0) {
     return(list(reason = "The margins' covariance matrix is singular, so there is no M2."))
   }
@@ -90,7 +91,8 @@ mirt_indices <- function(test, pairs) {
   limits <- sqrt(vapply(c(0.95, 0.05), mirt_noncentrality, 0, m2, df) / (n * df))
   data.frame(
     M2 = m2, df = df, p.value = stats::pchisq(m2, df, lower.tail = FALSE),
-    RMSEA = sqrt(max(m2 / df - 1, 0) / max(n - 1, 1)), RMSEA.low = limits[1], RMSEA.high = limits[2],
+    RMSEA = sqrt(max(m2 / df - 1, 0) / max(n - 1, 1)),
+    RMSEA.low = limits[1], RMSEA.high = limits[2],
     CFI = 1 - max(m2 - df, 0) / max(null - nrow(pairs), m2 - df, 1e-12),
     TLI = (null / nrow(pairs) - m2 / df) / (null / nrow(pairs) - 1),
     SRMSR = sqrt(mean(pairs$residual^2, na.rm = TRUE)), nobs = n
@@ -130,8 +132,10 @@ print.mirt_check <- function(x, ...) {
   p <- sub("^<", "< ", sub("^([0-9])", "= \\1", format_p(fit$p.value)))
   print_title("Fit to the item shares and pairs", c(
     Persons = format_count(x$persons),
-    if (tested) stats::setNames(sprintf("%.2f on %d df, p %s", fit$M2, as.integer(fit$df), p), x$name),
-    RMSEA = if (tested) sprintf("%.3f (90%% interval %.3f to %.3f)", fit$RMSEA, fit$RMSEA.low, fit$RMSEA.high),
+    if (tested) stats::setNames(sprintf("%.2f on %.0f df, p %s", fit$M2, fit$df, p), x$name),
+    RMSEA = if (tested) {
+      sprintf("%.3f (90%% interval %.3f to %.3f)", fit$RMSEA, fit$RMSEA.low, fit$RMSEA.high)
+    },
     `CFI, TLI` = if (tested) toString(format_number(c(fit$CFI, fit$TLI), 3)),
     SRMSR = format_number(fit$SRMSR, 3)
   ))
@@ -153,6 +157,7 @@ plot.mirt_check <- function(x, ...) {
     column = factor(x$pairs$item1, x$items), row = factor(x$pairs$item2, rev(x$items)),
     value = x$pairs$residual
   )
-  mirt_heatmap(cells, "Observed minus expected correlation", max(abs(cells$value), 0.1, na.rm = TRUE)) +
+  limit <- max(abs(cells$value), 0.1, na.rm = TRUE)
+  mirt_heatmap(cells, "Observed minus expected correlation", limit) +
     ggplot2::theme(axis.text.x = ggplot2::element_text(angle = 90, vjust = 0.5, hjust = 1))
 }

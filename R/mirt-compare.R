@@ -36,7 +36,8 @@ mirt_anova <- function(fits) {
     sprintf("%s differs from the row above by no more than integration error.", names(fits)[noise]),
     sprintf("%s was fitted again, because a model nested in it fitted better.", repaired$refitted)
   )
-  structure(cbind(as.data.frame(table)[1:3], logLik.se = unname(errors), as.data.frame(table)[-(1:3)]),
+  columns <- as.data.frame(table)
+  structure(cbind(columns[1:3], logLik.se = unname(errors), columns[-(1:3)]),
     notes = notes, refitted = fits[repaired$refitted], class = class(table)
   )
 }
@@ -121,10 +122,12 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   seed <- resolve_seed(seed)
   call <- match.call()
   call[[1]] <- quote(fitMIRT)
+  # Rival theories often have these faults, and each fit's own printout names them.
+  printed <- c("identification", "heywood", "correlation")
   fits <- Map(function(Q, i) {
     fit <- suppressWarnings(
       fitMIRT(data, Q = Q, ..., seed = seed, threads = threads),
-      classes = paste0("saltus_warning_", c("identification", "heywood", "correlation", if (i > 1) "items"))
+      classes = paste0("saltus_warning_", c(printed, if (i > 1) "items"))
     )
     fit$call <- rlang::call_modify(call, theories = rlang::zap(), against = rlang::zap(), Q = Q)
     fit
@@ -135,7 +138,10 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   against[which(against == seq_along(fits))] <- NA
   rows <- Map(mirt_theory_row, seq_along(fits), against, list(fits))
   structure(
-    list(fits = fits, table = do.call(rbind, rows), refitted = repaired$refitted, formatVersion = format_version),
+    list(
+      fits = fits, table = do.call(rbind, rows), refitted = repaired$refitted,
+      formatVersion = format_version
+    ),
     class = "mirt_theories"
   )
 }
@@ -200,9 +206,10 @@ print.mirt_theories <- function(x, ...) {
     )[colSums(marks, na.rm = TRUE) > 0],
     "A test that drops or merges a whole trait is approximate; see bootstrapLRT().",
     if (length(heywood) > 0) {
-      sprintf("Heywood cases (%s) in: %s.", format_names(unique(unlist(heywood))), toString(names(heywood)))
+      items <- format_names(unique(unlist(heywood)))
+      sprintf("Heywood cases (%s) in: %s.", items, toString(names(heywood)))
     },
-    if (length(x$refitted) > 0) sprintf("Fitted again from a nested model: %s.", toString(x$refitted))
+    if (length(x$refitted) > 0) sprintf("Fitted again from nested ones: %s.", toString(x$refitted))
   ))
   invisible(x)
 }

@@ -39,8 +39,10 @@ itemCorrelations <- function(data, partial = FALSE, ..., items = NULL, weights =
 #' @export
 scoreCorrelations <- function(fit) {
   check_class(fit, "mirt_fit", "a fit from fitMIRT()")
-  if (ncol(fit$slopes) < 2) abort_saltus("{.arg fit} has one trait, so there is nothing to correlate.")
+  if (ncol(fit$slopes) < 2) abort_saltus("{.arg fit} has one trait, and correlations need two.")
   scores <- mirt_scores(fit, fit$responses$codes)$score
+  # The scores of a trait with next to no slopes are integration noise.
+  scores[, apply(abs(scores), 2, max) < 0.05] <- 0
   mirt_new_correlations(mirt_pearson(scores, fit$responses$weights), "scores")
 }
 
@@ -48,7 +50,7 @@ mirt_new_correlations <- function(x, kind) {
   structure(x, kind = kind, class = c("mirt_correlations", "matrix", "array"))
 }
 
-# Weighted correlations from the rows complete on each pair; NA where either column is constant there.
+# Weighted correlations from the rows complete on each pair; NA where either is constant there.
 mirt_pearson <- function(y, weights) {
   seen <- !is.na(y)
   y[!seen] <- 0
@@ -129,9 +131,12 @@ plot.mirt_correlations <- function(x, threshold = NULL, groups = NULL, ...) {
     ggplot2::geom_text(ggplot2::aes(label = .data$label), size = 2.8) +
     ggplot2::scale_fill_manual(NULL, values = rep_len(group_colours[-3], ncol(x))) +
     ggplot2::guides(fill = ggplot2::guide_legend(override.aes = list(size = 4))) +
-    ggplot2::labs(title = kind$title, subtitle = paste("Lines join pairs that pass", threshold, "in size")) +
+    ggplot2::ggtitle(kind$title, paste("Lines join pairs that pass", threshold, "in size")) +
     ggplot2::theme_void(base_size = 11) +
-    ggplot2::theme(plot.margin = ggplot2::margin(6, 6, 6, 6), plot.background = ggplot2::element_rect("white", NA))
+    ggplot2::theme(
+      plot.margin = ggplot2::margin(6, 6, 6, 6),
+      plot.background = ggplot2::element_rect(fill = "white", colour = NA)
+    )
 }
 
 mirt_network_edges <- function(edges) {
@@ -144,7 +149,9 @@ mirt_network_edges <- function(edges) {
       linetype = .data$sign
     ), edges),
     ggplot2::scale_linewidth("Size", range = c(0.2, 1.8)),
-    ggplot2::scale_colour_manual("Sign", values = c(positive = group_colours[1], negative = group_colours[5])),
+    ggplot2::scale_colour_manual("Sign",
+      values = c(positive = group_colours[1], negative = group_colours[5])
+    ),
     ggplot2::scale_linetype_manual("Sign", values = c(positive = "solid", negative = "32"))
   )
 }
@@ -155,12 +162,13 @@ mirt_network_layout <- function(count, pairs, values) {
   linked <- sort(unique(c(pairs)))
   alone <- setdiff(seq_len(count), linked)
   xy <- matrix(0, count, 2, dimnames = list(NULL, c("x", "y")))
-  xy[alone, ] <- cbind((seq_along(alone) - 1) %% 12 / 11, -0.12 - 0.09 * ((seq_along(alone) - 1) %/% 12))
+  place <- seq_along(alone) - 1
+  xy[alone, ] <- cbind(place %% 14 / 13, -0.14 - 0.11 * (place %/% 14))
   if (length(linked) > 0) {
     graph <- igraph::make_graph(match(t(pairs), linked), n = length(linked), directed = FALSE)
-    distances <- igraph::distances(graph, weights = ifelse(values > 0, 1.3 - values, 2))
+    distances <- igraph::distances(graph, weights = ifelse(values > 0, pmax(1.3 - values, 1), 2))
     distances[!is.finite(distances)] <- max(distances[is.finite(distances)], 1.5)
-    complete <- igraph::graph_from_adjacency_matrix((distances + t(distances)) / 2, "undirected", weighted = TRUE)
+    complete <- igraph::graph_from_adjacency_matrix(distances, "upper", weighted = TRUE)
     placed <- with_seed(1, igraph::layout_with_kk(complete))
     xy[linked, ] <- apply(placed, 2, function(x) (x - min(x)) / max(diff(range(x)), 1e-6))
   }

@@ -41,7 +41,7 @@ NULL
 #'   is `derivedFrom`, and a `description`.
 #' * `items`: a data frame with each `item`, the `block` whose stem it shares, its group of
 #'   `similar` items, and whether it is in each shorter test that the paper discusses: `reduced18`
-#'   (no blocks or repeats), `fair19` (no items found unfair or unreliable), `unblocked20` (the first
+#'   (no blocks or repeats), `fair19` (no unfair or unreliable items), `unblocked20` (the first
 #'   of each block) and `proposed21` (the paper's compromise).
 #' @source Stewart et al. (2018). Multidimensional item response theory and the Force Concept
 #'   Inventory.

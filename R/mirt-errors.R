@@ -42,7 +42,8 @@ mirt_covariance_root <- function(fit, information, threads) {
   parts <- eigen(result$information, symmetric = TRUE)
   least <- 0.05
   root <- mirt_term_jacobian(fit, result$jacobian) %*% parts$vectors
-  structure(root / rep(sqrt(pmax(parts$values, least)), each = nrow(root)), flat = parts$values < least)
+  root <- root / rep(sqrt(pmax(parts$values, least)), each = nrow(root))
+  structure(root, flat = parts$values < least)
 }
 
 # Gives the directions of rotation, in which an exploratory likelihood is flat, an information of
@@ -70,7 +71,8 @@ mirt_term_jacobian <- function(fit, jacobian) {
   if (!fit$model$exploratory) {
     signs <- sign(diag(fit$basis))
     pairs <- mirt_free_pairs(ncol(pattern), fit$model$independent)
-    flips <- c(signs[col(pattern)[pattern]], fit$intercepts * 0 + 1, signs[pairs[, 1]] * signs[pairs[, 2]])
+    unchanged <- rep(1, length(fit$intercepts))
+    flips <- c(signs[col(pattern)[pattern]], unchanged, tcrossprod(signs)[pairs])
     return(flips * rbind(slopes, others))
   }
   rotated <- mirt_differences(fit$estimate$slopes, 1e-2, function(slopes) {

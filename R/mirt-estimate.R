@@ -54,7 +54,8 @@ mirt_default_starts <- function(model, patterns) {
 mirt_estimate <- function(patterns, model, run, starts = NULL, also = list()) {
   starts <- starts %||% mirt_default_starts(model, patterns)
   own <- if (starts > 0) mirt_starts(patterns, model, starts, run)
-  if (ncol(model$pattern) == 1 && length(c(own, also)) == 1 && length(model$paired) == 0 && model$grid) {
+  plain <- ncol(model$pattern) == 1 && length(model$paired) == 0 && model$grid
+  if (plain && length(c(own, also)) == 1) {
     # With one trait the grid costs no more than EP.
     best <- mirt_polish(list(model = model, estimate = c(own, also)[[1]]), patterns, run)
     return(c(mirt_with_likelihood(best, patterns, run), list(starts = best$estimate$value)))
@@ -94,7 +95,8 @@ mirt_screen <- function(start, patterns, model, run) {
   paired <- colnames(model$pattern) %in% model$paired
   search <- function(start) {
     model$sign[, paired] <- ifelse(start$slopes[, paired] < 0, -1, 1) * model$pattern[, paired]
-    list(model = model, estimate = call_core(mirt_search_cpp(patterns, model, start, FALSE, run)))
+    estimate <- call_core(mirt_search_cpp(patterns, model, start, "screen", run))
+    list(model = model, estimate = estimate)
   }
   first <- search(start)
   collapsed <- which(paired & apply(abs(first$estimate$slopes), 2, max) < 0.15)
@@ -110,9 +112,9 @@ mirt_screen <- function(start, patterns, model, run) {
   if (mirt_value(second) > mirt_value(first)) second else first
 }
 
-mirt_polish <- function(solution, patterns, run) {
+mirt_polish <- function(solution, patterns, run, stage = "polish") {
   start <- mirt_loosen(solution$estimate, solution$model)
-  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, TRUE, run))
+  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, stage, run))
   list(model = solution$model, estimate = estimate)
 }
 
@@ -126,7 +128,7 @@ mirt_with_likelihood <- function(solution, patterns, run) {
   ))
   log_likelihood <- sum(patterns$weights * result$by_pattern)
   if (!is.finite(log_likelihood)) {
-    abort_saltus("The likelihood is not finite at the estimate. Check the data for odd items.", "numerical")
+    abort_saltus("The estimate has no finite likelihood. Check for odd items.", "numerical")
   }
   c(solution[c("model", "estimate")], list(
     logLik = log_likelihood, logLik.se = result$error, points = result$points,

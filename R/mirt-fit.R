@@ -89,10 +89,11 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
                     engine = c("auto", "sampling"), seed = NULL,
                     threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
-  call <- match.call()
   settings <- mirt_check_settings(unidentified, slopeLimit, guessPrior, engine)
   if (!is.null(starts)) starts <- check_count(starts, max = 1000)
-  if (is.null(Q)) rotation <- mirt_check_rotation(rotation, !missing(rotation), general, correlated)
+  chosen <- !missing(rotation)
+  rotation <- check_choice(rotation, mirt_rotations)
+  if (is.null(Q)) rotation <- mirt_check_rotation(rotation, chosen, general, correlated)
   responses <- mirt_responses(data, items, weights, key)
   types <- mirt_item_types(itemType, responses)
   if (is.null(Q)) {
@@ -107,10 +108,9 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
   }
   run <- new_run(seed, threads, "Fitting")
   solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts)
-  fits <- lapply(solutions, function(solution) {
-    if (length(solutions) > 1) call$factors <- ncol(solution$model$pattern)
-    mirt_new_fit(solution, responses, rotation, call, run$seed)
-  })
+  calls <- list(match.call())
+  if (length(models) > 1) calls <- lapply(factors, function(n) replace(calls[[1]], "factors", n))
+  fits <- Map(mirt_new_fit, solutions, list(responses), list(rotation), calls, run$seed)
   for (fit in fits) mirt_warn(fit, settings, length(fits) > 1)
   if (length(fits) == 1) fits[[1]] else mirt_new_set(stats::setNames(fits, factors), run)
 }
@@ -135,7 +135,6 @@ mirt_check_rotation <- function(rotation, given, general, correlated) {
     ))
   }
   if (!is.null(correlated) && check_flag(correlated) && !given) rotation <- "oblimin"
-  rotation <- check_choice(rotation, mirt_rotations)
   if (!is.null(correlated) && correlated != mirt_is_oblique(rotation)) {
     abort_saltus("The rotation {.val {rotation}} contradicts {.code correlated = {correlated}}.")
   }
@@ -190,13 +189,15 @@ mirt_problems <- function(fit) {
     correlation = if (nrow(close) > 0) {
       sprintf(
         "Traits that correlate near 1 and may be one trait: %s.",
-        format_names(sprintf("%s and %s (%.3f)", traits[close[, 1]], traits[close[, 2]], fit$cor[close]))
+        format_names(paste0(
+          traits[close[, 1]], " and ", traits[close[, 2]], " (", round(fit$cor[close], 3), ")"
+        ))
       )
     } else if (min(diag(fit$estimate$root)) < 0.05) {
       "The traits' correlation matrix is nearly singular: one trait is a blend of the others."
     },
     integration = if (fit$logLik.se > mirt_tolerance(fit$nobs)) {
-      sprintf("The log-likelihood's integration error is still %.2f at the most points.", fit$logLik.se)
+      sprintf("The integration error is still %.2f with the most points allowed.", fit$logLik.se)
     }
   )
 }
@@ -209,6 +210,9 @@ mirt_warn <- function(fit, settings, in_set) {
     },
     mirt_problems(fit)
   )
-  where <- if (in_set) cli::pluralize("With {ncol(fit$slopes)} factor{?s}: ") else ""
-  for (kind in names(problems)) warn_saltus("{where}{problems[[kind]]}", kind)
+  if (length(problems) == 0) {
+    return(invisible())
+  }
+  if (in_set) problems[] <- paste(cli::pluralize("With {ncol(fit$slopes)} factor{?s}:"), problems)
+  for (kind in names(problems)) warn_saltus("{problems[[kind]]}", kind)
 }

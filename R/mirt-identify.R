@@ -59,7 +59,7 @@ mirt_theory <- function(Q, general, correlated) {
   full <- utils::head(which(colSums(!pattern) == 0), 1)
   correlated <- check_flag(correlated %||% (length(full) == 0), "correlated")
   list(
-    pattern = if (correlated) pattern[, union(full, seq_len(ncol(pattern))), drop = FALSE] else pattern,
+    pattern = pattern[, union(if (correlated) full, seq_len(ncol(pattern))), drop = FALSE],
     general = names(full), independent = if (correlated) length(full) else ncol(pattern)
   )
 }
@@ -81,7 +81,7 @@ mirt_correlation_terms <- function(traits, independent) {
   term_names("cor", traits[pairs[, 1]], traits[pairs[, 2]])
 }
 
-# The rank of the map from loadings L and correlations Phi to the off-diagonal of L Phi L', and which
+# The rank of the map from loadings L and correlations Phi to L Phi L' off its diagonal, and which
 # parameters are `loose`: they have weight in its null space. The rank is the same at almost all
 # values. Each row of the Jacobian is that of w'(L Phi L')w less its diagonal terms, for a random w,
 # which takes far fewer rows than one for each pair of items.
@@ -176,8 +176,8 @@ mirt_identification_notes <- function(model) {
     say(model$dropped, "Dropped, having one item or repeating a two-item trait: %s."),
     say(model$paired, "Two slopes tied in size, since only their product is identified: %s."),
     say(shrunk, "Slopes shrunk by a normal penalty of variance 2: %s."),
-    if (model$exploratory && model$npar < model$npar_written) {
-      "There are more loadings than pairs of items, so the loadings are not identified."
+    if (model$exploratory && model$rank > choose(nrow(model$pattern), 2)) {
+      "There are more loadings than pairs of items, so they are barely identified."
     }
   )
 }
@@ -199,7 +199,7 @@ print.mirt_identification <- function(x, ...) {
   }
   loose <- x$slopes[!x$slopes$identified, ]
   traits <- x$traits[!x$traits$identified, ]
-  slopes <- vapply(traits$trait, function(trait) format_names(loose$item[loose$trait == trait], 8), "")
+  slopes <- vapply(split(loose$item, loose$trait)[traits$trait], format_names, "", 8)
   print_table(
     data.frame(traits[c("trait", "items")], `slopes of` = slopes, check.names = FALSE),
     "Not identified"

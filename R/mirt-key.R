@@ -18,11 +18,11 @@ mirt_responses <- function(data, items, weights, key) {
   }, responses$coding, key)) %% category_counts(responses$coding)
   unseen <- !is.na(key) & is.na(right)
   if (sum(unseen) > sum(!is.na(key)) / 2) {
-    item <- names(key)[unseen][1]
     abort_saltus(c(
       "Nobody gave the answer in {.arg key} to {sum(unseen)} of the items.",
-      i = "For {.val {item}} the key is {.val {key[[item]]}}, and the answers are
-           {.val {responses$coding[[item]]$labels}}. Data that are already scored need no key."
+      i = "For {.val {names(key)[unseen][1]}} the key is {.val {key[unseen][[1]]}}, and the answers
+           are {.val {responses$coding[unseen][[1]]$labels}}. Data that are already scored need no
+           key."
     ))
   }
   raw <- responses$coding

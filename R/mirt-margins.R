@@ -54,7 +54,8 @@ mirt_model_margins <- function(fit, layout, derivatives = TRUE) {
     values = c(shares, products[layout$pairs]),
     correlations = ((products - tcrossprod(h[, 1])) / sqrt(tcrossprod(variances)))[layout$pairs],
     derivatives = if (derivatives) {
-      mirt_margin_derivatives(fit, layout, list(items = items, h = h, lengths = lengths, rho = rho, by_rho = by_rho))
+      series <- list(items = items, h = h, lengths = lengths, rho = rho, by_rho = by_rho)
+      mirt_margin_derivatives(fit, layout, series)
     }
   )
 }
@@ -106,7 +107,9 @@ mirt_expand_item <- function(fit, j, length, hermite) {
   curves <- function(at) mirt_curve(fit, j, at[1] * hermite$x, at[-1])$p[, -1, drop = FALSE]
   step <- 1e-7
   base <- curves(at)
-  all <- c(list(base), lapply(seq_along(at), function(p) (curves(replace(at, p, at[p] + step)) - base) / step))
+  all <- c(list(base), lapply(seq_along(at), function(p) {
+    (curves(replace(at, p, at[p] + step)) - base) / step
+  }))
   list(
     shares = do.call(cbind, lapply(all, crossprod, hermite$weights[, 1])),
     h = crossprod(hermite$weights, vapply(all, function(p) drop(p %*% seq_len(ncol(p))), hermite$x))
@@ -133,7 +136,7 @@ mirt_trait_points <- function(fit) {
   slopes <- mirt_plain_slopes(fit$estimate)
   slopes <- slopes %*% svd(slopes, nu = 0, nv = ncol(slopes))$v
   if (ncol(slopes) > 2) {
-    points <- mirt_lattice_cpp(16384, ncol(slopes))
+    points <- mirt_lattice_cpp(if (nrow(slopes) > 40) 8192 else 4096, ncol(slopes))
     weights <- rep(1, nrow(points))
   } else {
     axes <- lapply(apply(abs(slopes), 2, max), function(steepest) {
@@ -151,7 +154,9 @@ mirt_trait_points <- function(fit) {
 mirt_margin_covariance <- function(fit, layout, run) {
   points <- mirt_trait_points(fit)
   w <- points$weights
-  p <- lapply(seq_len(ncol(points$u)), function(j) mirt_curve(fit, j, points$u[, j])$p[, -1, drop = FALSE])
+  p <- lapply(seq_len(ncol(points$u)), function(j) {
+    mirt_curve(fit, j, points$u[, j])$p[, -1, drop = FALSE]
+  })
   e <- vapply(p, function(p) drop(p %*% seq_len(ncol(p))), w)
   v <- pmax(vapply(p, function(p) drop(p %*% seq_len(ncol(p))^2), w) - e^2, 0)
   gram <- function(x) call_core(mirt_gram_cpp(x, run))
@@ -175,7 +180,8 @@ mirt_margin_covariance <- function(fit, layout, run) {
     covariance[rows, rows] <- covariance[rows, rows] +
       rbind(cbind(within, with_score), cbind(t(with_score), among))
   }
-  diag(covariance) <- diag(covariance) + c(numeric(length(layout$item)), gram(v * sqrt(w))[layout$pairs])
+  both_vary <- c(numeric(length(layout$item)), gram(v * sqrt(w))[layout$pairs])
+  diag(covariance) <- diag(covariance) + both_vary
   covariance
 }
 

@@ -60,8 +60,12 @@ tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRU
     table[which(bounded), limit] <- pmin(pmax(table[which(bounded), limit], 0), 1)
     table[correlation, limit] <- pmin(pmax(table[correlation, limit], -1), 1)
   }
-  loose <- x$model$unidentified[, colnames(x$slopes), drop = FALSE][x$model$pattern]
-  table$identified <- !seq_len(nrow(table)) %in% which(loose)
+  loose <- x$model$unidentified[, colnames(x$slopes), drop = FALSE]
+  unscaled <- colSums(x$model$pattern & !loose) == 0
+  pairs <- mirt_free_pairs(ncol(loose), mirt_uncorrelated(x))
+  table$identified <- !c(
+    loose[x$model$pattern], logical(length(x$intercepts)), outer(unscaled, unscaled, `|`)[pairs]
+  )
   table
 }
 
@@ -127,7 +131,7 @@ mirt_print_fit <- function(fit, traits, cutoff) {
   model <- fit$model
   print_title("Item response model", c(
     Persons = format_persons(fit$responses),
-    Items = format_items(names(model$types), mirt_type_labels[model$types], fit$responses$dropped),
+    Items = mirt_describe_items(fit),
     Traits = mirt_describe_traits(fit),
     `Log-likelihood` = mirt_describe_likelihood(fit),
     Parameters = paste0(fit$npar, if (model$npar_written > fit$npar) {
@@ -136,11 +140,16 @@ mirt_print_fit <- function(fit, traits, cutoff) {
     `AIC, BIC` = toString(format_number(c(stats::AIC(fit), stats::BIC(fit)), 1))
   ))
   mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
-  print_table(traits, sprintf("Variance explained: %s in all", format_percent(sum(traits$share))), 2)
+  print_table(traits, paste("Variance explained:", format_percent(sum(traits$share)), "in all"), 2)
   if (ncol(fit$cor) - mirt_uncorrelated(fit) > 1) {
     cor <- replace(fit$cor, upper.tri(fit$cor), NA)
     print_table(mirt_matrix_table(cor, "trait"), "Correlations of the traits", 2)
   }
+}
+
+mirt_describe_items <- function(fit) {
+  types <- fit$model$types
+  format_items(names(types), mirt_type_labels[types], fit$responses$dropped)
 }
 
 mirt_describe_traits <- function(fit) {
@@ -165,6 +174,9 @@ mirt_describe_likelihood <- function(fit) {
 
 mirt_print_loadings <- function(fit, cutoff) {
   loadings <- unclass(fit$loadings)
+  if (ncol(loadings) > 8 && mean(fit$model$pattern) < 1 / 3) {
+    return(mirt_print_sparse_loadings(fit))
+  }
   loadings[!fit$model$pattern | abs(loadings) < cutoff] <- NA
   table <- mirt_matrix_table(cbind(loadings, h2 = fit$communality), "item")
   heading <- "Standardised loadings and communalities (h2)"
@@ -172,7 +184,17 @@ mirt_print_loadings <- function(fit, cutoff) {
   print_table(table, heading, 2)
 }
 
-# A matrix as a table whose first column holds its row names. Names stay as typed.
+mirt_print_sparse_loadings <- function(fit) {
+  cells <- fit$model$pattern
+  text <- paste(colnames(cells)[col(cells)], format_number(unclass(fit$loadings)))
+  lists <- split(text[cells], factor(row(cells)[cells], seq_len(nrow(cells))))
+  table <- mirt_matrix_table(cbind(h2 = fit$communality), "item")
+  table$loadings <- vapply(lists, toString, "")
+  print_table(table, "Communalities (h2) and standardised loadings", 2)
+}
+
+# A matrix as a table whose first column holds its row names. Names stay as typed, and the nudge
+# keeps a column of whole numbers from losing its decimals.
 mirt_matrix_table <- function(x, label) {
   columns <- lapply(seq_len(ncol(x)), function(k) x[, k] + 1e-12)
   new_table(stats::setNames(c(list(rownames(x)), columns), c(label, colnames(x))))

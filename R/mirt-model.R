@@ -15,7 +15,9 @@ mirt_type_labels <- c(
 
 mirt_settings <- function(unidentified = "constrain", slope_limit = 6, guess_prior = c(1, 1),
                           grid = TRUE) {
-  list(unidentified = unidentified, slope_limit = slope_limit, guess_prior = guess_prior, grid = grid)
+  list(
+    unidentified = unidentified, slope_limit = slope_limit, guess_prior = guess_prior, grid = grid
+  )
 }
 
 # The names of the item columns as the user gave them, with those left out for being constant.
@@ -76,13 +78,13 @@ mirt_exploratory_model <- function(responses, types, factors, settings = mirt_se
   ordered <- all(category_counts(responses$coding) > 2) && length(types) > 3
   if (factors > most + ordered) {
     abort_saltus(c(
-      "{length(types)} items identify at most {most} factor{?s}, and {.arg factors} asks for {factors}.",
+      "{length(types)} items identify at most {most} factor{?s}, and {.arg factors} is {factors}.",
       i = "Use fewer factors, or constrain the slopes with {.arg Q}."
     ), "identification")
   }
   theory <- list(
     pattern = pattern, general = NULL, independent = factors, index = mirt_number_slopes(pattern),
-    written = loadings(factors), rank = min(loadings(factors), pairs),
+    written = loadings(factors), rank = loadings(factors),
     unidentified = !pattern, shrunk = !pattern
   )
   mirt_new_model(responses, types, theory, settings, exploratory = TRUE)

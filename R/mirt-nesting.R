@@ -5,7 +5,8 @@
 mirt_trait_map <- function(smaller, larger) {
   pattern <- smaller$pattern[rownames(larger$pattern), , drop = FALSE]
   traits <- ncol(larger$pattern)
-  if (ncol(pattern) > traits || !mirt_types_nested(smaller$types[names(larger$types)], larger$types)) {
+  types <- smaller$types[names(larger$types)]
+  if (ncol(pattern) > traits || !mirt_types_nested(types, larger$types)) {
     return(NULL)
   }
   if (larger$exploratory) {
@@ -41,7 +42,7 @@ mirt_types_nested <- function(smaller, larger) {
   all(smaller == larger | paste(smaller, larger) %in% wider)
 }
 
-# A solution of a nested model as a start for `larger`, or NULL if it is not nested. Added traits get
+# A solution as a start for `larger`, or NULL if its model is not nested there. Added traits get
 # slopes of about `size`, and merged ones a correlation near 1.
 mirt_embed <- function(solution, larger, size = 0.3) {
   smaller <- solution$model
@@ -51,7 +52,9 @@ mirt_embed <- function(solution, larger, size = 0.3) {
   }
   rows <- match(names(larger$types), names(smaller$types))
   from <- solution$estimate
-  if (larger$exploratory) from[c("slopes", "root")] <- list(mirt_plain_slopes(from), diag(nrow(from$root)))
+  if (larger$exploratory) {
+    from[c("slopes", "root")] <- list(mirt_plain_slopes(from), diag(nrow(from$root)))
+  }
   kept <- map > 0
   slopes <- size * larger$pattern
   if (larger$exploratory) slopes[] <- size * with_seed(1, stats::rnorm(length(slopes)))
@@ -75,10 +78,11 @@ mirt_outdo <- function(larger, smaller, patterns, run) {
   model <- larger$model
   again <- mirt_estimate(patterns, model, run, 0, list(mirt_embed(smaller, model, 0.1)))
   if (again$logLik > larger$logLik) larger[names(again)] <- again
-  if (larger$logLik < smaller$logLik && model$exploratory && identical(model$types, smaller$model$types)) {
+  adds_factors <- model$exploratory && identical(model$types, smaller$model$types)
+  if (larger$logLik < smaller$logLik && adds_factors) {
     # The added factors gain less than the integration error, or than the penalty on steep items
     # takes away. The smaller model's estimate is a point of this model too, and the best one known.
-    larger$estimate <- c(mirt_embed(smaller, model, 1e-5), smaller$estimate[c("value", "converged")])
+    larger$estimate <- c(mirt_embed(smaller, model, 1e-5), smaller$estimate["value"])
     larger[c("logLik", "logLik.se", "converged")] <- smaller[c("logLik", "logLik.se", "converged")]
   }
   larger

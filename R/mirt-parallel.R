@@ -39,7 +39,8 @@ parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ...
   patterns <- mirt_patterns(responses$codes, responses$weights)
   correlations <- mirt_filled_pearson(patterns$codes, patterns$weights)
   observed <- eigen(correlations, TRUE, only.values = TRUE)$values
-  runs <- run_replicates(check_count(reps, 2), mirt_shuffler(patterns), seed, threads, "Parallel analysis")
+  reps <- check_count(reps, 2)
+  runs <- run_replicates(reps, mirt_shuffler(patterns), seed, threads, "Parallel analysis")
   shuffled <- do.call(cbind, runs$results)
   threshold <- apply(shuffled, 1, stats::quantile, level)
   suggested <- sum(cumprod(observed > threshold))
@@ -48,7 +49,9 @@ parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ...
       list(
         factors = suggested, kaiser = sum(observed > 1), nobs = persons, level = level,
         reps = ncol(shuffled), formatVersion = format_version,
-        eigenvalues = data.frame(factor = seq_along(observed), observed, mean = rowMeans(shuffled), threshold)
+        eigenvalues = data.frame(
+          factor = seq_along(observed), observed, mean = rowMeans(shuffled), threshold
+        )
       ),
       mirt_factanal(correlations, factors %||% suggested)
     ),
@@ -107,8 +110,9 @@ print.mirt_parallel <- function(x, ...) {
   } else {
     loadings <- unclass(x$loadings)
     colnames(loadings) <- paste0("F", seq_len(ncol(loadings)))
+    loadings[abs(loadings) < 0.3] <- NA
     print_table(
-      mirt_matrix_table(cbind(replace(loadings, abs(loadings) < 0.3, NA), h2 = 1 - x$uniquenesses), "item"),
+      mirt_matrix_table(cbind(loadings, h2 = 1 - x$uniquenesses), "item"),
       "Classical factor analysis; loadings under 0.3 are blank", 2
     )
   }

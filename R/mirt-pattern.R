@@ -127,7 +127,7 @@ mergeTraits <- function(Q, traits, ..., into = traits[1]) {
   merged <- mirt_check_traits(Q, mirt_more_traits(traits, ...), "traits")
   if (!rlang::is_string(into) || into == "") abort_argument("into", "one trait name", into)
   if (all(merged == into)) {
-    abort_saltus("There is nothing to merge {.val {into}} with. Name two traits, or give {.arg into}.")
+    abort_saltus("There is nothing to merge {.val {into}} with. Name another, or give {.arg into}.")
   }
   mirt_move_items(Q, merged, into)
 }
@@ -149,7 +149,7 @@ foldTraits <- function(Q, traits, parents = NULL) {
   Q <- mirt_as_pattern(Q)
   parents <- parents %||% attr(Q, "parents")
   if (!is.character(parents) || !rlang::is_named(parents)) {
-    abort_argument("parents", "a character vector named by trait, such as c(child = \"parent\")", parents)
+    abort_argument("parents", "a named vector, such as c(child = \"parent\")", parents)
   }
   attr(Q, "parents") <- parents
   for (trait in mirt_check_traits(Q, traits, "traits")) {

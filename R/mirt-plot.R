@@ -45,7 +45,9 @@ mirt_heatmap <- function(cells, label, limit) {
     ) +
     ggplot2::labs(x = NULL, y = NULL) +
     theme_saltus() +
-    ggplot2::theme(panel.grid.major = ggplot2::element_blank(), legend.key.width = ggplot2::unit(2, "lines"))
+    ggplot2::theme(
+      panel.grid.major = ggplot2::element_blank(), legend.key.width = ggplot2::unit(2, "lines")
+    )
 }
 
 mirt_plot_loadings <- function(fit, chosen) {
@@ -68,7 +70,8 @@ mirt_plot_curves <- function(fit, chosen) {
   lines <- do.call(rbind, lapply(chosen, function(j) {
     p <- mirt_curve(fit, j, slopes[j] * theta)$p
     labels <- fit$responses$coding[[j]]$labels
-    data.frame(item = rownames(fit$slopes)[j], theta, answer = labels[col(p)], p = c(p))[!binary | c(col(p)) == 2, ]
+    lines <- data.frame(item = rownames(fit$slopes)[j], theta, answer = labels[col(p)], p = c(p))
+    lines[!binary | c(col(p)) == 2, ]
   }))
   lines[c("item", "answer")] <- lapply(lines[c("item", "answer")], function(x) factor(x, unique(x)))
   curves <- if (binary) {
@@ -96,7 +99,9 @@ mirt_plot_information <- function(fit, chosen) {
       fit$slopes[j, k]^2 * mirt_curve(fit, j, fit$slopes[j, k] * theta)$information
     }, theta))
   }, theta)
-  lines <- data.frame(theta, trait = factor(traits[col(information)], traits), information = c(information))
+  lines <- data.frame(
+    theta = theta, trait = factor(traits[col(information)], traits), information = c(information)
+  )
   ggplot2::ggplot(lines, ggplot2::aes(.data$theta, .data$information)) +
     ggplot2::geom_line(colour = group_colours[1]) +
     ggplot2::facet_wrap("trait") +

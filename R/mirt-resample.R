@@ -2,13 +2,14 @@
 
 # The fit's model fitted to other responses, starting from its estimate and curvature, and shown
 # with its order and signs of traits. The log-likelihood is not computed.
-mirt_refit <- function(fit, responses) {
+mirt_refit <- function(fit, responses, stage = "polish") {
   run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
   start <- fit
   if (!is.null(fit$estimate$inverse_hessian)) {
-    start$estimate$inverse_hessian <- fit$estimate$inverse_hessian * fit$nobs / sum(responses$weights)
+    growth <- sum(responses$weights) / fit$nobs
+    start$estimate$inverse_hessian <- fit$estimate$inverse_hessian / growth
   }
-  estimate <- mirt_polish(start, mirt_fitting_patterns(responses), run)$estimate
+  estimate <- mirt_polish(start, mirt_fitting_patterns(responses), run, stage)$estimate
   basis <- mirt_aligned_basis(estimate, fit)
   fit[c("estimate", "responses", "nobs", "converged", "seed")] <-
     list(estimate, responses, sum(responses$weights), estimate$converged, run$seed)
@@ -19,7 +20,7 @@ mirt_refit <- function(fit, responses) {
 bootstrap_refitter.mirt_fit <- function(fit, ...) {
   check_dots_empty(...)
   function(weights) {
-    refit <- mirt_refit(fit, replace(fit$responses, "weights", list(weights)))
+    refit <- mirt_refit(fit, replace(fit$responses, "weights", list(weights)), "rough")
     if (!refit$converged) abort_saltus("The refit did not converge.", "numerical")
     coef(refit)
   }
@@ -38,7 +39,8 @@ lrt_simulator.mirt_fit <- function(smaller, larger, ...) {
     patterns <- mirt_fitting_patterns(responses)
     # The larger model gets as thorough a search as it had on the real data.
     embedded <- mirt_embed(null, larger$model)
-    full <- mirt_estimate(patterns, larger$model, run, length(larger$starts), Filter(length, list(embedded)))
+    also <- if (!is.null(embedded)) list(embedded)
+    full <- mirt_estimate(patterns, larger$model, run, length(larger$starts), also)
     gain <- full$logLik - null$logLik
     2 * if (is.null(embedded)) gain else max(gain, 0)
   }

@@ -40,7 +40,8 @@ predict.mirt_fit <- function(object, newdata = NULL, type = c("score", "expected
   responses <- if (is.null(newdata)) object$responses else mirt_new_responses(object, newdata)
   scores <- mirt_scores(object, responses$codes, modes, threads)
   if (type == "expected") {
-    return(expand_rows(mirt_expected_answers(object, tcrossprod(scores$score, object$slopes)), responses))
+    expected <- mirt_expected_answers(object, tcrossprod(scores$score, object$slopes))
+    return(expand_rows(expected, responses))
   }
   if (se) lapply(scores, expand_rows, responses) else expand_rows(scores$score, responses)
 }

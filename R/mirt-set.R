@@ -34,16 +34,16 @@ glance.mirt_fit_set <- function(x, ...) {
 #' @export
 anova.mirt_fit_set <- function(object, ...) {
   check_dots_empty(...)
-  mirt_anova(stats::setNames(unclass(object), paste(names(object), ifelse(names(object) == "1", "factor", "factors"))))
+  labels <- paste(names(object), ifelse(names(object) == "1", "factor", "factors"))
+  mirt_anova(stats::setNames(unclass(object), labels))
 }
 
 #' @export
 print.mirt_fit_set <- function(x, ...) {
   table <- glance(x)
-  model <- x[[1]]$model
   print_title("Item response models by number of factors", c(
     Persons = format_persons(x[[1]]$responses),
-    Items = format_items(names(model$types), mirt_type_labels[model$types], x[[1]]$responses$dropped)
+    Items = mirt_describe_items(x[[1]])
   ))
   table$error <- round(table$logLik.se, 3) + 1e-12
   print_table(
@@ -68,7 +68,8 @@ plot.mirt_fit_set <- function(x, criteria = c("AIC", "BIC", "RMSEA", "SRMSR"), .
   table <- glance(x)
   criteria <- unique(check_choice(criteria, names(Filter(is.numeric, table)), several = TRUE))
   long <- stats::na.omit(data.frame(factors = table$factors, utils::stack(table[criteria])))
-  lowest <- long$ind %in% c("AIC", "BIC") & long$values == stats::ave(long$values, long$ind, FUN = min)
+  least <- stats::ave(long$values, long$ind, FUN = min)
+  lowest <- long$ind %in% c("AIC", "BIC") & long$values == least
   ggplot2::ggplot(long, ggplot2::aes(.data$factors, .data$values)) +
     ggplot2::geom_line(colour = group_colours[1]) +
     ggplot2::geom_point(colour = group_colours[1]) +

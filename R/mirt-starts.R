@@ -86,7 +86,8 @@ mirt_mix_axes <- function(axes, model, i) {
 mirt_jitter_loadings <- function(loadings, model, i) {
   firm <- colnames(loadings)[col(loadings)] %in% model$general | abs(loadings) > 0.4
   flips <- sample(c(-1, 1), length(loadings), TRUE, c(0.25, 0.75))
-  loadings * ifelse(firm, stats::runif(length(loadings), 0.7, 1.2), flips * stats::runif(length(loadings), 0.5, 2))
+  draw <- function(least, most) stats::runif(length(loadings), least, most)
+  loadings * ifelse(firm, draw(0.7, 1.2), flips * draw(0.5, 2))
 }
 
 # A start with about these loadings, and intercepts that match the answers' shares.

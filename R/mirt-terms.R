@@ -15,7 +15,9 @@ mirt_uncorrelated <- function(fit) {
 }
 
 # The SD of a'theta for each item.
-mirt_slope_lengths <- function(parts) sqrt(pmax(rowSums((parts$slopes %*% parts$cor) * parts$slopes), 0))
+mirt_slope_lengths <- function(parts) {
+  sqrt(pmax(rowSums((parts$slopes %*% parts$cor) * parts$slopes), 0))
+}
 
 # Adds what a basis decides to a fit.
 mirt_present <- function(fit, basis) {
@@ -92,5 +94,6 @@ mirt_intercept_names <- function(model, letter = "d") {
 }
 
 mirt_check_form <- function(form) {
-  check_choice(if (identical(form, "standardized")) "standardised" else form, c("ad", "ab", "standardised"), arg = "form")
+  if (identical(form, "standardized")) form <- "standardised"
+  check_choice(form, c("ad", "ab", "standardised"), arg = "form")
 }

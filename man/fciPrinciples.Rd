@@ -13,7 +13,7 @@ derived from them.
 is \code{derivedFrom}, and a \code{description}.
 \item \code{items}: a data frame with each \code{item}, the \code{block} whose stem it shares, its group of
 \code{similar} items, and whether it is in each shorter test that the paper discusses: \code{reduced18}
-(no blocks or repeats), \code{fair19} (no items found unfair or unreliable), \code{unblocked20} (the first
+(no blocks or repeats), \code{fair19} (no unfair or unreliable items), \code{unblocked20} (the first
 of each block) and \code{proposed21} (the paper's compromise).
 }
 }

@@ -1,4 +1,5 @@
 #include <stdexcept>
+#include <string>
 
 #include "bind.h"
 #include "core/rng.h"
@@ -68,15 +69,18 @@ Search read_search(const Parameters& parameters, const List& estimate) {
 
 }  // namespace
 
+// `stage` is "screen", "rough" or "polish".
 // [[Rcpp::export(rng = false)]]
 Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
-                           const Rcpp::List& start, bool exact, const Rcpp::List& run) {
+                           const Rcpp::List& start, const std::string& stage,
+                           const Rcpp::List& run) {
   Runner runner = make_runner(run);
   const Data data = read_data(patterns, model);
   const Parameters parameters = read_parameters(data, model);
   const Search from = read_search(parameters, start);
-  const Search search = exact ? polish(data, parameters, from, allows_grid(model), runner)
-                              : approximate(data, parameters, from, runner);
+  const Search search = stage == "screen" ? approximate(data, parameters, from, runner)
+                                          : polish(data, parameters, from, allows_grid(model),
+                                                   stage == "rough", runner);
   const Estimate estimate = parameters.unpack(search.x).estimate;
   return List::create(Named("slopes") = to_r(Matrix(estimate.slopes.transpose())),
                       Named("intercepts") = to_r(estimate.intercepts),
@@ -177,10 +181,9 @@ Rcpp::NumericMatrix mirt_gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List
   return to_r(gram(as_matrix(x), runner));
 }
 
-// L^-1 X, where LL' = covariance; no rows if that is not positive definite.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix mirt_whiten_cpp(const Rcpp::NumericMatrix& covariance,
-                                    const Rcpp::NumericMatrix& x) {
-  Matrix lower;
-  return to_r(cholesky(as_matrix(covariance), lower) ? solve_lower(lower, as_matrix(x)) : Matrix());
+                                    const Rcpp::NumericMatrix& x, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  return to_r(whiten(as_matrix(covariance), as_matrix(x), runner));
 }

@@ -24,12 +24,12 @@ time_peer <- function(package, fit, data, factors) {
     used <- system.time(value <- job$fit(job$data, job$factors))
     saveRDS(list(cpu = used[[1]] + used[[2]], logLik = value), commandArgs(TRUE)[2])
   })), files[3])
+  rscript <- Sys.getenv("SALTUS_PEER_RSCRIPT", file.path(R.home("bin"), "Rscript"))
   withr::local_envvar(
     OMP_NUM_THREADS = 1, OPENBLAS_NUM_THREADS = 1, R_HOME = NA,
     R_LIBS = if (Sys.getenv("SALTUS_PEER_RSCRIPT") == "") Sys.getenv("R_LIBS") else NA,
     R_LIBS_SITE = NA, R_LIBS_USER = NA
   )
-  rscript <- Sys.getenv("SALTUS_PEER_RSCRIPT", file.path(R.home("bin"), "Rscript"))
   stopifnot(system2(rscript, shQuote(files[c(3, 1, 2)]), stdout = FALSE) == 0)
   readRDS(files[2])
 }

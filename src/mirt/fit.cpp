@@ -77,18 +77,9 @@ Matrix starting_inverse_hessian(const Data& data, const Parameters& parameters, 
   const double persons = std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
   Matrix information = outer_information(data, parameters, x, stride, 0, runner);
   information.diagonal().array() += std::max(50.0, 0.01 * persons);
-  Matrix lower;
   const Matrix identity = Matrix::Identity(x.size(), x.size());
-  if (!cholesky(information, lower)) return identity / persons;
-  // Inverted in strips, to stay interruptible with thousands of parameters.
-  constexpr int kStrip = 32;
-  Matrix inverse(x.size(), x.size());
-  runner.for_each((parameters.size() + kStrip - 1) / kStrip, [&](int strip, int) {
-    const int width = std::min(kStrip, parameters.size() - strip * kStrip);
-    inverse.middleCols(strip * kStrip, width) =
-        solve_lower(lower, identity.middleCols(strip * kStrip, width));
-  });
-  return gram(inverse, runner);
+  const Matrix root = whiten(information, identity, runner);
+  return root.size() > 0 ? gram(root, runner) : Matrix(identity / persons);
 }
 
 Point point_at(const Parameters& parameters, const Vector& x) {
@@ -96,8 +87,10 @@ Point point_at(const Parameters& parameters, const Vector& x) {
 }
 
 // The loss from sampling noise in the gradient does not depend on the number of persons, so small
-// data sets can cheaply have less of it.
-int polishing_pairs(const Data& data) { return data.n_patterns() < 1000 ? 256 : 128; }
+// data sets can cheaply have less of it. Guessing makes the weights more uneven.
+int polishing_pairs(const Data& data) {
+  return (data.n_patterns() < 1000 ? 256 : 128) * (data.has_guessing() ? 4 : 1);
+}
 
 // Sampling noise costs a little for each parameter, and there is no use in converging far below
 // that. Guessing makes long flat ridges, along which the predicted gain is much too small.
@@ -153,14 +146,15 @@ Search approximate(const Data& data, const Parameters& parameters, Search search
 }
 
 Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
-              Runner& runner) {
+              bool rough, Runner& runner) {
   constexpr int kRebuilds = 20;
   if (search.inverse_hessian.size() == 0) {
     search.inverse_hessian = starting_inverse_hessian(data, parameters, search.x, runner);
   }
   for (int round = 0; round < kRebuilds; ++round) {
     const Point point = point_at(parameters, search.x);
-    const auto engine = make_engine(data, point, allow_grid, polishing_pairs(data), runner);
+    const int pairs = polishing_pairs(data) / (rough ? 4 : 1);
+    const auto engine = make_engine(data, point, allow_grid, pairs, runner);
     if (!allow_grid || !grid_suits(data, point)) {
       climb(*engine, parameters, {sampling_tolerance(data, parameters), 2, false}, search, runner);
       break;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
 
 #include "mirt/pack.h"
 
@@ -11,7 +10,7 @@ namespace {
 
 constexpr int kSide = 3;     // the kernel's nine sums and their inputs fill the registers
 constexpr int kDepth = 256;  // rows of X in one pass, so that its columns stay in the cache
-constexpr int kPanel = 24;   // columns of the result in one task
+constexpr int kPanel = 12;   // columns of the result in one task
 
 using Columns = std::array<const double*, kSide>;
 using Sums = std::array<double, kSide * kSide>;
@@ -23,10 +22,9 @@ SALTUS_INLINE void products(const Columns& a, const Columns& b, int n, Sums& out
   for (int e = 0; e < kSide * kSide; ++e) sum[e] = 0.0;
   int i = 0;
   for (; i + D::kWidth <= n; i += D::kWidth) {
+    const D right[kSide] = {D::load(b[0] + i), D::load(b[1] + i), D::load(b[2] + i)};
 #pragma GCC unroll 9
-    for (int e = 0; e < kSide * kSide; ++e) {
-      sum[e] += D::load(a[e / kSide] + i) * D::load(b[e % kSide] + i);
-    }
+    for (int e = 0; e < kSide * kSide; ++e) sum[e] += D::load(a[e / kSide] + i) * right[e % kSide];
   }
 #pragma GCC unroll 9
   for (int e = 0; e < kSide * kSide; ++e) out[e] = sum[e].sum();
@@ -49,28 +47,55 @@ Matrix gram(const Matrix& x, Runner& runner) {
   const auto rows = static_cast<int>(x.rows());
   const auto size = static_cast<int>(x.cols());
   const auto kernel = runner.simd() ? products_avx2 : products_portable;
-  // Columns past the last repeat it, and land in a margin of the result.
-  const auto columns = [&](int row, int first) {
-    Columns pointers;
-    for (int c = 0; c < kSide; ++c) pointers[c] = &x(row, std::min(first + c, size - 1));
-    return pointers;
-  };
+  // Each pass works on a copy of its rows, whose columns cannot collide in the cache. Its margin of
+  // zeros lands in a margin of the result.
+  Matrix slab = Matrix::Zero(kDepth + 8, size + kSide);
   Matrix sums = Matrix::Zero(size + kSide, size + kSide);
-  std::vector<int> done((size + kPanel - 1) / kPanel, 0);
-  runner.until_done(static_cast<int>(done.size()), [&](int panel, int) {
-    const int row = kDepth * done[panel]++;
-    if (row >= rows) return true;
-    const int end = std::min(size, (panel + 1) * kPanel);
-    Sums out;
-    for (int r = panel * kPanel; r < size; r += kSide) {
-      for (int c = panel * kPanel; c < end && c <= r; c += kSide) {
-        kernel(columns(row, r), columns(row, c), std::min(kDepth, rows - row), out);
-        for (int e = 0; e < kSide * kSide; ++e) sums(r + e / kSide, c + e % kSide) += out[e];
+  const auto columns = [&](int first) {
+    return Columns{&slab(0, first), &slab(0, first + 1), &slab(0, first + 2)};
+  };
+  for (int row = 0; row < rows; row += kDepth) {
+    const int depth = std::min(kDepth, rows - row);
+    slab.topLeftCorner(depth, size) = x.middleRows(row, depth);
+    runner.for_each((size + kPanel - 1) / kPanel, [&](int panel, int) {
+      const int end = std::min(size, (panel + 1) * kPanel);
+      Sums out;
+      for (int r = panel * kPanel; r < size; r += kSide) {
+        for (int c = panel * kPanel; c < end && c <= r; c += kSide) {
+          kernel(columns(r), columns(c), depth, out);
+          for (int e = 0; e < kSide * kSide; ++e) sums(r + e / kSide, c + e % kSide) += out[e];
+        }
       }
-    }
-    return false;
-  });
+    });
+  }
   return sums.topLeftCorner(size, size).selfadjointView<Eigen::Lower>();
+}
+
+// Cholesky's method, a panel of columns at a time. X' rides along as extra rows, and ends as
+// X' L'^-1.
+Matrix whiten(const Matrix& covariance, const Matrix& x, Runner& runner) {
+  constexpr int kStrip = 96;
+  const auto n = static_cast<int>(covariance.rows());
+  const auto rows = static_cast<int>(n + x.cols());
+  Matrix work(rows, n);
+  work << covariance, x.transpose();
+  for (int first = 0; first < n; first += kStrip) {
+    const int width = std::min(kStrip, n - first);
+    const Matrix earlier = work.block(first, 0, width, first);
+    Matrix lower;
+    if (!cholesky(work.block(first, first, width, width) - tcrossprod(earlier, earlier), lower)) {
+      return {};
+    }
+    runner.for_each((rows - first - width + kStrip - 1) / kStrip, [&](int strip, int) {
+      const int row = first + width + strip * kStrip;
+      const int height = std::min(kStrip, rows - row);
+      auto panel = work.block(row, first, height, width);
+      const Matrix left =
+          panel.transpose() - tcrossprod(earlier, work.block(row, 0, height, first));
+      panel = solve_lower(lower, left).transpose();
+    });
+  }
+  return work.bottomRows(x.cols()).transpose();
 }
 
 }  // namespace saltus::mirt

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/rng.h"
 #include "core/special.h"
 
 namespace saltus::mirt {
@@ -21,10 +22,10 @@ std::vector<float> midpoint_quantiles() {
 
 // Chooses each component in turn, among odd numbers, to minimise the worst-case error
 // sum_s prod_k (1 + 0.1 k^-1/2 2 pi^2 B2(frac(s g_k / n))), where B2(t) = t^2 - t + 1/6.
-// Large lattices try a scattered sample of the odd numbers.
+// Large lattices try a fixed random sample of the odd numbers.
 std::vector<int> choose_generator(int n, int dimensions) {
-  constexpr int kCandidates = 96;
-  constexpr int kScatter = 1597;
+  constexpr int kCandidates = 128;
+  Rng rng(0, n);
   std::vector<double> kernel(n);
   for (int s = 0; s < n; ++s) {
     const double t = static_cast<double>(s) / n;
@@ -36,7 +37,7 @@ std::vector<int> choose_generator(int n, int dimensions) {
     int best = 1;
     double least = kInfinity;
     for (int c = 0; c < std::min(n / 4, kCandidates); ++c) {
-      const int g = 2 * (c * kScatter % (n / 4)) + 1;
+      const int g = 2 * (n / 4 <= kCandidates ? c : rng.below(n / 4)) + 1;
       double error = 0;
       for (int s = 1; s < n / 2; ++s) error += product[s] * kernel[s * g & (n - 1)];
       // The margin settles exact ties the same way on every platform.

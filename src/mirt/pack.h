@@ -64,11 +64,13 @@ struct alignas(sizeof(T) * W) Pack {
 
   SALTUS_INLINE double sum() const {
     double total = 0;
+#pragma GCC unroll 8
     for (int lane = 0; lane < W; ++lane) total += v[lane];
     return total;
   }
   SALTUS_INLINE T largest() const {
     T top = v[0];
+#pragma GCC unroll 8
     for (int lane = 1; lane < W; ++lane) top = v[lane] > top ? v[lane] : top;
     return top;
   }

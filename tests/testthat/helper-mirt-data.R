@@ -27,7 +27,8 @@ slow_probabilities <- function(type, u, d) {
 
 # Simulated answers to `items` items of one type, split evenly over correlated traits.
 typed_data <- function(type, n = 1500, items = 12, traits = 2, seed = 1) {
-  slopes <- simple_pattern(items, traits) * if (type %in% c("rasch", "pcm")) 1.3 else seq(1, 2.2, length.out = items)
+  sizes <- if (type %in% c("rasch", "pcm")) 1.3 else seq(1, 2.2, length.out = items)
+  slopes <- simple_pattern(items, traits) * sizes
   shifts <- rep_len(c(-0.8, 0.4, -0.3, 0.9, 0), items)
   intercepts <- lapply(shifts, function(shift) {
     switch(type,

@@ -2,7 +2,7 @@
 slow_m2 <- function(fit) {
   all <- as.matrix(expand.grid(lapply(fit$model$categories, function(k) seq_len(k) - 1)))
   margins <- function(y) {
-    shares <- lapply(seq_len(ncol(y)), function(j) outer(y[, j], seq_len(fit$model$categories[j] - 1), `==`))
+    shares <- Map(function(j, k) outer(y[, j], 2:k - 1, `==`), 1:6, fit$model$categories)
     cbind(do.call(cbind, shares), combn(ncol(y), 2, function(pair) y[, pair[1]] * y[, pair[2]]))
   }
   probabilities <- function(values) {
@@ -21,7 +21,7 @@ slow_m2 <- function(fit) {
 test_that("C2 matches its definition for mixed items and correlated traits", {
   types <- c("2pl", "3pl", "graded", "2pl", "gpcm", "2pl")
   data <- as.data.frame(lapply(1:6, function(j) typed_data(types[j], 1000, 6)[j]))
-  fit <- fitMIRT(data, Q = simple_pattern(6, 2), itemType = types, guessPrior = c(5, 17), starts = 1, seed = 1)
+  fit <- quiet_fit(data, Q = simple_pattern(6, 2), itemType = types, guessPrior = c(5, 17))
   check <- glance(checkFit(fit))
   expect_equal(check$M2, slow_m2(fit), tolerance = 1e-3)
   expect_equal(check$df, 10 + 15 - fit$npar)
@@ -45,7 +45,8 @@ test_that("with missing answers M2 keeps its distribution, and the rule and N ar
   })
   statistics <- vapply(checks, function(check) glance(check)$M2, 0)
   expect_within(mean(statistics), 14, 3 * sqrt(28 / 60))
-  expect_match(paste(capture.output(checks[[1]]), collapse = " "), "answered both items.*300 to 900.*N = ")
+  printed <- paste(capture.output(checks[[1]]), collapse = " ")
+  expect_match(printed, "answered both items.*300 to 900.*N = ")
 })
 
 test_that("an M2 in the millions gets an interval and no warning", {

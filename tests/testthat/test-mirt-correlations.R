@@ -8,7 +8,8 @@ test_that("item correlations are Pearson's, plain, pairwise and partial", {
   expect_within(itemCorrelations(answers, partial = TRUE), cor(residuals), 1e-10)
   counts <- rep(1:3, 200)
   expect_equal(
-    itemCorrelations(answers, TRUE, weights = counts), itemCorrelations(answers[rep(1:600, counts), ], TRUE)
+    itemCorrelations(answers, TRUE, weights = counts),
+    itemCorrelations(answers[rep(1:600, counts), ], TRUE)
   )
   expect_equal(nrow(tidy(itemCorrelations(answers))), 435)
   expect_output(print(itemCorrelations(answers, TRUE)), "given the total")

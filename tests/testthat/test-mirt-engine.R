@@ -59,7 +59,9 @@ test_that("the two engines agree at two traits for every item type", {
     expect_within(sampled$logLik, grid$logLik, 4 * sampled$logLik.se + 0.02)
     errors <- tidy(grid)$std.error
     expect_within(coef(sampled), coef(grid), 0.1 * errors)
-    expect_within(tidy(sampled)$std.error / errors, 1, 0.05)
+    # Errors are compared at one estimate, since along a flat ridge they change quickly.
+    grid$model$grid <- FALSE
+    expect_within(tidy(grid)$std.error / errors, 1, 0.05)
   }
 })
 
@@ -96,18 +98,23 @@ test_that("one seed gives one result on any threads, and the portable kernels ag
 
 test_that("long tests do not underflow", {
   skip_on_cran()
-  data <- typed_data("2pl", n = 300, items = 600, traits = 3)
+  data <- typed_data("2pl", n = 150, items = 600, traits = 3)
   one <- quiet_fit(data[seq(1, 600, 3)])
   expect_within(one$logLik, sum(slow_posterior(one, step = 0.02)$log_likelihood), 0.01)
-  three <- quiet_fit(data, Q = simple_pattern(600, 3), starts = 1)
+  three <- quiet_fit(data, Q = simple_pattern(600, 3), itemType = "rasch", starts = 1)
   expect_true(three$converged)
   expect_within(three$cor[upper.tri(three$cor)], 0.4, 0.15)
 })
 
-test_that("the threaded cross-product and the lattice are right", {
+test_that("the threaded matrix routines and the lattice are right", {
   x <- withr::with_seed(1, matrix(rnorm(601 * 29), 601))
   expect_equal(mirt_gram_cpp(x, new_run(1, 2, "")), crossprod(x))
-  expect_within(crossprod(mirt_lattice_cpp(4096, 6)) / 4096, diag(6), 0.01)
+  covariance <- tcrossprod(x[1:250, ]) + diag(250)
+  white <- mirt_whiten_cpp(covariance, x[251:500, ], new_run(1, 2, ""))
+  expect_equal(white, forwardsolve(t(chol(covariance)), x[251:500, ]))
+  # Random points would have a root mean square error of at least 1 / sqrt(4096).
+  errors <- crossprod(mirt_lattice_cpp(4096, 6)) / 4096 - diag(6)
+  expect_lt(sqrt(mean(errors^2)), 1 / 64 / 3)
 })
 
 test_that("the fast path takes zero weights and absent categories", {

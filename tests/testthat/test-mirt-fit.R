@@ -82,7 +82,7 @@ test_that("a fit is a plain list, can be updated, and leaves R's stream alone", 
 })
 
 test_that("two traits that are one give a warning, a valid covariance and scores", {
-  data <- simulate_items(1000, 1.5 * simple_pattern(12, 2), as.list(rep(0, 12)), "2pl", 0.9999 + diag(1e-4, 2))
+  data <- simulate_items(1000, matrix(1.5, 12), as.list(rep(0, 12)), "2pl")
   for (traits in 2:3) {
     expect_warning(
       fit <- fitMIRT(data, Q = simple_pattern(12, traits), seed = 1),
@@ -131,7 +131,8 @@ test_that("small odd data sets end in a finite fit or a saltus error", {
     )
     if (is.null(fit)) next
     fitted <- fitted + 1
-    expect_true(all(is.finite(c(coef(fit), fit$logLik, predict(fit, method = "MAP")[fit$responses$rows, ]))))
+    modes <- predict(fit, method = "MAP")[fit$responses$rows, ]
+    expect_true(all(is.finite(c(coef(fit), fit$logLik, modes))))
     expect_no_warning(capture.output(print(summary(fit)), print(checkFit(fit))))
   }
   expect_gt(fitted, 15)

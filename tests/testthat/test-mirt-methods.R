@@ -18,7 +18,8 @@ test_that("every rotation shows the same model, and scores turn with it", {
 test_that("rotated loadings are GPArotation's", {
   unrotated <- unclass(loadings(plain))
   sizes <- function(x) sort(abs(unclass(x)))
-  expect_within(sizes(loadings(rotateFactors(plain, "varimax"))), sizes(GPArotation::Varimax(unrotated)$loadings), 1e-3)
+  varimax <- rotateFactors(plain, "varimax")
+  expect_within(sizes(loadings(varimax)), sizes(GPArotation::Varimax(unrotated)$loadings), 1e-3)
   oblique <- rotateFactors(plain, "oblimin")
   expect_within(sizes(loadings(oblique)), sizes(GPArotation::oblimin(unrotated)$loadings), 1e-3)
   expect_within(oblique$cor[1, 2], 0.4, 0.12)
@@ -52,7 +53,8 @@ test_that("the other forms follow from slopes and intercepts", {
   expect_equal(coef(fit, "standardized")[["loading[i3,F1]"]], a / sqrt(1.702^2 + a^2))
   partial <- fitMIRT(typed_data("gpcm", n = 300, items = 4, traits = 1), itemType = "gpcm")
   crossing <- coef(partial, "ab")[["b[i1,2]"]] * partial$slopes[1]
-  expect_equal(diff(slow_probabilities("gpcm", crossing, partial$intercepts[1:3])[1, 2:3]), 0, ignore_attr = TRUE)
+  p <- slow_probabilities("gpcm", crossing, partial$intercepts[1:3])
+  expect_within(p[2], p[3], 1e-10)
 })
 
 test_that("a guessing probability at 0 has no standard error", {
@@ -63,7 +65,9 @@ test_that("a guessing probability at 0 has no standard error", {
 })
 
 test_that("MAP scores maximise the posterior", {
-  fit <- quiet_fit(mixed_data(), Q = simple_pattern(12, 2), itemType = mixed_types, starts = 1, guessPrior = c(5, 17))
+  fit <- quiet_fit(mixed_data(),
+    Q = simple_pattern(12, 2), itemType = mixed_types, starts = 1, guessPrior = c(5, 17)
+  )
   modes <- predict(fit, method = "MAP", se = TRUE)
   for (i in 1:5) {
     best <- optim(c(0, 0), function(theta) {

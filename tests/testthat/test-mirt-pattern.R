@@ -57,7 +57,8 @@ test_that("a wrong starting sign of a tied pair is turned round", {
   data <- simulate_items(2000, slopes, as.list(rep(0, 6)), "2pl")
   fit <- quiet_fit(data, Q = list(pair = c("i1", "i2")), general = TRUE)
   start <- replace(fit$estimate[1:3], "slopes", list(abs(fit$estimate$slopes)))
-  again <- mirt_estimate(mirt_fitting_patterns(fit$responses), fit$model, new_run(1, 1, ""), 0, list(start))
+  patterns <- mirt_fitting_patterns(fit$responses)
+  again <- mirt_estimate(patterns, fit$model, new_run(1, 1, ""), 0, list(start))
   expect_within(again$logLik, fit$logLik, 0.01)
 })
 

@@ -6,7 +6,8 @@ test_that("one-trait fits match mirt on real data", {
     name = c("lsat7", "sat12", "science", "fci"),
     logLik = c(-2658.80511, -9488.95501, -1608.86941, -7001.91455),
     M2 = c(11.93841, 683.98742, 19.17692, 976.26880), df = c(5, 464, 2, 405),
-    RMSEA = c(0.03727, 0.02813, 0.14821, 0.05333), RMSEA.low = c(0.00895, 0.02352, 0.09233, 0.04902),
+    RMSEA = c(0.03727, 0.02813, 0.14821, 0.05333),
+    RMSEA.low = c(0.00895, 0.02352, 0.09233, 0.04902),
     TLI = c(0.93693, 0.94967, 0.73013, 0.93512), CFI = c(0.96846, 0.95291, 0.91004, 0.93960),
     SRMSR = c(0.03196, 0.04520, 0.07259, 0.06336)
   )
@@ -42,6 +43,11 @@ test_that("each item type matches mirt", {
       logLik = -9415.94028, npar = 16, M2 = 17.1558, estimate = c(2.3875, -0.2922),
       se = c(0.1621, 0.0834)
     ),
+    # mirt's EM is very slow here, so it was started from our estimates rounded to one decimal.
+    `3pl` = list(
+      n = 4000, seed = 2, logLik = -20539.7957, npar = 24, M2 = 7.0155,
+      estimate = c(2.2263, -0.8059, 0.1658), se = c(0.3530, 0.3029, 0.0415)
+    ),
     graded = list(
       logLik = -19436.8028, npar = 32, M2 = 20.6915, estimate = c(2.3894, 1.2972, -0.2029, -1.5821),
       se = c(0.1150, 0.0895, 0.0809, 0.0940)
@@ -57,7 +63,8 @@ test_that("each item type matches mirt", {
   )
   for (type in names(cases)) {
     case <- cases[[type]]
-    fit <- fitMIRT(typed_data(type, n = 2000, items = 8, traits = 1), itemType = type, seed = 1)
+    data <- typed_data(type, case[["n"]] %||% 2000, 8, 1, case[["seed"]] %||% 1)
+    fit <- fitMIRT(data, itemType = type, seed = 1)
     terms <- tidy(fit)[grepl("[i8", names(coef(fit)), fixed = TRUE), ]
     expect_within(fit$logLik, case$logLik, 0.001)
     expect_equal(fit$npar, case$npar)
