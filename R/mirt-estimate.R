@@ -49,7 +49,7 @@ mirt_default_starts <- function(model, patterns) {
   as.integer(min(8, max(if (model$exploratory) 2 else 3, 2e5 %/% length(patterns$codes))))
 }
 
-# Screens the starts with EP, and polishes the best one and any rival that is close behind it.
+# Screens the starts with EP, and polishes the best one and any rivals close behind it.
 # `also` holds more starts, such as the estimate of a neighbouring model.
 mirt_estimate <- function(patterns, model, run, starts = NULL, also = list()) {
   starts <- starts %||% mirt_default_starts(model, patterns)
@@ -65,12 +65,32 @@ mirt_estimate <- function(patterns, model, run, starts = NULL, also = list()) {
   if (!any(is.finite(values))) {
     abort_saltus("No start gave a finite likelihood. Check the data for odd items.", "numerical")
   }
-  behind <- max(values) - values
-  rival <- which(behind < 2 & vapply(screened, mirt_differs, TRUE, screened[[which.max(values)]]))
-  chosen <- c(which.max(values), rival[which.min(behind[rival])])
-  polished <- lapply(screened[chosen], mirt_polish, patterns, run)
-  best <- polished[[which.max(vapply(polished, mirt_value, 0))]]
+  contenders <- mirt_contenders(screened, patterns, 4, 256, run)
+  polished <- lapply(utils::head(contenders, 3), mirt_polish, patterns, run)
+  best <- mirt_contenders(polished, patterns, 2, 1024, run)[[1]]
   c(mirt_with_likelihood(best, patterns, run), list(starts = values))
+}
+
+# The distinct solutions that may be the best, best first. Those within `margin` of the highest
+# value are measured again at `pairs` pairs of points, after which half the margin will do.
+mirt_contenders <- function(solutions, patterns, margin, pairs, run) {
+  leading <- function(solutions, margin) {
+    values <- vapply(solutions, mirt_value, 0)
+    solutions[order(-values)[seq_len(sum(values >= max(values) - margin))]]
+  }
+  distinct <- list()
+  for (solution in leading(solutions, margin)) {
+    if (all(vapply(distinct, mirt_differs, TRUE, solution))) distinct <- c(distinct, list(solution))
+  }
+  if (length(distinct) == 1) {
+    return(distinct)
+  }
+  leading(lapply(distinct, function(solution) {
+    x <- solution$estimate$x
+    solution$estimate$value <-
+      call_core(mirt_objective_cpp(patterns, solution$model, x, pairs, run))$value
+    solution
+  }), margin / 2)
 }
 
 mirt_value <- function(solution) {
@@ -82,7 +102,7 @@ mirt_differs <- function(a, b) {
   implied <- function(solution) tcrossprod(mirt_standardise(mirt_plain_slopes(solution$estimate)))
   gap <- abs(implied(a) - implied(b))
   diag(gap) <- 0
-  max(gap) > 0.03
+  max(gap) > 0.02
 }
 
 # The slopes on uncorrelated traits, and the loadings that such slopes imply.

@@ -92,7 +92,7 @@ threads <- function() {
 }
 
 growth <- function() {
-  sizes <- c(6250, 25000, 1e5)
+  sizes <- c(5000, 15000, 45000)
   cpu <- vapply(sizes, function(n) {
     data <- ten_traits(n)
     measure(function() fit_ours(data, 10))$cpu

@@ -2,7 +2,7 @@
 slow_m2 <- function(fit) {
   all <- as.matrix(expand.grid(lapply(fit$model$categories, function(k) seq_len(k) - 1)))
   margins <- function(y) {
-    shares <- Map(function(j, k) outer(y[, j], 2:k - 1, `==`), 1:6, fit$model$categories)
+    shares <- Map(function(x, k) outer(x, 2:k - 1, `==`), asplit(y, 2), fit$model$categories)
     cbind(do.call(cbind, shares), combn(ncol(y), 2, function(pair) y[, pair[1]] * y[, pair[2]]))
   }
   probabilities <- function(values) {
