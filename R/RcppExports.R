@@ -37,8 +37,8 @@ lca_outcome_cpp <- function(assignment, values, categories, equal_variances, sta
     .Call(`_saltus_lca_outcome_cpp`, assignment, values, categories, equal_variances, start, run)
 }
 
-mirt_search_cpp <- function(patterns, model, start, exact, run) {
-    .Call(`_saltus_mirt_search_cpp`, patterns, model, start, exact, run)
+mirt_search_cpp <- function(patterns, model, start, stage, run) {
+    .Call(`_saltus_mirt_search_cpp`, patterns, model, start, stage, run)
 }
 
 mirt_objective_cpp <- function(patterns, model, x, pairs, run) {
@@ -69,8 +69,8 @@ mirt_gram_cpp <- function(x, run) {
     .Call(`_saltus_mirt_gram_cpp`, x, run)
 }
 
-mirt_whiten_cpp <- function(covariance, x) {
-    .Call(`_saltus_mirt_whiten_cpp`, covariance, x)
+mirt_whiten_cpp <- function(covariance, x, run) {
+    .Call(`_saltus_mirt_whiten_cpp`, covariance, x, run)
 }
 
 saltus_mode_cpp <- function(model, persons, starts, hessian, run) {

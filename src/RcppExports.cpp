@@ -125,16 +125,16 @@ BEGIN_RCPP
 END_RCPP
 }
 // mirt_search_cpp
-Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, bool exact, const Rcpp::List& run);
-RcppExport SEXP _saltus_mirt_search_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP exactSEXP, SEXP runSEXP) {
+Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, const std::string& stage, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_search_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP stageSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type start(startSEXP);
-    Rcpp::traits::input_parameter< bool >::type exact(exactSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type stage(stageSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_search_cpp(patterns, model, start, exact, run));
+    rcpp_result_gen = Rcpp::wrap(mirt_search_cpp(patterns, model, start, stage, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -231,13 +231,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // mirt_whiten_cpp
-Rcpp::NumericMatrix mirt_whiten_cpp(const Rcpp::NumericMatrix& covariance, const Rcpp::NumericMatrix& x);
-RcppExport SEXP _saltus_mirt_whiten_cpp(SEXP covarianceSEXP, SEXP xSEXP) {
+Rcpp::NumericMatrix mirt_whiten_cpp(const Rcpp::NumericMatrix& covariance, const Rcpp::NumericMatrix& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_whiten_cpp(SEXP covarianceSEXP, SEXP xSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type covariance(covarianceSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_whiten_cpp(covariance, x));
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_whiten_cpp(covariance, x, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -439,7 +440,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_mirt_curve_cpp", (DL_FUNC) &_saltus_mirt_curve_cpp, 4},
     {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 2},
     {"_saltus_mirt_gram_cpp", (DL_FUNC) &_saltus_mirt_gram_cpp, 2},
-    {"_saltus_mirt_whiten_cpp", (DL_FUNC) &_saltus_mirt_whiten_cpp, 2},
+    {"_saltus_mirt_whiten_cpp", (DL_FUNC) &_saltus_mirt_whiten_cpp, 3},
     {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
     {"_saltus_saltus_sample_cpp", (DL_FUNC) &_saltus_saltus_sample_cpp, 5},
     {"_saltus_saltus_constrain_cpp", (DL_FUNC) &_saltus_saltus_constrain_cpp, 2},

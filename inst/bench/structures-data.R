@@ -8,7 +8,7 @@ graded_answers <- function(levels, categories) {
   matrix(findInterval(noisy, cuts), nrow(levels))
 }
 
-# Classes x items x categories. Ordered classes rise on every item, by steps that vary between items.
+# Classes x items x categories.
 class_profiles <- function(locations, strength, categories) {
   cuts <- c(-Inf, if (categories == 2) 0 else c(-1.3, 0, 1.3), Inf)
   below <- plogis(outer(-strength * locations$pattern - locations$offset, cuts, "+"))
@@ -35,6 +35,7 @@ categorical_data <- function(n, items, categories) {
   classes <- sample(2:4, 1)
   ordered <- runif(1) < 0.5
   shares <- prop.table(runif(classes, 1, 2.5))
+  # Ordered classes rise on every item, by steps that vary between items.
   pattern <- if (ordered) {
     apply(matrix(runif(classes * items, 0.4, 1.6), classes), 2, cumsum)
   } else {
@@ -46,9 +47,14 @@ categorical_data <- function(n, items, categories) {
   target <- runif(1, 0.65, 0.9)
   stream <- sample.int(1e6, 1)
   gap <- function(strength) {
-    withr::with_seed(stream, entropy_r2(class_profiles(locations, strength, categories), shares)) - target
+    profiles <- class_profiles(locations, strength, categories)
+    withr::with_seed(stream, entropy_r2(profiles, shares)) - target
   }
-  strength <- uniroot(gap, c(0.2, 5), tol = 0.02, extendInt = "upX")$root
+  # Two classes may be too alike for any strength to reach the target.
+  if (gap(6) < 0) {
+    return(categorical_data(n, items, categories))
+  }
+  strength <- uniroot(gap, c(0.1, 6), tol = 0.02)$root
   profiles <- class_profiles(locations, strength, categories)
   structure(draw_from_classes(profiles, sample(classes, n, TRUE, shares)),
     type = paste(classes, if (ordered) "ordered" else "unordered", "classes")
