@@ -2,7 +2,7 @@
 //
 // Row k of L is sd_k times a unit vector built from partial correlations z_d:
 // (z_0, c_0 z_1, ..., c_0 ... c_{k-1}), with c = sqrt(1 - z^2). Each row's coordinates are its
-// partial correlations and then its SD. For sampling, z = tanh(x) and sd = exp(x). For maximum
+// partial correlations and then its SD. For sampling, z = tanh(x) and sd is as below. For maximum
 // likelihood, z = sin(x) and sd = x, so that a correlation of 1 or an SD of 0 is an ordinary point.
 
 #include <cmath>
@@ -12,6 +12,20 @@
 
 namespace saltus::stages {
 namespace {
+
+// On the log scale, an SD that may be near 0 has a long tail that the sampler is slow to explore.
+// This map is log(1 + sd) for most SDs, and bends to keep them positive only below about 0.2.
+constexpr double kBend = 0.08;
+
+double sampled_sd(double x) { return std::expm1(kBend * softplus(x / kBend)); }
+
+// Turns a slope in log(sd) into one in x, and returns the log Jacobian.
+double from_log_sd(double x, double sd, double& slope) {
+  const double unbent = logistic(x / kBend);
+  const double jacobian = (1 + sd) * unbent / sd;
+  slope = slope * jacobian + unbent - jacobian + (1 - unbent) / kBend;
+  return std::log(jacobian);
+}
 
 class Covariance : public Part {
  public:
@@ -27,7 +41,7 @@ class Covariance : public Part {
   void constrain(const double* x, Parameters& parameters) override {
     for (int k = 0, start = 0; k < size_; start += ++k) {
       double* row = &parameters.factor[first_ + k * size_];
-      double rest = values_[start + k] = prior_.flat ? x[start + k] : std::exp(x[start + k]);
+      double rest = values_[start + k] = prior_.flat ? x[start + k] : sampled_sd(x[start + k]);
       for (int d = 0; d < k; ++d) {
         const int at = start + d;
         values_[at] = prior_.flat ? std::sin(x[at]) : std::tanh(x[at]);
@@ -47,7 +61,10 @@ class Covariance : public Part {
       log_prior = wishart_trace(&parameters.factor[first_], factor_slopes);
     for (int k = 0, start = 0; k < size_; start += ++k) {
       differentiate_row(k, start, factor_slopes + k * size_, gradient + start);
-      if (!prior_.flat) log_prior += row_prior(k, start, x[start + k], gradient + start);
+      if (prior_.flat) continue;
+      const double sd = values_[start + k];
+      log_prior += row_prior(k, start, std::log(sd), gradient + start);
+      log_prior += from_log_sd(x[start + k], sd, gradient[start + k]);
     }
     return log_prior;
   }
@@ -57,7 +74,7 @@ class Covariance : public Part {
     for (int k = 0; k < size_; ++k) {
       for (int d = 0; d < k; ++d) *x++ = 0.6 / (d + 1);
       const double sd = parameters.factor[first_ + k * size_ + k];
-      *x++ = prior_.flat ? sd : std::log(sd);
+      *x++ = prior_.flat ? sd : std::log1p(sd);
     }
   }
 

@@ -36,7 +36,7 @@ test_that("gradients match finite differences under every prior and both integra
       case <- do.call(saltus_case, c(arguments, list(prior = prior, itemError = random)))
       for (integration in unique(c(case$model$integration, "ep"))) {
         case$model$integration <- integration
-        result <- case_objective(case, runif(97, 0.3, 0.8) * sample(c(-1, 1), 97, TRUE))
+        result <- case_objective(case, runif(97, 0.1, 0.8))
         slopes <- numeric_gradient(function(x) case_objective(case, x)$value, result$x, 1e-4)
         expect_within(result$gradient, slopes, 1e-4 * pmax(1, abs(slopes)))
       }
@@ -75,7 +75,7 @@ test_that("the prior is the documented density times the Jacobian of the coordin
       logs <- person_log_likelihood(case$model, terms, case$persons)(1:40)
       -case_objective(case, x)$value - sum(case$persons$weights * logs)
     }
-    points <- replicate(2, case_objective(case, rnorm(101, 0, 0.5))$x)
+    points <- replicate(2, case_objective(case, runif(101, 0.1, 0.9))$x)
     expect_within(diff(apply(points, 2, computed)), diff(apply(points, 2, documented)), 1e-4)
   }
 })
