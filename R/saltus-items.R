@@ -6,6 +6,10 @@ read_item_table <- function(Q, itemGroup = NULL) {
   table <- as_table(Q, "Q")
   roles <- match(tolower(trim_text(names(table))), c("item", "dimension", "group"))
   names(table)[!is.na(roles)] <- c("item", "dimension", "group")[roles[!is.na(roles)]]
+  if (holds_row_names(table)) {
+    if (!is.numeric(table[[1]])) row_names <- table[[1]]
+    table <- table[-1]
+  }
   names <- as.character(table[["item"]] %||% row_names %||% rep(NA, nrow(table)))
   check_encoding(names, "`Q`")
   table <- table[names(table) != "item"]
@@ -17,6 +21,12 @@ read_item_table <- function(Q, itemGroup = NULL) {
   if (!is.null(itemGroup)) table$group <- align_item_groups(itemGroup, table)
   if (is.null(table[["group"]])) table$group <- NA
   table
+}
+
+# write.csv() saves row names as a first column without a name, which readers then make up.
+holds_row_names <- function(table) {
+  first <- stats::na.omit(table[[1]])
+  names(table)[1] %in% c("X", "V1", "...1") && length(first) > 2 && !anyDuplicated(first)
 }
 
 # The Q of the basic model.

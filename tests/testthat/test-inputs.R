@@ -147,6 +147,13 @@ test_that("a column that was left out needs no row in the item table", {
   }
 })
 
+test_that("row names that write.csv() saved name the items, and are never a design factor", {
+  reread <- function(Q) read.csv(text = capture.output(write.csv(Q)), na.strings = "")
+  expect_named(read_item_table(reread(drvItems)), names(drvItems))
+  named <- data.frame(drvItems[-1], row.names = drvItems$item)[24:1, ]
+  expect_equal(read_item_table(reread(named))$item, rev(drvItems$item))
+})
+
 test_that("sizes past a limit are refused before any work", {
   wide <- matrix(0:1, 52, 1001)
   for (family in c("taxometrics", "mirt", "structures")) {
