@@ -49,12 +49,13 @@ mirt_default_starts <- function(model, patterns) {
   as.integer(min(8, max(if (model$exploratory) 2 else 3, 2e5 %/% length(patterns$codes))))
 }
 
-# Screens the starts with EP, and polishes the best one and any rival that is close behind it.
+# Screens the starts with EP, and polishes the best one and any rivals close behind it.
 # `also` holds more starts, such as the estimate of a neighbouring model.
 mirt_estimate <- function(patterns, model, run, starts = NULL, also = list()) {
   starts <- starts %||% mirt_default_starts(model, patterns)
   own <- if (starts > 0) mirt_starts(patterns, model, starts, run)
-  if (ncol(model$pattern) == 1 && length(c(own, also)) == 1 && length(model$paired) == 0 && model$grid) {
+  plain <- ncol(model$pattern) == 1 && length(model$paired) == 0 && model$grid
+  if (plain && length(c(own, also)) == 1) {
     # With one trait the grid costs no more than EP.
     best <- mirt_polish(list(model = model, estimate = c(own, also)[[1]]), patterns, run)
     return(c(mirt_with_likelihood(best, patterns, run), list(starts = best$estimate$value)))
@@ -64,12 +65,32 @@ mirt_estimate <- function(patterns, model, run, starts = NULL, also = list()) {
   if (!any(is.finite(values))) {
     abort_saltus("No start gave a finite likelihood. Check the data for odd items.", "numerical")
   }
-  behind <- max(values) - values
-  rival <- which(behind < 2 & vapply(screened, mirt_differs, TRUE, screened[[which.max(values)]]))
-  chosen <- c(which.max(values), rival[which.min(behind[rival])])
-  polished <- lapply(screened[chosen], mirt_polish, patterns, run)
-  best <- polished[[which.max(vapply(polished, mirt_value, 0))]]
+  contenders <- mirt_contenders(screened, patterns, 4, 256, run)
+  polished <- lapply(utils::head(contenders, 3), mirt_polish, patterns, run)
+  best <- mirt_contenders(polished, patterns, 2, 1024, run)[[1]]
   c(mirt_with_likelihood(best, patterns, run), list(starts = values))
+}
+
+# The distinct solutions that may be the best, best first. Those within `margin` of the highest
+# value are measured again at `pairs` pairs of points, after which half the margin will do.
+mirt_contenders <- function(solutions, patterns, margin, pairs, run) {
+  leading <- function(solutions, margin) {
+    values <- vapply(solutions, mirt_value, 0)
+    solutions[order(-values)[seq_len(sum(values >= max(values) - margin))]]
+  }
+  distinct <- list()
+  for (solution in leading(solutions, margin)) {
+    if (all(vapply(distinct, mirt_differs, TRUE, solution))) distinct <- c(distinct, list(solution))
+  }
+  if (length(distinct) == 1) {
+    return(distinct)
+  }
+  leading(lapply(distinct, function(solution) {
+    x <- solution$estimate$x
+    solution$estimate$value <-
+      call_core(mirt_objective_cpp(patterns, solution$model, x, pairs, run))$value
+    solution
+  }), margin / 2)
 }
 
 mirt_value <- function(solution) {
@@ -81,7 +102,7 @@ mirt_differs <- function(a, b) {
   implied <- function(solution) tcrossprod(mirt_standardise(mirt_plain_slopes(solution$estimate)))
   gap <- abs(implied(a) - implied(b))
   diag(gap) <- 0
-  max(gap) > 0.03
+  max(gap) > 0.02
 }
 
 # The slopes on uncorrelated traits, and the loadings that such slopes imply.
@@ -94,7 +115,8 @@ mirt_screen <- function(start, patterns, model, run) {
   paired <- colnames(model$pattern) %in% model$paired
   search <- function(start) {
     model$sign[, paired] <- ifelse(start$slopes[, paired] < 0, -1, 1) * model$pattern[, paired]
-    list(model = model, estimate = call_core(mirt_search_cpp(patterns, model, start, FALSE, run)))
+    estimate <- call_core(mirt_search_cpp(patterns, model, start, "screen", run))
+    list(model = model, estimate = estimate)
   }
   first <- search(start)
   collapsed <- which(paired & apply(abs(first$estimate$slopes), 2, max) < 0.15)
@@ -110,9 +132,9 @@ mirt_screen <- function(start, patterns, model, run) {
   if (mirt_value(second) > mirt_value(first)) second else first
 }
 
-mirt_polish <- function(solution, patterns, run) {
+mirt_polish <- function(solution, patterns, run, stage = "polish") {
   start <- mirt_loosen(solution$estimate, solution$model)
-  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, TRUE, run))
+  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, stage, run))
   list(model = solution$model, estimate = estimate)
 }
 
@@ -126,7 +148,7 @@ mirt_with_likelihood <- function(solution, patterns, run) {
   ))
   log_likelihood <- sum(patterns$weights * result$by_pattern)
   if (!is.finite(log_likelihood)) {
-    abort_saltus("The likelihood is not finite at the estimate. Check the data for odd items.", "numerical")
+    abort_saltus("The estimate has no finite likelihood. Check for odd items.", "numerical")
   }
   c(solution[c("model", "estimate")], list(
     logLik = log_likelihood, logLik.se = result$error, points = result$points,
