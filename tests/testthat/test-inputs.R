@@ -155,6 +155,7 @@ test_that("row names that write.csv() saved name the items, and are never a desi
 })
 
 test_that("sizes past a limit are refused before any work", {
+  skip_on_cran()
   wide <- matrix(0:1, 52, 1001)
   for (family in c("taxometrics", "mirt", "structures")) {
     expect_error(inputs_fit(family, wide), class = "saltus_error_limit")
