@@ -33,6 +33,12 @@
 #' slope that constraining leaves unidentified. Either way `npar`, AIC and BIC count only what is
 #' identified, and the log-likelihood is reported without penalties.
 #'
+#' @section Resampling:
+#' [bootstrapFit()] and [recoverParameters()] start each replication from the estimate, and keep the
+#' signs of tied slopes. Each trait is then given the fit's sign; exploratory loadings are turned
+#' onto the fit's, rotated again and matched to its factors. In [bootstrapLRT()] the larger model
+#' gets as many starts as it had on the data, and one from the smaller model.
+#'
 #' @section Limits:
 #' 40 traits, 1,000 items and 5,000 parameters.
 #'

@@ -134,6 +134,14 @@ slope that constraining leaves unidentified. Either way \code{npar}, AIC and BIC
 identified, and the log-likelihood is reported without penalties.
 }
 
+\section{Resampling}{
+
+\code{\link[=bootstrapFit]{bootstrapFit()}} and \code{\link[=recoverParameters]{recoverParameters()}} start each replication from the estimate, and keep the
+signs of tied slopes. Each trait is then given the fit's sign; exploratory loadings are turned
+onto the fit's, rotated again and matched to its factors. In \code{\link[=bootstrapLRT]{bootstrapLRT()}} the larger model
+gets as many starts as it had on the data, and one from the smaller model.
+}
+
 \section{Limits}{
 
 40 traits, 1,000 items and 5,000 parameters.
