@@ -40,10 +40,11 @@ mirt_covariance_root <- function(fit, information, threads) {
   ))
   if (fit$model$exploratory) result$information <- mirt_pin_rotation(result$information, fit)
   parts <- eigen(result$information, symmetric = TRUE)
-  least <- 0.05
+  # The coordinates are loadings and the like, so a flat direction has an SD of only about 1/2.
+  flat <- parts$values < 0.05
   root <- mirt_term_jacobian(fit, result$jacobian) %*% parts$vectors
-  root <- root / rep(sqrt(pmax(parts$values, least)), each = nrow(root))
-  structure(root, flat = parts$values < least)
+  root <- root / rep(sqrt(replace(parts$values, flat, 4)), each = nrow(root))
+  structure(root, flat = flat)
 }
 
 # Gives the directions of rotation, in which an exploratory likelihood is flat, an information of

@@ -64,6 +64,12 @@ test_that("a guessing probability at 0 has no standard error", {
   expect_true(all(table$std.error[!at_zero] > 0))
 })
 
+test_that("slopes that can be rotated freely have no standard error, but intercepts do", {
+  errors <- tidy(quiet_fit(answers, Q = matrix(1, 12, 2), starts = 1))$std.error
+  expect_gt(mean(is.na(errors[1:24])), 0.5)
+  expect_within(errors[25:36] / tidy(plain)$std.error[25:36], 1, 0.1)
+})
+
 test_that("MAP scores maximise the posterior", {
   fit <- quiet_fit(mixed_data(),
     Q = simple_pattern(12, 2), itemType = mixed_types, starts = 1, guessPrior = c(5, 17)
