@@ -13,6 +13,8 @@ namespace {
 
 constexpr double kMaxStep = 0.15;
 constexpr int kWindow = 3;  // an inexact stage also ends when this many steps gain next to nothing
+constexpr int kMostIdle = 12;
+constexpr double kLeastRecord = 0.02;
 constexpr int kMaxIterations = 1000;
 constexpr int kTypicalSteps = 25;
 
@@ -57,12 +59,18 @@ void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Sea
   std::vector<double> heights;
   bool done = false;
   bool level = false;
+  double record = -kInfinity;
+  int idle = 0;
   while (!done) {
     base = trial;
     heights.push_back(base.height);
     const auto steps = static_cast<int>(heights.size()) - 1;
     level = !stage.exact && steps >= kWindow &&
             base.height - heights[steps - kWindow] < 10 * stage.tolerance;
+    // Noisy gradients can also lead round in a circle, on which the value itself goes nowhere.
+    idle = base.value > record + kLeastRecord ? 0 : idle + 1;
+    if (idle == 0) record = base.value;
+    level = level || (!stage.exact && idle >= kMostIdle);
     done = level || bfgs.step() || (outgrown && outgrown(bfgs.x()));
   }
   search.x = bfgs.x();
@@ -156,7 +164,8 @@ Search polish(const Data& data, const Parameters& parameters, Search search, boo
     const int pairs = polishing_pairs(data) / (rough ? 4 : 1);
     const auto engine = make_engine(data, point, allow_grid, pairs, runner);
     if (!allow_grid || !grid_suits(data, point)) {
-      climb(*engine, parameters, {sampling_tolerance(data, parameters), 2, false}, search, runner);
+      climb(*engine, parameters, {sampling_tolerance(data, parameters) * (rough ? 3 : 1), 2, false},
+            search, runner);
       break;
     }
     const Vector finest = 0.8 * grid_spacing(data, point);

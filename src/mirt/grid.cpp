@@ -148,7 +148,7 @@ class Grid : public Engine {
       for (const Bundle& bundle : bundles_) {
         int row = bundle.first_row;
         for (const Bundle::Member& member : bundle.members) {
-          const int y = data_.pattern(i)[member.item];
+          const std::int8_t y = data_.pattern(i)[member.item];
           row += member.stride * (y < 0 ? member.levels - 1 : y);
         }
         pattern_rows_.push_back(row);
