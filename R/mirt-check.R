@@ -17,6 +17,7 @@
 #'
 #' @param fit A fit from [fitMIRT()].
 #' @inheritParams saltus-arguments
+#' @param seed Fixes the integration points; by default the fit's own seed.
 #' @param ... Not used.
 #' @return A list of class `mirt_check`. `glance()` gives `M2`, `df`, `p.value`, `RMSEA` with its
 #'   90% limits `RMSEA.low` and `RMSEA.high`, `CFI`, `TLI`, `SRMSR` and `nobs`. `tidy()` gives a row
@@ -27,9 +28,9 @@
 #' check
 #' plot(check)
 #' @export
-checkFit.mirt_fit <- function(fit, ..., threads = getOption("saltus.threads", 2)) {
+checkFit.mirt_fit <- function(fit, ..., seed = NULL, threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
-  mirt_check(fit, new_run(fit$seed, threads, "Checking fit"))
+  mirt_check(fit, new_run(seed %||% fit$seed, threads, "Checking fit"))
 }
 
 mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {

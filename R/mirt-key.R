@@ -4,7 +4,7 @@
 # key, `key`: the `coding` of the raw answers and each item's `right` code (NA if it is not keyed).
 mirt_responses <- function(data, items, weights, key) {
   table <- as_table(data)
-  given <- select_items(table, items, named_column(weights))
+  given <- select_items(table, items, named_column(weights, table))
   check_limit(length(given), mirt_limits$items, "items", "data")
   names <- list(given = given, columns = names(table))
   if (is.null(key)) {

@@ -78,14 +78,15 @@ mirt_shuffler <- function(patterns) {
   }
 }
 
-# factanal() stops when there are too many factors, or the correlations are singular.
+# factanal() stops or warns when there are too many factors, or the correlations are singular.
 mirt_factanal <- function(correlations, factors) {
   if (factors == 0) {
     return(list(reason = "no factor is suggested"))
   }
+  give_up <- function(condition) list(reason = conditionMessage(condition))
   tryCatch(
     stats::factanal(covmat = correlations, factors = factors)[c("loadings", "uniquenesses")],
-    error = function(error) list(reason = conditionMessage(error))
+    error = give_up, warning = give_up
   )
 }
 

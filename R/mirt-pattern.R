@@ -31,6 +31,9 @@ mirt_as_pattern <- function(Q, items = NULL) {
 mirt_read_table <- function(Q, items) {
   if (is.data.frame(Q)) {
     Q <- as.data.frame(Q)
+    filled <- !is.na(Q) & Q != ""
+    Q <- Q[rowSums(filled) > 0, colSums(filled) > 0, drop = FALSE]
+    if (ncol(Q) > 0 && is.numeric(Q[[1]]) && holds_row_names(Q)) Q <- Q[-1]
     label <- which(tolower(names(Q)) == "item" | !vapply(Q, mirt_is_flag_column, TRUE))[1]
     rows <- if (!is.na(label)) as.character(Q[[label]])
     Q <- as.matrix(Q[setdiff(seq_along(Q), label)])

@@ -23,12 +23,6 @@ read_item_table <- function(Q, itemGroup = NULL) {
   table
 }
 
-# write.csv() saves row names as a first column without a name, which readers then make up.
-holds_row_names <- function(table) {
-  first <- stats::na.omit(table[[1]])
-  names(table)[1] %in% c("X", "V1", "...1") && length(first) > 2 && !anyDuplicated(first)
-}
-
 # The Q of the basic model.
 basic_item_table <- function(itemGroup) {
   if (!is.atomic(itemGroup) || length(itemGroup) == 0) {

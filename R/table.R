@@ -101,6 +101,12 @@ find_header_row <- function(table) {
   Position(is_header, 1:6)
 }
 
+# write.csv() saves row names as a first column without a name, which readers then make up.
+holds_row_names <- function(table) {
+  first <- stats::na.omit(table[[1]])
+  names(table)[1] %in% c("X", "V1", "...1") && length(first) > 2 && !anyDuplicated(first)
+}
+
 as_number <- function(text) suppressWarnings(as.numeric(text))
 
 trim_text <- function(x) {

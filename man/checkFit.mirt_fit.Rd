@@ -12,6 +12,8 @@
 \item{...}{Not used.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{seed}{Fixes the integration points; by default the fit's own seed.}
 }
 \value{
 A list of class \code{mirt_check}. \code{glance()} gives \code{M2}, \code{df}, \code{p.value}, \code{RMSEA} with its

@@ -86,3 +86,9 @@ test_that("a general trait stays apart from correlated specific traits", {
   expect_equal(grep("^cor", names(coef(fit)), value = TRUE), "cor[A,B]")
   expect_within(fit$cor, cor, c(0, 0, 0, 0, 0, 0.15, 0, 0.15, 0) + 1e-12)
 })
+
+test_that("a pattern keeps its meaning with row numbers, an empty row and an empty column", {
+  clean <- data.frame(item = c("a", "b", "c", "d"), f = c(1, 1, 0, 1), g = c(0, 1, 1, 1))
+  saved <- read.csv(text = c(paste0(capture.output(write.csv(clean)), ","), ",,,,"))
+  expect_identical(mirt_as_pattern(saved), mirt_as_pattern(clean))
+})
