@@ -136,11 +136,13 @@ mirt_identify <- function(theory, rasch, unidentified) {
     for (trait in colnames(found$loose)[colSums(found$loose) > 0]) {
       theory <- mirt_constrain_trait(theory, trait, rasch)
     }
-    theory$shrunk <- mirt_rank(theory$index, theory$independent)$loose
-  } else {
-    specific <- !colnames(theory$pattern)[col(theory$pattern)] %in% theory$general
-    theory$shrunk <- found$loose | (theory$pattern & specific & any(found$loose))
   }
+  # Beside a general trait, the specific slopes that remain in such a pattern are weakly determined.
+  # Left free they run to the Heywood limit, where their standard errors mean nothing.
+  weak <- any(found$loose) && (unidentified == "shrink" || length(theory$general) > 0)
+  specific <- !colnames(theory$pattern)[col(theory$pattern)] %in% theory$general
+  loose <- mirt_rank(theory$index, theory$independent)$loose
+  theory$shrunk <- loose | (theory$pattern & specific & weak)
   theory
 }
 

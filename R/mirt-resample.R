@@ -20,7 +20,7 @@ mirt_refit <- function(fit, responses, stage = "polish") {
 bootstrap_refitter.mirt_fit <- function(fit, ...) {
   check_dots_empty(...)
   function(weights) {
-    refit <- mirt_refit(fit, replace(fit$responses, "weights", list(weights)), "rough")
+    refit <- mirt_refit(fit, replace(fit$responses, "weights", list(weights)))
     if (!refit$converged) abort_saltus("The refit did not converge.", "numerical")
     coef(refit)
   }

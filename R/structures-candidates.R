@@ -30,11 +30,13 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
     },
     nodes("{size} ordered classes", "located", between(3, classes), "free"),
     nodes("{size} ordered Rasch classes", "located", between(2, classes), "equal"),
+    nodes("{size} ordered classes, two slopes", "located", between(2, classes), "two"),
     series("{size} normal trait{?s}", "dimensional", "mirt", seq_len(min(factors, identified))),
     nodes("{size} skewed trait{?s}", "skewed", seq_len(min(factors, 2)), "free"),
     nodes("{size} skewed Rasch trait{?s}", "skewed", seq_len(min(factors, 2)), "equal"),
     nodes("{size} classes with a 2PL trait", "mixture", between(2, classes), "free"),
     nodes("{size} classes with a Rasch trait", "mixture", between(2, classes), "equal"),
+    series("Saltus, item groups found", "mixed", "saltus", 2),
     if (!is.null(saltus_items)) {
       series("Saltus, {size} stages", "mixed", "saltus", max(saltus_items$group),
         items = saltus_items
@@ -106,9 +108,13 @@ saltus_engine <- function() {
   list(
     fit = function(candidate, responses, start = NULL) {
       steps <- category_counts(responses$coding) - 1L
-      model <- new_saltus_model(candidate$items, steps, itemType = "pcm")
+      items <- candidate$items %||% data.frame(
+        item = names(steps), dimension = factor("trait"),
+        group = item_halves(item_components(responses$codes))
+      )
+      model <- new_saltus_model(items, steps, itemType = "pcm")
       persons <- persons_of(model, responses)
-      mode <- refit_mode(list(model = model, control = list(starts = 6L)), persons)
+      mode <- refit_mode(list(model = model, control = list(starts = 4L)), persons)
       list(
         model = model, terms = terms_at(model, persons, mode$x), logLik = mode$log_likelihood,
         npar = length(mode$x), converged = mode$converged

@@ -1,17 +1,15 @@
 # The candidate models that no family offers: skewed traits, classes on one line, and a trait inside
 # classes. See src/structures/nodes.h for the model and forms.h for its parameters.
 
-# `slopes` is "free", or "equal" where the items of a trait share one slope.
+# `slopes` is "free"; "equal", where the items of a trait share one slope; or "two", for ordered
+# classes with one slope in each half of the items.
 node_form <- function(shape, size, responses, components, slopes = "free") {
   steps <- category_counts(responses$coding) - 1L
-  fixed <- matrix(NA_real_, if (shape == "located") 1 else size, length(steps))
-  if (slopes == "equal") fixed[if (shape == "mixture") 1 else TRUE, ] <- 1
+  fixed <- matrix(NA_real_, if (shape == "located") 1 + (slopes == "two") else size, length(steps))
+  if (slopes != "free") fixed[if (shape == "mixture") 1 else TRUE, ] <- 1
   two_traits <- shape == "skewed" && size == 2
-  if (two_traits) {
-    # Each item goes to the trait on which it loads more.
-    rotated <- abs(unclass(stats::varimax(components, normalize = FALSE)$loadings))
-    same <- (rotated[, 1] > rotated[, 2]) == (rotated[1, 1] > rotated[1, 2])
-    fixed[cbind(1 + same, seq_along(steps))] <- 0
+  if (two_traits || slopes == "two") {
+    fixed[cbind(3 - item_halves(components), seq_along(steps))] <- 0
   }
   information <- sum(steps * (steps + 2)) / 6
   step <- if (two_traits) 1.5 / sqrt(1 + information / 2) else 1 / sqrt(1 + information)
@@ -26,6 +24,14 @@ item_components <- function(codes) {
   parts <- eigen(crossprod(z) / nrow(z), symmetric = TRUE)
   loadings <- parts$vectors[, 1:2] %*% diag(sqrt(pmax(parts$values[1:2], 1e-8)))
   if (sum(loadings[, 1]) < 0) -loadings else loadings
+}
+
+# 1 or 2 for each item: the rotated component on which it loads more. Neither half is empty.
+item_halves <- function(components) {
+  rotated <- abs(unclass(stats::varimax(components, normalize = FALSE)$loadings))
+  lean <- rotated[, 1] - rotated[, 2]
+  first <- lean > if (min(lean) < 0 && max(lean) > 0) 0 else mean(lean)
+  ifelse(first == first[1], 1L, 2L)
 }
 
 node_answers <- function(responses) {

@@ -3,7 +3,7 @@
 library(saltus)
 
 answers <- drvSim[1:150, 1:8]
-scores <- simulateIndicators(n = 300, k = 3, seed = 1)
+scores <- simulateIndicators(n = 300, indicators = 3, seed = 1)
 fits <- list(
   saltus = suppressWarnings(fitSaltusMD(answers, drvItems[1:8, 1:4], draws = 25, seed = 1)),
   saltusML = fitSaltus(answers, drvItems$group[1:8], method = "ml", seed = 1),

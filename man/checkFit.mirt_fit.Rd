@@ -4,16 +4,16 @@
 \alias{checkFit.mirt_fit}
 \title{Check the fit of an item response model}
 \usage{
-\method{checkFit}{mirt_fit}(fit, ..., threads = getOption("saltus.threads", 2))
+\method{checkFit}{mirt_fit}(fit, ..., seed = NULL, threads = getOption("saltus.threads", 2))
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=fitMIRT]{fitMIRT()}}.}
 
 \item{...}{Not used.}
 
-\item{threads}{The number of threads. It does not change the result.}
-
 \item{seed}{Fixes the integration points; by default the fit's own seed.}
+
+\item{threads}{The number of threads. It does not change the result.}
 }
 \value{
 A list of class \code{mirt_check}. \code{glance()} gives \code{M2}, \code{df}, \code{p.value}, \code{RMSEA} with its

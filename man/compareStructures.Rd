@@ -68,11 +68,13 @@ on one line and share the items' slopes.
 two traits that may be skewed, since skew alone produces false classes. Their skewness is at
 most 2. With two skewed traits, each item measures the one on which it loads more.
 \item \strong{Mixed:} classes that shift each item's difficulty, with a Rasch or 2PL trait
-inside each; and the Saltus model, when \code{Q} or \code{itemGroup} is given.
+inside each; a Saltus model; and the Saltus model of \code{Q} or \code{itemGroup}, when one is given.
 }
 
-The ordered classes and the skewed traits also come in Rasch forms, with one slope for all items,
-so that no kind wins by thrift alone. Each sort of model grows until its BIC rises.
+So that no kind wins by thrift alone, each has forms with few parameters. Ordered classes and
+skewed traits come in Rasch forms. The items are also split in two by their rotated principal
+components, and the halves become two traits, two slopes of ordered classes, or the item groups
+of the Saltus model. Each sort of model grows until its BIC rises.
 Items with more than two categories are graded in the normal-trait models, and follow
 adjacent-category logits in the others.
 }

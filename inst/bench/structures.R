@@ -4,9 +4,9 @@ for (file in c("common.R", "jags.R", "structures-data.R")) {
   source(system.file("bench", file, package = "saltus"))
 }
 
-# The rule was fixed on data sets 1 to 45, so it is judged on others.
+# Data sets up to 1,300 shaped the rule and its candidates, so it is judged on later ones.
 accuracy <- function() {
-  study <- do.call(rbind, lapply(1000 + 1:300, function(seed) {
+  study <- do.call(rbind, lapply(2000 + 1:300, function(seed) {
     case <- structure_case(seed)
     result <- compareStructures(case$data, reps = 0, seed = seed, threads = 1)
     data.frame(case[c("kind", "type")], verdict = result$verdict)

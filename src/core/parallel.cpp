@@ -19,7 +19,9 @@ constexpr int kNoTask = -1;
 // tinythread backend drops them.
 class SlotWorker : public RcppParallel::Worker {
  public:
-  SlotWorker(int slots, std::function<void(int)> body) : body_(std::move(body)), errors_(slots) {}
+  SlotWorker(int slots, std::function<void(int)> body) : body_(std::move(body)) {
+    errors_.resize(slots);
+  }
 
   void operator()(std::size_t begin, std::size_t end) override {
     for (std::size_t slot = begin; slot < end; ++slot) {

@@ -61,7 +61,9 @@ void FormObjective::place_classes(const double* own, Eigen::Index count) {
     const double log_share = (g > 0 ? own[g - 1] : 0) - log_total;
     model_.log_weights.segment(g * each, each) = normal_log_weights_.array() + log_share;
     if (form_.shape == Shape::kLocated) {
-      model_.nodes(g, 0) = g == 0 ? -0.5 : g == classes - 1 ? 0.5 : own[classes - 2 + g];
+      model_.nodes.row(g).setConstant(g == 0             ? -0.5
+                                      : g == classes - 1 ? 0.5
+                                                         : own[classes - 2 + g]);
       continue;
     }
     const Eigen::Index at = count - classes + g;

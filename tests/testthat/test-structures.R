@@ -7,7 +7,7 @@ node_responses <- function(n = 30, missing = 0.1) {
 node_candidates <- list(
   list("skewed", 1, "free"), list("skewed", 2, "free"), list("located", 4, "free"),
   list("mixture", 2, "equal"), list("mixture", 3, "free"), list("skewed", 2, "equal"),
-  list("located", 2, "equal")
+  list("located", 2, "equal"), list("located", 3, "two")
 )
 
 node_solution <- function(candidate, responses) {
@@ -87,7 +87,7 @@ test_that("the result has a row per model, a calibration, a printout and a plot"
   data[1:20, 3] <- NA
   result <- compare(data, reps = 3)
   table <- tidy(result)
-  expect_equal(glance(result)$best, "Saltus, 2 stages")
+  expect_match(glance(result)$best, "^Saltus")
   expect_setequal(table$kind, c("categorical", "dimensional", "mixed"))
   expect_equal(table$BIC, -2 * table$logLik + table$npar * log(418))
   expect_true(all(table$logScore < table$logLik))
