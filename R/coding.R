@@ -118,7 +118,7 @@ check_binary_items <- function(responses, advice, items = names(responses$coding
   if (length(wide) > 0) {
     codes <- responses$codes[, wide[1]]
     labels <- responses$coding[[wide[1]]]$labels
-    rarest <- which.min(tabulate(codes + 1L, length(labels)))
+    rarest <- which.min(tabulate(codes + 1L, length(labels))) # nolint: object_usage_linter.
     abort_saltus(c(
       "Item {.val {wide[1]}} has {length(labels)} different answers where two are expected:
        {.val {labels[rarest]}} first appears in row {responses$rows[match(rarest - 1L, codes)]}.",

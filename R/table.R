@@ -197,7 +197,7 @@ check_not_mistyped <- function(x, name) {
   is_number <- !is.na(as_number(levels(x)))
   looks_numeric <- is_number | grepl("^-?[0-9]+,[0-9]+$", levels(x))
   if (mean(looks_numeric[x], na.rm = TRUE) > 0.5) {
-    row <- which(!is_number[x])[1]
+    row <- which(!is_number[x])[1] # nolint: object_usage_linter.
     abort_saltus(c(
       "Column {.val {name}} holds numbers, but row {row} has {.val {as.character(x[row])}}.",
       i = "If that means missing, list it in {.code na.strings} when you read the file; for decimal
