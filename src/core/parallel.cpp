@@ -1,5 +1,8 @@
 #include "core/parallel.h"
 
+// Leaves out RcppParallel's matrix view, which is not used. In version 5.1.6 it draws a deprecation
+// warning that fails R CMD check.
+#define __RCPP_PARALLEL_RMATRIX__
 #include <RcppParallel.h>
 
 #include <algorithm>
