@@ -132,9 +132,9 @@ mirt_screen <- function(start, patterns, model, run) {
   if (mirt_value(second) > mirt_value(first)) second else first
 }
 
-mirt_polish <- function(solution, patterns, run, stage = "polish") {
+mirt_polish <- function(solution, patterns, run) {
   start <- mirt_loosen(solution$estimate, solution$model)
-  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, stage, run))
+  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, "polish", run))
   list(model = solution$model, estimate = estimate)
 }
 

@@ -30,8 +30,8 @@
 #' with one item is dropped and the two slopes of a two-item trait are tied in size, with whichever
 #' signs fit better; a warning says so. With `"shrink"` the pattern is fitted as written, with a
 #' normal penalty of variance 2 on all slopes but the general trait's. That penalty also holds any
-#' slope that constraining leaves unidentified, and, beside a general trait, the specific slopes
-#' that remain after constraining. Either way `npar`, AIC and BIC count only what is identified, and
+#' slope that constraining leaves unidentified, and all specific slopes of a model with both a
+#' general trait and tied pairs. Either way `npar`, AIC and BIC count only what is identified, and
 #' the log-likelihood is reported without penalties.
 #'
 #' @section Resampling:

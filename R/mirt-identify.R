@@ -137,9 +137,10 @@ mirt_identify <- function(theory, rasch, unidentified) {
       theory <- mirt_constrain_trait(theory, trait, rasch)
     }
   }
-  # Beside a general trait, the specific slopes that remain in such a pattern are weakly determined.
-  # Left free they run to the Heywood limit, where their standard errors mean nothing.
-  weak <- any(found$loose) && (unidentified == "shrink" || length(theory$general) > 0)
+  # Beside a general trait and tied pairs, the specific slopes are weakly determined. Left free they
+  # run to the Heywood limit, where their standard errors mean nothing.
+  tied <- length(theory$general) > 0 && length(theory$paired) > 0
+  weak <- tied || (unidentified == "shrink" && any(found$loose))
   specific <- !colnames(theory$pattern)[col(theory$pattern)] %in% theory$general
   loose <- mirt_rank(theory$index, theory$independent)$loose
   theory$shrunk <- loose | (theory$pattern & specific & weak)

@@ -69,7 +69,7 @@ Search read_search(const Parameters& parameters, const List& estimate) {
 
 }  // namespace
 
-// `stage` is "screen", "rough" or "polish".
+// `stage` is "screen" or "polish".
 // [[Rcpp::export(rng = false)]]
 Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
                            const Rcpp::List& start, const std::string& stage,
@@ -78,9 +78,9 @@ Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
   const Data data = read_data(patterns, model);
   const Parameters parameters = read_parameters(data, model);
   const Search from = read_search(parameters, start);
-  const Search search = stage == "screen" ? approximate(data, parameters, from, runner)
-                                          : polish(data, parameters, from, allows_grid(model),
-                                                   stage == "rough", runner);
+  const Search search = stage == "screen"
+                            ? approximate(data, parameters, from, runner)
+                            : polish(data, parameters, from, allows_grid(model), runner);
   const Estimate estimate = parameters.unpack(search.x).estimate;
   return List::create(Named("slopes") = to_r(Matrix(estimate.slopes.transpose())),
                       Named("intercepts") = to_r(estimate.intercepts),

@@ -154,18 +154,17 @@ Search approximate(const Data& data, const Parameters& parameters, Search search
 }
 
 Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
-              bool rough, Runner& runner) {
+              Runner& runner) {
   constexpr int kRebuilds = 20;
   if (search.inverse_hessian.size() == 0) {
     search.inverse_hessian = starting_inverse_hessian(data, parameters, search.x, runner);
   }
   for (int round = 0; round < kRebuilds; ++round) {
     const Point point = point_at(parameters, search.x);
-    const int pairs = polishing_pairs(data) / (rough ? 4 : 1);
+    const int pairs = polishing_pairs(data);
     const auto engine = make_engine(data, point, allow_grid, pairs, runner);
     if (!allow_grid || !grid_suits(data, point)) {
-      climb(*engine, parameters, {sampling_tolerance(data, parameters) * (rough ? 3 : 1), 2, false},
-            search, runner);
+      climb(*engine, parameters, {sampling_tolerance(data, parameters), 2, false}, search, runner);
       break;
     }
     const Vector finest = 0.8 * grid_spacing(data, point);

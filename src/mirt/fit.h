@@ -19,9 +19,8 @@ struct Search {
 Search approximate(const Data& data, const Parameters& parameters, Search search, Runner& runner);
 
 // Stage two: maximises the likelihood itself, on the grid if it suits and `allow_grid` is set.
-// `rough` samples at a quarter of the points: enough for one of many replications.
 Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
-              bool rough, Runner& runner);
+              Runner& runner);
 
 // The penalised log-likelihood at x, with its gradient; minus infinity out of bounds.
 double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector& gradient);
