@@ -1,10 +1,10 @@
 #ifndef SALTUS_CORE_SIMD_H
 #define SALTUS_CORE_SIMD_H
 
-// A kernel is written once as a SALTUS_INLINE body on raw pointers, and compiled twice: in a plain
-// function and in one marked SALTUS_AVX2. Runner::simd() chooses between them at run time.
-// Eigen stays out of kernels, because its alignment follows the instruction set.
-// Windows is left out because GCC spills AVX registers to a misaligned stack there.
+// A kernel is written once as a SALTUS_INLINE body on raw pointers, and dispatch() compiles it
+// twice: for AVX2 and portably. Runner::simd() chooses between them at run time. Eigen stays out of
+// kernels, because its alignment follows the instruction set. Windows is left out because GCC
+// spills AVX registers to a misaligned stack there.
 #if defined(__x86_64__) && !defined(_WIN32)
 #define SALTUS_HAS_AVX2 1
 #define SALTUS_AVX2 __attribute__((target("avx2,fma")))
@@ -23,6 +23,17 @@ inline bool cpu_has_avx2() {
 #else
   return false;
 #endif
+}
+
+template <typename Kernel>
+SALTUS_AVX2 __attribute__((flatten)) auto run_with_avx2(const Kernel& kernel) {
+  return kernel();
+}
+
+// Calls kernel(), compiled for AVX2 or portably. Whatever it calls must be SALTUS_INLINE.
+template <typename Kernel>
+auto dispatch(bool simd, const Kernel& kernel) {
+  return simd ? run_with_avx2(kernel) : kernel();
 }
 
 }  // namespace saltus

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/pack_math.h"
 #include "core/special.h"
 
 // A pattern's joint probability with each class is a product of one table entry per bundle of
@@ -26,8 +27,8 @@ struct Pass {
 };
 
 template <bool kLog>
-SALTUS_INLINE void combine(const Lanes& a, const Lanes& b, Lanes& result) {
-  result = kLog ? a + b : a * b;
+SALTUS_INLINE Pack combine(const Pack& a, const Pack& b) {
+  return kLog ? a + b : a * b;
 }
 
 // Each item multiplies the table's length by its radix. A missing answer leaves entries as they
@@ -41,10 +42,10 @@ SALTUS_INLINE void fill_table(const Pass& pass, const Bundle& bundle, double* ta
     const Item item = pass.data.items[j];
     if (item.radix > item.categories) std::copy_n(table, length, table + item.categories * length);
     for (int m = item.categories - 1; m >= 0; --m) {
-      for (int t = 0; t < stride; t += kLanes) {
-        const Lanes factor = lanes(pass.source.cell(item.first_cell + m) + t);
+      for (int t = 0; t < stride; t += Pack::kWidth) {
+        const Pack factor = Pack::load(pass.source.cell(item.first_cell + m) + t);
         for (int at = t; at < length; at += stride) {
-          combine<kLog>(lanes(table + at), factor, lanes(table + m * length + at));
+          combine<kLog>(Pack::load(table + at), factor).store(table + m * length + at);
         }
       }
     }
@@ -60,22 +61,22 @@ SALTUS_INLINE void collapse_sums(const Pass& pass, const Bundle& bundle, double*
     const Item item = pass.data.items[j];
     length /= item.radix;
     for (int m = 0; m < item.radix; ++m) {
-      for (int t = 0; t < stride; t += kLanes) {
-        Lanes total = {};
+      for (int t = 0; t < stride; t += Pack::kWidth) {
+        Pack total = {};
         for (int at = t; at < length; at += stride) {
-          const Lanes part = lanes(sums + m * length + at);
+          const Pack part = Pack::load(sums + m * length + at);
           total += part;
-          if (m > 0) lanes(sums + at) += part;
+          if (m > 0) part.add_to(sums + at);
         }
-        if (m < item.categories) lanes(pass.count.cell(item.first_cell + m) + t) = total;
+        if (m < item.categories) total.store(pass.count.cell(item.first_cell + m) + t);
       }
     }
   }
 }
 
-// Joint probabilities of `size` patterns from `first`, for kWidth * 4 classes from class `t`.
+// Joint probabilities of `size` patterns from `first`, for kPacks * 4 classes from class `t`.
 // Their sums over classes are added to `density`.
-template <bool kLog, int kWidth>
+template <bool kLog, int kPacks>
 SALTUS_INLINE void gather(const Pass& pass, std::size_t stride, int t, int first, int size,
                           double* density) {
   const std::size_t bundles = pass.data.bundles.size();
@@ -87,32 +88,32 @@ SALTUS_INLINE void gather(const Pass& pass, std::size_t stride, int t, int first
   double* joint = pass.joint + t;
   for (int i = 0; i < size; ++i, code += bundles, joint += stride) {
     const double* prior = row != nullptr ? priors + row[i] * stride : priors;
-    Lanes low = lanes(prior);
-    Lanes high = {};
-    if (kWidth == 2) high = lanes(prior + kLanes);
+    Pack low = Pack::load(prior);
+    Pack high = {};
+    if (kPacks == 2) high = Pack::load(prior + Pack::kWidth);
 #pragma GCC unroll 4
     for (std::size_t g = 0; g < bundles; ++g) {
       const double* entry = tables + g * step + code[g] * stride;
-      combine<kLog>(low, lanes(entry), low);
-      if (kWidth == 2) combine<kLog>(high, lanes(entry + kLanes), high);
+      low = combine<kLog>(low, Pack::load(entry));
+      if (kPacks == 2) high = combine<kLog>(high, Pack::load(entry + Pack::kWidth));
     }
-    lanes(joint) = low;
-    if (kWidth == 2) {
-      lanes(joint + kLanes) = high;
+    low.store(joint);
+    if (kPacks == 2) {
+      high.store(joint + Pack::kWidth);
       low += high;
     }
-    density[i] += (low[0] + low[2]) + (low[1] + low[3]);
+    density[i] += low.sum();
   }
 }
 
-template <int kWidth>
-SALTUS_INLINE void add_to(double* entry, const Lanes& low, const Lanes& high) {
-  lanes(entry) += low;
-  if (kWidth == 2) lanes(entry + kLanes) += high;
+template <int kPacks>
+SALTUS_INLINE void add_to(double* entry, const Pack& low, const Pack& high) {
+  low.add_to(entry);
+  if (kPacks == 2) high.add_to(entry + Pack::kWidth);
 }
 
 // Adds scale * joint to the sums, for the same patterns and classes as gather().
-template <int kWidth>
+template <int kPacks>
 SALTUS_INLINE void scatter(const Pass& pass, std::size_t stride, int t, int first, int size,
                            const double* scale) {
   const std::size_t bundles = pass.data.bundles.size();
@@ -123,12 +124,12 @@ SALTUS_INLINE void scatter(const Pass& pass, std::size_t stride, int t, int firs
   double* sums = pass.sums + t;
   const double* joint = pass.joint + t;
   for (int i = 0; i < size; ++i, code += bundles, joint += stride) {
-    const Lanes low = lanes(joint) * scale[i];
-    const Lanes high = lanes(joint + (kWidth - 1) * kLanes) * scale[i];
-    if (row != nullptr) add_to<kWidth>(totals + row[i] * stride, low, high);
+    const Pack low = Pack::load(joint) * scale[i];
+    const Pack high = Pack::load(joint + (kPacks - 1) * Pack::kWidth) * scale[i];
+    if (row != nullptr) add_to<kPacks>(totals + row[i] * stride, low, high);
 #pragma GCC unroll 4
     for (std::size_t g = 0; g < bundles; ++g) {
-      add_to<kWidth>(sums + g * step + code[g] * stride, low, high);
+      add_to<kPacks>(sums + g * step + code[g] * stride, low, high);
     }
   }
 }
@@ -147,32 +148,32 @@ void record(const Pass& pass, int first, int size, const double* density, const 
 // Adds one block's log-likelihood to `total`, and 1 / density to `rarity`. kStride is the padded
 // number of classes where it is known at compile time, and otherwise 0.
 template <bool kLog, int kStride>
-SALTUS_INLINE void run_block(const Pass& pass, int first, Lanes& total, Lanes& rarity) {
-  constexpr int kWidth = kStride == 2 * kLanes ? 2 : 1;
+SALTUS_INLINE void run_block(const Pass& pass, int first, Pack& total, Pack& rarity) {
+  constexpr int kPacks = kStride == 2 * Pack::kWidth ? 2 : 1;
   const int stride = kStride > 0 ? kStride : pass.source.stride;
   const int size = std::min(kBlock, pass.data.count - first);
   double density[kBlock] = {};
   double scale[kBlock];
   double shift[kBlock];
   std::copy_n(&pass.data.weight[first], size, scale);
-  for (int t = 0; t < stride; t += kWidth * kLanes) {
-    gather<kLog, kWidth>(pass, stride, t, first, size, density);
+  for (int t = 0; t < stride; t += kPacks * Pack::kWidth) {
+    gather<kLog, kPacks>(pass, stride, t, first, size, density);
   }
   if (kLog) {
     for (int i = 0; i < size; ++i) {
       shift[i] = softmax(pass.joint + i * stride, pass.classes);
       density[i] = 1;
-      total[0] += scale[i] * shift[i];
+      total.v[0] += scale[i] * shift[i];
     }
   } else {
     for (int i = size; i < padded(size); ++i) {
       density[i] = 1;
       scale[i] = 0;
     }
-    for (int i = 0; i < size; i += kLanes) {
-      const Lanes inverse = 1 / lanes(density + i);
-      add_weighted_log(lanes(density + i), lanes(scale + i), total);
-      lanes(scale + i) *= inverse;
+    for (int i = 0; i < size; i += Pack::kWidth) {
+      const Pack inverse = 1.0 / Pack::load(density + i);
+      total += Pack::load(scale + i) * log(Pack::load(density + i));
+      (Pack::load(scale + i) * inverse).store(scale + i);
       rarity += inverse;
     }
   }
@@ -180,8 +181,8 @@ SALTUS_INLINE void run_block(const Pass& pass, int first, Lanes& total, Lanes& r
     if (!kLog) std::fill_n(shift, size, 0.0);
     record(pass, first, size, density, shift);
   }
-  for (int t = 0; t < stride; t += kWidth * kLanes) {
-    scatter<kWidth>(pass, stride, t, first, size, scale);
+  for (int t = 0; t < stride; t += kPacks * Pack::kWidth) {
+    scatter<kPacks>(pass, stride, t, first, size, scale);
   }
 }
 
@@ -197,11 +198,11 @@ SALTUS_INLINE double run_pass(const Pass& pass) {
   std::fill(pass.count.rows.begin(), pass.count.rows.end(), 0.0);
   double log_likelihood = 0;
   for (int first = 0; first < pass.data.count; first += kBlock) {
-    Lanes total = {};
-    Lanes rarity = {};
+    Pack total = {};
+    Pack rarity = {};
     run_block<kLog, kStride>(pass, first, total, rarity);
-    if (!(rarity[0] + rarity[1] + rarity[2] + rarity[3] < 1 / kSmallest)) return std::nan("");
-    log_likelihood += total[0] + total[1] + total[2] + total[3];
+    if (!(rarity.sum() < 1 / kSmallest)) return std::nan("");
+    log_likelihood += total.sum();
   }
   for (std::size_t g = 0; g < bundles.size(); ++g) {
     collapse_sums(pass, bundles[g], pass.sums + g * step);
@@ -212,13 +213,10 @@ SALTUS_INLINE double run_pass(const Pass& pass) {
 
 SALTUS_INLINE double run_any(const Pass& pass, bool in_logs) {
   if (in_logs) return run_pass<true, 0>(pass);
-  if (pass.source.stride == kLanes) return run_pass<false, kLanes>(pass);
-  if (pass.source.stride == 2 * kLanes) return run_pass<false, 2 * kLanes>(pass);
+  if (pass.source.stride == Pack::kWidth) return run_pass<false, Pack::kWidth>(pass);
+  if (pass.source.stride == 2 * Pack::kWidth) return run_pass<false, 2 * Pack::kWidth>(pass);
   return run_pass<false, 0>(pass);
 }
-
-double run_portable(const Pass& pass, bool in_logs) { return run_any(pass, in_logs); }
-SALTUS_AVX2 double run_avx2(const Pass& pass, bool in_logs) { return run_any(pass, in_logs); }
 
 bool is_long_test(const Patterns& data) {
   double log_patterns = 0;
@@ -249,7 +247,7 @@ double Expectation::run(Posterior* posterior) {
     const ByClass& source = in_logs ? log_probability : probability;
     const Pass pass{data_,          source,       count,         classes_,
                     tables_.data(), sums_.data(), joint_.data(), posterior};
-    return simd_ ? run_avx2(pass, in_logs) : run_portable(pass, in_logs);
+    return dispatch(simd_, [&] { return run_any(pass, in_logs); });
   };
   const double value = attempt(long_test_);
   return std::isnan(value) ? attempt(true) : value;

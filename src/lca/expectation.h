@@ -1,7 +1,8 @@
 #ifndef SALTUS_LCA_EXPECTATION_H
 #define SALTUS_LCA_EXPECTATION_H
 
-#include "lca/lanes.h"
+#include "core/pack.h"
+#include "lca/buffer.h"
 #include "lca/patterns.h"
 
 namespace saltus::lca {

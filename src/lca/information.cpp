@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "core/pack.h"
+#include "lca/buffer.h"
 #include "lca/em.h"
-#include "lca/lanes.h"
 
 namespace saltus::lca {
 namespace {
@@ -20,7 +21,7 @@ struct Moments {
 };
 
 SALTUS_INLINE void add_scaled(double* sum, const double* x, double scale, std::size_t width) {
-  for (std::size_t q = 0; q < width; q += kLanes) lanes(sum + q) += scale * lanes(x + q);
+  for (std::size_t q = 0; q < width; q += Pack::kWidth) (scale * Pack::load(x + q)).add_to(sum + q);
 }
 
 // The rows of item j, or those of the covariates for j = -1. No two items share a row.
@@ -48,9 +49,6 @@ SALTUS_INLINE void add_moments(const Moments& moments, int j) {
     }
   }
 }
-
-void add_moments_portable(const Moments& moments, int j) { add_moments(moments, j); }
-SALTUS_AVX2 void add_moments_avx2(const Moments& moments, int j) { add_moments(moments, j); }
 
 }  // namespace
 
@@ -135,7 +133,7 @@ void Point::subtract_missing(Runner& runner, Matrix& information) const {
     }
     const Moments moments{data, features, width, sums.data(), products.data(), first, end};
     runner.for_each(items + 1, [&](int task, int /*slot*/) {
-      (runner.simd() ? add_moments_avx2 : add_moments_portable)(moments, items - 1 - task);
+      dispatch(runner.simd(), [&] { add_moments(moments, items - 1 - task); });
     });
   }
   Matrix pair(features_, features_);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "mirt/pack.h"
+#include "core/pack.h"
 
 namespace saltus::mirt {
 namespace {
@@ -34,11 +34,11 @@ SALTUS_INLINE void products(const Columns& a, const Columns& b, int n, Sums& out
 }
 
 void products_portable(const Columns& a, const Columns& b, int n, Sums& out) {
-  products<Pack<double, 2>>(a, b, n, out);
+  products<Simd<double, 2>>(a, b, n, out);
 }
 
 SALTUS_AVX2 void products_avx2(const Columns& a, const Columns& b, int n, Sums& out) {
-  products<Pack<double, 4>>(a, b, n, out);
+  products<Simd<double, 4>>(a, b, n, out);
 }
 
 }  // namespace

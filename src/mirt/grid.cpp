@@ -12,8 +12,8 @@ constexpr double kRadius = 7;
 constexpr int kBatch = 32;         // patterns that share a pass over the tables
 constexpr double kMaxCells = 4e6;  // nodes times categories
 
-void run_batch_portable(const Batch& b) { run_batch<Pack<double, 2>>(b); }
-SALTUS_AVX2 void run_batch_avx2(const Batch& b) { run_batch<Pack<double, 4>>(b); }
+void run_batch_portable(const Batch& b) { run_batch<Simd<double, 2>>(b); }
+SALTUS_AVX2 void run_batch_avx2(const Batch& b) { run_batch<Simd<double, 4>>(b); }
 
 // Nodes (traits x nodes), tile by tile, for every tile that reaches within the radius.
 Matrix grid_nodes(const Vector& spacing, double shift) {
@@ -71,7 +71,7 @@ std::vector<Bundle> bundle_items(const Data& data) {
 }
 
 SALTUS_INLINE void add(const Tile& from, Tile& to) {
-  using D = Pack<double, 2>;
+  using D = Simd<double, 2>;
 #pragma GCC unroll 8
   for (int q = 0; q < kTile; q += 2) (D::load(&from.at[q]) + D::load(&to.at[q])).store(&to.at[q]);
 }

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "mirt/pack.h"
+#include "core/pack_math.h"
 
 // The likelihoods, posteriors and expected counts of a batch of patterns on a grid.
 namespace saltus::mirt {
@@ -70,7 +70,7 @@ SALTUS_INLINE void normalise(const Batch& b, int i) {
     double* at = b.posterior[i * b.tiles + t].at.data();
 #pragma GCC unroll 8
     for (int q = 0; q < kTile; q += D::kWidth) {
-      const D weight = exp(max(D::load(at + q) - top, -200.0));
+      const D weight = exp(D::load(at + q) - top, -200);
       weight.store(at + q);
       sum += weight;
     }
@@ -99,7 +99,7 @@ SALTUS_INLINE void add_counts(const Batch& b) {
         double* row = table[*r].at.data();
 #pragma GCC unroll 8
         for (int p = 0; p < kPacks; ++p) {
-          (D::load(row + p * D::kWidth) + share[p]).store(row + p * D::kWidth);
+          share[p].add_to(row + p * D::kWidth);
         }
       }
     }

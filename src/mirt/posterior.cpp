@@ -47,18 +47,8 @@ SALTUS_INLINE void run_block(const BlockModel& model, const Job& job, const F* c
   }
 }
 
-using Narrow = Pack<float, 4>;
-using Wide = Pack<float, 8>;
-
-void dispatch(const BlockModel& model, const Job& job, const Narrow* codes, const Narrow* weights,
-              Block<Narrow>& block, Narrow* totals) {
-  run_block(model, job, codes, weights, block, totals);
-}
-
-SALTUS_AVX2 void dispatch(const BlockModel& model, const Job& job, const Wide* codes,
-                          const Wide* weights, Block<Wide>& block, Wide* totals) {
-  run_block(model, job, codes, weights, block, totals);
-}
+using Narrow = Simd<float, 4>;
+using Wide = Simd<float, 8>;
 
 std::vector<float> as_floats(const Matrix& x) { return {x.data(), x.data() + x.size()}; }
 
@@ -218,7 +208,14 @@ class BlockPosterior : public Posterior {
     }
     block.tau = &tau_[at(b)];
     block.nu = &nu_[at(b)];
-    dispatch(model, job, &codes_[at(b)], &weights_[b], block, totals.data());
+    const auto kernel = [&] {
+      run_block(model, job, &codes_[at(b)], &weights_[b], block, totals.data());
+    };
+    if constexpr (std::is_same_v<F, Wide>) {
+      run_with_avx2(kernel);
+    } else {
+      kernel();
+    }
     for (int lane = 0; lane < lanes; ++lane) {
       result.by_pattern[first + lane] = block.log_likelihood.v[lane];
       for (int k = 0; job.scores && k < traits_; ++k) {

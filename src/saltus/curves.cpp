@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/pack_math.h"
 #include "core/special.h"
 
 namespace saltus::stages {
@@ -82,9 +83,9 @@ bool Curves::prepare_items(const Parameters& parameters) {
   }
   Pack largest_node = 0.0;
   dispatch(simd_, [&] {
-    for (int n = 0; n < width_; ++n) largest_node = pack_max(largest_node, nodes_[n] * nodes_[n]);
+    for (int n = 0; n < width_; ++n) largest_node = max(largest_node, nodes_[n] * nodes_[n]);
   });
-  const double reach = std::sqrt(lane_max(largest_node)) + largest_shift;
+  const double reach = std::sqrt(largest_node.largest()) + largest_shift;
 
   const std::size_t size = dimension_.items.size();
   double range = kLargestLogWeight;
@@ -117,11 +118,11 @@ bool Curves::prepare_items(const Parameters& parameters) {
 SALTUS_INLINE void Curves::place_nodes(double shift) {
   for (int n = 0; n < width_; ++n) trait_[n] = nodes_[n] + shift;
   if (shape_.free_slopes) return;
-  for (int n = 0; n < width_; ++n) growth_[n] = pack_exp(trait_[n]);
+  for (int n = 0; n < width_; ++n) growth_[n] = exp(trait_[n]);
 }
 
 SALTUS_INLINE const Pack* Curves::item_growth(double slope) {
-  for (int n = 0; shape_.free_slopes && n < width_; ++n) growth_[n] = pack_exp(slope * trait_[n]);
+  for (int n = 0; shape_.free_slopes && n < width_; ++n) growth_[n] = exp(slope * trait_[n]);
   return growth_.data();
 }
 
@@ -142,7 +143,7 @@ SALTUS_INLINE void Curves::sum_denominators(const Parameters& parameters) {
     if (dimension_.has_missing) {
       Pack* logs = &by_item_[position * width];
       for (int n = 0; n < width; ++n) {
-        logs[n] = pack_log(denominator(growth[n], odds, steps));
+        logs[n] = log(denominator(growth[n], odds, steps));
         total[n] += logs[n];
       }
       continue;
@@ -155,7 +156,7 @@ SALTUS_INLINE void Curves::sum_denominators(const Parameters& parameters) {
     }
     pending += log_bounds_[position];
     if (position + 1 == size || pending + log_bounds_[position + 1] > kLargestLog) {
-      for (int n = 0; n < width; ++n) total[n] += pack_log(product[n]);
+      for (int n = 0; n < width; ++n) total[n] += log(product[n]);
       fill(product, width, 1);
       pending = 0;
     }
@@ -175,11 +176,10 @@ SALTUS_INLINE void Curves::fill_pattern(const Pattern& pattern) {
     const Pack score = scores_[u];
     Pack* values = row(u);
     Pack top = -kInfinity;
-    for (int n = 0; n < width; ++n) top = pack_max(top, score * trait[n] - logs[n]);
-    log_scales_[u] = lane_max(top);
+    for (int n = 0; n < width; ++n) top = max(top, score * trait[n] - logs[n]);
+    log_scales_[u] = top.largest();
     top = log_scales_[u];
-    for (int n = 0; n < width; ++n)
-      values[n] = pack_exp(score * trait[n] - logs[n] - top, kRowFloor);
+    for (int n = 0; n < width; ++n) values[n] = exp(score * trait[n] - logs[n] - top, kRowFloor);
   }
 }
 
@@ -200,7 +200,7 @@ SALTUS_INLINE void Curves::fill_by_products(const Block& block) {
       for (int n = 0; n < width; ++n) total[n] *= own[n] = denominator(growth[n], odds, item.steps);
     }
   }
-  for (int n = 0; n < width; ++n) total[n] = pack_exp(log_weights_[n]) / total[n];
+  for (int n = 0; n < width; ++n) total[n] = exp(log_weights_[n]) / total[n];
 
   for (const Pattern& pattern : block.patterns) {
     const Pack* previous = total;
@@ -259,7 +259,7 @@ SALTUS_INLINE void Curves::collect_pattern(const Pattern& pattern, Parameters& g
     if (!shape_.free_slopes) continue;
     Pack moment = 0.0;
     for (int n = 0; n < width; ++n) moment += counts[n] * trait_[n];
-    const double trait_total = lane_sum(moment);
+    const double trait_total = moment.sum();
     const std::size_t size = dimension_.items.size();
     for (std::size_t position = 0; position < size; ++position) {
       gradient.slope[dimension_.items[position]] +=
@@ -320,11 +320,11 @@ SALTUS_INLINE void Curves::differentiate_item(int position, double slope, Parame
     }
   }
   for (int l = 0; l < item.steps; ++l) {
-    const double expected = lane_sum(passed[l]);
+    const double expected = passed[l].sum();
     gradient.difficulty[item.first_step + l] += expected;
     gradient.tau[shape_.tau_at(g_, item.group, k_)] -= expected;
   }
-  gradient.slope[i] -= lane_sum(moment);
+  gradient.slope[i] -= moment.sum();
 }
 
 void Curves::backward(const Parameters& parameters, Parameters& gradient) {
@@ -347,7 +347,7 @@ void Curves::backward(const Parameters& parameters, Parameters& gradient) {
         sum += trait_slope_[n];
       }
       for (int j = 0; j < shape_.trait_terms; ++j) {
-        gradient.delta[k_ * shape_.trait_terms + j] += lane_sum(sum) * block.covariates[j];
+        gradient.delta[k_ * shape_.trait_terms + j] += sum.sum() * block.covariates[j];
       }
     }
   });

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/pack_math.h"
 #include "core/special.h"
 #include "saltus/integral.h"
 
@@ -30,8 +31,7 @@ class GridIntegral : public Integral {
     }
     integrate();
     dispatch(settings_.simd, [&] {
-      for (std::size_t j = 0; j < integrals_.size(); ++j)
-        log_integrals[j] = pack_log(integrals_[j]);
+      for (std::size_t j = 0; j < integrals_.size(); ++j) log_integrals[j] = log(integrals_[j]);
     });
     add_log_scales(log_integrals);
     return true;
@@ -81,14 +81,14 @@ class GridIntegral : public Integral {
 
   bool choose_rules(const Parameters& parameters) {
     const ByDimension information = resolved_information(parameters);
-    double width = 1.0 / Pack::kLanes;
+    double width = 1.0 / Pack::kWidth;
     inner_width_ = 1;
     for (int d = 0; d <= last_; ++d) {
       double precision = 0;
       for (int k = d; k <= last_; ++k)
         precision += information[k] * square(factor_row(parameters, k)[d]);
       if (!std::isfinite(precision)) return false;
-      axes_[d] = &rules_.smallest(precision, d == 0 ? Pack::kLanes : 1);
+      axes_[d] = &rules_.smallest(precision, d == 0 ? Pack::kWidth : 1);
       width *= axes_[d]->size();
       if (width * unit_count(d) > kMaxTablePacks) return false;
       curves_[d].resize(static_cast<int>(width));
@@ -137,7 +137,7 @@ class GridIntegral : public Integral {
           }
           folded_[n] = sum;
         }
-        loadings[d] += lane_sum(moment);
+        loadings[d] += moment.sum();
       }
     });
     for (int n = 0; n < axes_[0]->size(); ++n) {
@@ -166,13 +166,13 @@ class GridIntegral : public Integral {
 
   SALTUS_INLINE double integrate_joint(int j) {
     const Pack* last = summed_row(j);
-    if (last_ == 0) return lane_sum(*last);
+    if (last_ == 0) return last->sum();
     const int width = curves_[0].width();
     const Pack* first = curves_[0].row(unit_of(0, j));
     Pack sum = 0.0;
     if (last_ == 1) {
       for (int n = 0; n < width; ++n) sum += first[n] * last[n];
-      return lane_sum(sum);
+      return sum.sum();
     }
     const Pack* middle = curves_[1].row(unit_of(1, j));
     for (int n = 0; n < width; ++n) {
@@ -180,7 +180,7 @@ class GridIntegral : public Integral {
       for (int at = n; at < inner_width_; at += width) rest += middle[at] * last[at];
       sum += first[n] * rest;
     }
-    return lane_sum(sum);
+    return sum.sum();
   }
 
   // Adds `weight` times the derivative of joint j's integral in each of its rows.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/pack_math.h"
 #include "core/special.h"
 
 namespace saltus::stages {
@@ -12,29 +13,29 @@ namespace {
 SALTUS_INLINE void softmax_by_cell(Pack* table, int classes, int width, Pack* log_sums) {
   // Two classes need one exponential, not two. Short loops let more cells overlap in the processor.
   for (int c = 0; classes == 2 && c < width; ++c) {
-    const Pack base = pack_max(table[c], table[width + c] - 80.0);
-    const Pack odds = pack_exp(table[width + c] - base, -80);
+    const Pack base = max(table[c], table[width + c] - 80.0);
+    const Pack odds = exp(table[width + c] - base, -80);
     log_sums[c] = base;
     table[width + c] = odds;
   }
   for (int c = 0; classes == 2 && c < width; ++c) {
     const Pack sum = 1.0 + table[width + c];
     const Pack share = 1.0 / sum;
-    log_sums[c] += pack_log(sum);
+    log_sums[c] += log(sum);
     table[c] = share;
     table[width + c] *= share;
   }
   for (int c = 0; classes != 2 && c < width; ++c) {
     Pack top = table[c];
-    for (int g = 1; g < classes; ++g) top = pack_max(top, table[g * width + c]);
+    for (int g = 1; g < classes; ++g) top = max(top, table[g * width + c]);
     Pack sum = 0.0;
     for (int g = 0; g < classes; ++g) {
-      table[g * width + c] = pack_exp(table[g * width + c] - top, -80);
+      table[g * width + c] = exp(table[g * width + c] - top, -80);
       sum += table[g * width + c];
     }
     const Pack share = 1.0 / sum;
     for (int g = 0; g < classes; ++g) table[g * width + c] *= share;
-    log_sums[c] = top + pack_log(sum);
+    log_sums[c] = top + log(sum);
   }
 }
 
@@ -46,7 +47,7 @@ SALTUS_INLINE double dot(const Packs& a, const Packs& b) {
     low += a[c] * b[c];
     high += a[half + c] * b[half + c];
   }
-  return lane_sum(low + high);
+  return (low + high).sum();
 }
 
 }  // namespace
@@ -90,7 +91,7 @@ SALTUS_INLINE void Likelihood::add_class_terms(const Parameters& parameters, int
   const int* joint_of = cells_.joint_of.data();
   const Pack* log_prior = &log_prior_[g * prior_width_];
   const int stride = prior_width_ > 1 ? 1 : 0;
-  for (int c = 0; c < width; ++c, joint_of += Pack::kLanes) {
+  for (int c = 0; c < width; ++c, joint_of += Pack::kWidth) {
     terms[c] = log_prior[c * stride] +
                Pack(logs[joint_of[0]], logs[joint_of[1]], logs[joint_of[2]], logs[joint_of[3]]);
   }

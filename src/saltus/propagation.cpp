@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/pack_math.h"
 #include "core/special.h"
 #include "saltus/integral.h"
 
@@ -31,7 +32,7 @@ struct Site {
 
 // log of the mean of exp(nu u - t u^2 / 2) under `cavity`, for the site that gives `posterior`.
 SALTUS_INLINE Pack log_site_mass(const Normal& cavity, const Normal& posterior) {
-  return 0.5 * (pack_log(posterior.variance / cavity.variance) +
+  return 0.5 * (log(posterior.variance / cavity.variance) +
                 posterior.mean * posterior.mean / posterior.variance -
                 cavity.mean * cavity.mean / cavity.variance);
 }
@@ -82,11 +83,11 @@ class PropagatedIntegral : public Integral {
   void moments(const Parameters& parameters, int k, Doubles& mean, Doubles& mean_square) override {
     const Doubles shifts = curves_[k].unit_shifts(parameters);
     for (int j = 0; j < cells_.joint_count; ++j) {
-      const int at = j / Pack::kLanes * size_ + k;
-      const int lane = j % Pack::kLanes;
+      const int at = j / Pack::kWidth * size_ + k;
+      const int lane = j % Pack::kWidth;
       mean[j] = parameters.mean[shape_.mean_at(g_, k)] + shifts[cells_.dimensions[k].unit_of[j]] +
-                sds_[k] * means_[at].lanes[lane];
-      mean_square[j] = square(mean[j]) + square(sds_[k]) * covariances_[at * size_ + k].lanes[lane];
+                sds_[k] * means_[at].v[lane];
+      mean_square[j] = square(mean[j]) + square(sds_[k]) * covariances_[at * size_ + k].v[lane];
     }
   }
 
@@ -113,7 +114,7 @@ class PropagatedIntegral : public Integral {
     double precision = 0;
     for (int l = 0; l < size_; ++l)
       precision += information[l] * square(sds_[l] * correlations_[k * size_ + l]);
-    axes_[k] = &rules_.even(precision, Pack::kLanes);
+    axes_[k] = &rules_.even(precision, Pack::kWidth);
     curves_[k].resize(packs_for(axes_[k]->size()));
     lanes_[k].resize(axes_[k]->size());
     for (int n = 0; n < axes_[k]->size(); ++n) {
@@ -126,12 +127,12 @@ class PropagatedIntegral : public Integral {
   // Spare lanes of the last batch repeat the last joint, and have no persons.
   int unit_in(int k, int batch, int lane) const {
     return cells_.dimensions[k]
-        .unit_of[std::min(batch * Pack::kLanes + lane, cells_.joint_count - 1)];
+        .unit_of[std::min(batch * Pack::kWidth + lane, cells_.joint_count - 1)];
   }
 
   SALTUS_INLINE void gather_rows(int k, int batch) {
-    std::array<const double*, Pack::kLanes> rows{};
-    for (int lane = 0; lane < Pack::kLanes; ++lane)
+    std::array<const double*, Pack::kWidth> rows{};
+    for (int lane = 0; lane < Pack::kWidth; ++lane)
       rows[lane] = values_of(curves_[k].row(unit_in(k, batch, lane)));
     for (int n = 0; n < axes_[k]->size(); ++n)
       lanes_[k][n] = Pack(rows[0][n], rows[1][n], rows[2][n], rows[3][n]);
@@ -151,9 +152,8 @@ class PropagatedIntegral : public Integral {
     Pack log_integral = 0.0;
     for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
       Pack change = 0.0;
-      for (int k = 0; k < size_; ++k)
-        change = pack_max(change, update_site(batch, k, log_integral));
-      if (!(lane_max(change) > settled)) break;
+      for (int k = 0; k < size_; ++k) change = max(change, update_site(batch, k, log_integral));
+      if (!(change.largest() > settled)) break;
     }
     return log_integral;
   }
@@ -171,8 +171,7 @@ class PropagatedIntegral : public Integral {
 
     const Normal tilted = tilt(k, site);
     const double step = axes_[k]->nodes[1] - axes_[k]->nodes[0];
-    const Pack log_mass =
-        pack_log(site.mass * step) + 0.5 * pack_log(cavity_precision * (0.5 / kPi));
+    const Pack log_mass = log(site.mass * step) + 0.5 * log(cavity_precision * (0.5 / kPi));
     log_integral += log_mass - site.log_scale - log_site_mass(site.cavity, old);
     site.log_scale = log_mass - log_site_mass(site.cavity, tilted);
     site.precision = 1.0 / tilted.variance - cavity_precision;
@@ -202,7 +201,7 @@ class PropagatedIntegral : public Integral {
     Pack second = 0.0;
     for (int n = 0; n < axis.size(); ++n) {
       const Pack distance = axis.nodes[n] - site.cavity.mean;
-      const Pack weight = lanes_[k][n] * pack_exp(curvature * distance * distance, kKernelFloor);
+      const Pack weight = lanes_[k][n] * exp(curvature * distance * distance, kKernelFloor);
       mass += weight;
       first += weight * distance;
       second += weight * distance * distance;
@@ -210,9 +209,8 @@ class PropagatedIntegral : public Integral {
     site.mass = mass;
     const Pack offset = first / mass;
     const double narrowest = 0.05 * square(axis.nodes[1] - axis.nodes[0]);
-    const Pack variance = pack_max(second / mass - offset * offset, narrowest);
-    return {site.cavity.mean + offset,
-            0.0 - pack_max(0.0 - variance, -1.01 * site.cavity.variance)};
+    const Pack variance = max(second / mass - offset * offset, narrowest);
+    return {site.cavity.mean + offset, 0.0 - max(0.0 - variance, -1.01 * site.cavity.variance)};
   }
 
   // Spreads each joint's persons over trait k's nodes by their tilted distribution.
@@ -223,15 +221,15 @@ class PropagatedIntegral : public Integral {
     Packs& nodes = lanes_[k];
     for (int n = 0; n < axis.size(); ++n) values_of(nodes.data())[n] = axis.nodes[n];
     for (int j = 0; j < cells_.joint_count; ++j) {
-      const Site& site = sites_[j / Pack::kLanes * size_ + k];
-      const int lane = j % Pack::kLanes;
-      const Pack weight = values_of(persons)[j] / site.mass.lanes[lane];
-      const Pack mean = site.cavity.mean.lanes[lane];
-      const Pack curvature = -0.5 / site.cavity.variance.lanes[lane];
+      const Site& site = sites_[j / Pack::kWidth * size_ + k];
+      const int lane = j % Pack::kWidth;
+      const Pack weight = values_of(persons)[j] / site.mass.v[lane];
+      const Pack mean = site.cavity.mean.v[lane];
+      const Pack curvature = -0.5 / site.cavity.variance.v[lane];
       Pack* adjoint = &adjoints_[static_cast<std::size_t>(cells_.dimensions[k].unit_of[j]) * width];
       for (int n = 0; n < width; ++n) {
         const Pack distance = nodes[n] - mean;
-        adjoint[n] += weight * pack_exp(curvature * distance * distance, kKernelFloor);
+        adjoint[n] += weight * exp(curvature * distance * distance, kKernelFloor);
       }
     }
     Pack* table = curves_[k].row(0);
@@ -250,7 +248,7 @@ class PropagatedIntegral : public Integral {
                                    (b.linear - b.precision * means_[at + l]) +
                                a.precision * b.precision * covariances_[(at + k) * size_ + l]);
     }
-    return lane_sum(sum);
+    return sum.sum();
   }
 
   // The length of row k of L moves the nodes, and its direction moves the correlations.

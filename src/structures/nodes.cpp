@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/pack_math.h"
 #include "core/special.h"
 
 namespace saltus::structures {
@@ -52,15 +53,15 @@ SALTUS_INLINE void NodeLikelihood::tabulate_items(const NodeModel& model) {
       Pack* cells = &probabilities_[first_step_[j] * width_ + n];
       const Pack u = level(model, j, n);
       Pack top = 0.0;
-      for (int m = 0; m < steps; ++m) top = pack_max(top, intercepts[m] + (m + 1.0) * u);
-      Pack sum = pack_exp(0.0 - top, kFloor);
+      for (int m = 0; m < steps; ++m) top = max(top, intercepts[m] + (m + 1.0) * u);
+      Pack sum = exp(0.0 - top, kFloor);
       for (int m = 0; m < steps; ++m) {
-        cells[m * width_] = pack_exp(intercepts[m] + (m + 1.0) * u - top, kFloor);
+        cells[m * width_] = exp(intercepts[m] + (m + 1.0) * u - top, kFloor);
         sum += cells[m * width_];
       }
       const Pack share = 1.0 / sum;
       for (int m = 0; m < steps; ++m) cells[m * width_] *= share;
-      log_denominators_[j * width_ + n] = top + pack_log(sum);
+      log_denominators_[j * width_ + n] = top + log(sum);
       base_[n] -= log_denominators_[j * width_ + n];
     }
   }
@@ -95,16 +96,16 @@ SALTUS_INLINE void NodeLikelihood::add_person(const NodeModel& model, int p, Nod
     for (int n = 0; n < width; ++n) posterior[n] += score * nodes_[f * width + n];
   }
   Pack top = -kInfinity;
-  for (int n = 0; n < width; ++n) top = pack_max(top, posterior[n]);
-  const double largest = lane_max(top);
+  for (int n = 0; n < width; ++n) top = max(top, posterior[n]);
+  const double largest = top.largest();
   Pack sum = 0.0;
   for (int n = 0; n < width; ++n) {
-    posterior[n] = pack_exp(posterior[n] - largest, kFloor);
+    posterior[n] = exp(posterior[n] - largest, kFloor);
     sum += posterior[n];
   }
-  by_person_[p] = constant + largest + std::log(lane_sum(sum));
+  by_person_[p] = constant + largest + std::log(sum.sum());
 
-  const Pack share = weight / lane_sum(sum);
+  const Pack share = weight / sum.sum();
   for (int n = 0; n < width; ++n) {
     posterior[n] *= share;
     persons_[n] += posterior[n];
@@ -116,7 +117,7 @@ SALTUS_INLINE void NodeLikelihood::add_person(const NodeModel& model, int p, Nod
       moment += posterior[n] * nodes_[f * width + n];
       node_gradient_[f * width + n] += score * posterior[n];
     }
-    const double mean = lane_sum(moment);
+    const double mean = moment.sum();
     for (int j = 0; j < items; ++j) gradient.loadings(f, j) += std::max(codes[j], 0) * mean;
   }
   for (int j = 0; !complete && j < items; ++j) {
@@ -137,7 +138,7 @@ SALTUS_INLINE void NodeLikelihood::differentiate_items(const NodeModel& model,
         total += count;
         expected[n] += (m + 1.0) * count;
       }
-      gradient.intercepts[first_step_[j] + m] -= lane_sum(total);
+      gradient.intercepts[first_step_[j] + m] -= total.sum();
     }
     for (int f = 0; f < size_; ++f) {
       Pack moment = 0.0;
@@ -145,7 +146,7 @@ SALTUS_INLINE void NodeLikelihood::differentiate_items(const NodeModel& model,
         moment += expected[n] * nodes_[f * width_ + n];
         node_gradient_[f * width_ + n] -= model.loadings(f, j) * expected[n];
       }
-      gradient.loadings(f, j) -= lane_sum(moment);
+      gradient.loadings(f, j) -= moment.sum();
     }
   }
 }

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/pack.h"
 #include "core/special.h"
 #include "taxo/factor.h"
-#include "taxo/lanes.h"
 #include "taxo/moments.h"
 
 namespace saltus::taxo {
@@ -24,22 +24,14 @@ constexpr int kBuckets = 256;
 // y[i] = sum_t kernel[t] masses[i + t], for 32 points at a time.
 SALTUS_INLINE void convolve(const double* masses, const double* kernel, int taps, double* y) {
   for (int i = 0; i < kDensityPoints; i += 32) {
-    Four sums[8] = {};
+    Pack sums[8] = {};
     for (int t = 0; t < taps; ++t) {
 #pragma GCC unroll 8
-      for (int v = 0; v < 8; ++v) sums[v] += four(masses + i + t + 4 * v).v * kernel[t];
+      for (int v = 0; v < 8; ++v) sums[v] += Pack::load(masses + i + t + 4 * v) * kernel[t];
     }
 #pragma GCC unroll 8
-    for (int v = 0; v < 8; ++v) four(y + i + 4 * v).v = sums[v];
+    for (int v = 0; v < 8; ++v) sums[v].store(y + i + 4 * v);
   }
-}
-
-void convolve_plain(const double* masses, const double* kernel, int taps, double* y) {
-  convolve(masses, kernel, taps, y);
-}
-
-SALTUS_AVX2 void convolve_avx2(const double* masses, const double* kernel, int taps, double* y) {
-  convolve(masses, kernel, taps, y);
 }
 
 // exp(-(t / sd)^2 / 2) for t = -reach..reach, scaled to sum to `total`. The ratio of neighbouring
@@ -152,7 +144,7 @@ void ScoreDensity::write(const Sample& sample, double* x, double* y) {
     grid[point + 1] += position - point;
   }
   fill_kernel(bandwidth / step, reach, per_step / sample.cases, kernel_);
-  (simd_ ? convolve_avx2 : convolve_plain)(masses_.data(), kernel_.data(), 2 * reach + 1, y);
+  dispatch(simd_, [&] { convolve(masses_.data(), kernel_.data(), 2 * reach + 1, y); });
   for (int i = 0; i < kDensityPoints; ++i) x[i] = start + i * step;
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstddef>
 
-#include "taxo/lanes.h"
+#include "core/pack.h"
 
 namespace saltus::taxo {
 namespace {
@@ -16,18 +16,18 @@ constexpr int kBatch = 256;
 constexpr double kNoVariance = 1e-20;
 
 double dot(const double* a, const double* b) {
+  using Two = Simd<double, 2>;
   Two first{};
   Two second{};
   Two third{};
   Two fourth{};
   for (int i = 0; i < kBatch; i += 8) {
-    first += two(a + i).v * two(b + i).v;
-    second += two(a + i + 2).v * two(b + i + 2).v;
-    third += two(a + i + 4).v * two(b + i + 4).v;
-    fourth += two(a + i + 6).v * two(b + i + 6).v;
+    first += Two::load(a + i) * Two::load(b + i);
+    second += Two::load(a + i + 2) * Two::load(b + i + 2);
+    third += Two::load(a + i + 4) * Two::load(b + i + 4);
+    fourth += Two::load(a + i + 6) * Two::load(b + i + 6);
   }
-  first += second + third + fourth;
-  return first[0] + first[1];
+  return (first + (second + third + fourth)).sum();
 }
 
 }  // namespace

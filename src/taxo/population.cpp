@@ -4,9 +4,9 @@
 #include <cmath>
 #include <functional>
 
+#include "core/pack.h"
 #include "core/special.h"
 #include "taxo/factor.h"
-#include "taxo/lanes.h"
 #include "taxo/moments.h"
 
 namespace saltus::taxo {
@@ -44,7 +44,7 @@ std::vector<Series> hermite_series(const std::vector<double>& sorted, int m,
     }
     for (std::size_t j = 0; j < k; ++j) {
       const double height = rise(j);
-      for (int r = 0; r < kTerms; r += 4) four(&series[j][r]).v += four(&terms[r]).v * height;
+      for (int r = 0; r < kTerms; r += 4) (Pack::load(&terms[r]) * height).add_to(&series[j][r]);
     }
   }
   for (std::size_t j = 0; j < k; ++j) {
@@ -145,22 +145,14 @@ constexpr int kBatch = 32;
 
 // mixed = sum_j weights[j] normals[j, ], for one batch.
 SALTUS_INLINE void mix(const double* normals, const double* weights, int k, double* mixed) {
-  Four sums[kBatch / 4] = {};
+  Pack sums[kBatch / 4] = {};
   for (int j = 0; j < k; ++j) {
 #pragma GCC unroll 8
     for (int v = 0; v < kBatch / 4; ++v)
-      sums[v] += four(normals + j * kBatch + 4 * v).v * weights[j];
+      sums[v] += Pack::load(normals + j * kBatch + 4 * v) * weights[j];
   }
 #pragma GCC unroll 8
-  for (int v = 0; v < kBatch / 4; ++v) four(mixed + 4 * v).v = sums[v];
-}
-
-void mix_plain(const double* normals, const double* weights, int k, double* mixed) {
-  mix(normals, weights, k, mixed);
-}
-
-SALTUS_AVX2 void mix_avx2(const double* normals, const double* weights, int k, double* mixed) {
-  mix(normals, weights, k, mixed);
+  for (int v = 0; v < kBatch / 4; ++v) sums[v].store(mixed + 4 * v);
 }
 
 bool has_constant_column(const Sample& sample) {
@@ -210,7 +202,7 @@ void Group::draw(Rng& rng, Block rows, bool simd, Sample& sample) const {
       for (int j = 0; j < k; ++j) normals[j * kBatch + i] = rng.normal();
     }
     for (int j = 0; j < k; ++j) {
-      (simd ? mix_avx2 : mix_plain)(normals.data(), &root_[j * k], k, mixed.data());
+      dispatch(simd, [&] { mix(normals.data(), &root_[j * k], k, mixed.data()); });
       const std::size_t column = static_cast<std::size_t>(j) * size_;
       for (int i = 0; i < count; ++i) {
         const std::size_t at = column + static_cast<int>(kNormalTable(mixed[i]) * size);

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "core/pack.h"
 #include "taxo/factor.h"
-#include "taxo/lanes.h"
 
 namespace saltus::taxo {
 namespace {
@@ -19,24 +19,24 @@ constexpr int kLookAhead = 24;
 SALTUS_INLINE void extend_tile(const double* begin, const double* end, int width, int a, int b,
                                const double* from, double* to) {
   const int at = width + a * width + b;
-  Four sum = four(from + b).v;
-  Four first = four(from + at).v;
-  Four second = four(from + at + width).v;
-  Four third = four(from + at + 2 * width).v;
-  Four fourth = four(from + at + 3 * width).v;
+  Pack sum = Pack::load(from + b);
+  Pack first = Pack::load(from + at);
+  Pack second = Pack::load(from + at + width);
+  Pack third = Pack::load(from + at + 2 * width);
+  Pack fourth = Pack::load(from + at + 3 * width);
   for (const double* row = begin; row < end; row += width) {
-    const Four values = four(row + b).v;
+    const Pack values = Pack::load(row + b);
     sum += values;
     first += values * row[a];
     second += values * row[a + 1];
     third += values * row[a + 2];
     fourth += values * row[a + 3];
   }
-  four(to + b).v = sum;
-  four(to + at).v = first;
-  four(to + at + width).v = second;
-  four(to + at + 2 * width).v = third;
-  four(to + at + 3 * width).v = fourth;
+  sum.store(to + b);
+  first.store(to + at);
+  second.store(to + at + width);
+  third.store(to + at + 2 * width);
+  fourth.store(to + at + 3 * width);
 }
 
 SALTUS_INLINE void run_sums(const double* rows, int width, const int* stops, int stop_count,
@@ -76,19 +76,20 @@ SALTUS_INLINE void window_moments(const double* sums, int width, int outputs, co
   const double left_centre = left_draw / std::max(left.size, 1);
   const double right_centre = right_draw / std::max(right.size, 1);
   for (int b = 0; b < width; b += 4) {
-    const Four in_left = four(l1 + b).v - four(l0 + b).v;
-    const Four in_right = four(r1 + b).v - four(r0 + b).v;
-    const Four sum =
-        four(r0 + b).v - four(l0 + b).v + in_right * right.share - in_left * left.share;
-    four(moments + b).v = sum * per_case;
+    const Pack in_left = Pack::load(l1 + b) - Pack::load(l0 + b);
+    const Pack in_right = Pack::load(r1 + b) - Pack::load(r0 + b);
+    const Pack sum =
+        Pack::load(r0 + b) - Pack::load(l0 + b) + in_right * right.share - in_left * left.share;
+    (sum * per_case).store(moments + b);
     for (int a = 0; a < std::min(outputs - 1, b + 4); ++a) {
       const int at = width + a * width + b;
-      const Four products = four(r0 + at).v - four(l0 + at).v +
-                            (four(r1 + at).v - four(r0 + at).v) * (right.share - right_draw) -
-                            (four(l1 + at).v - four(l0 + at).v) * (left.share + left_draw);
-      const Four centres =
+      const Pack products =
+          Pack::load(r0 + at) - Pack::load(l0 + at) +
+          (Pack::load(r1 + at) - Pack::load(r0 + at)) * (right.share - right_draw) -
+          (Pack::load(l1 + at) - Pack::load(l0 + at)) * (left.share + left_draw);
+      const Pack centres =
           in_left * ((l1[a] - l0[a]) * left_centre) + in_right * ((r1[a] - r0[a]) * right_centre);
-      four(moments + at).v = (products + centres - sum * moments[a]) * per_freedom;
+      ((products + centres - sum * moments[a]) * per_freedom).store(moments + at);
     }
   }
 }
@@ -144,9 +145,6 @@ SALTUS_INLINE void run_pass_of_width(const Pass& pass, int width) {
   }
 }
 
-void run_pass_plain(const Pass& pass, int width) { run_pass_of_width(pass, width); }
-SALTUS_AVX2 void run_pass_avx2(const Pass& pass, int width) { run_pass_of_width(pass, width); }
-
 }  // namespace
 
 WindowCurve::WindowCurve(std::vector<Block> windows, bool simd)
@@ -181,7 +179,7 @@ void WindowCurve::add(const Sample& sample, const Ordering& ordering,
 void WindowCurve::gather(const Sample& sample, const Ordering& ordering,
                          const std::vector<int>& outputs) {
   const int count = outputs_ = static_cast<int>(outputs.size());
-  const int width = width_ = round_up_to_four(count + 1);
+  const int width = width_ = padded(count + 1);
   rows_.resize(static_cast<std::size_t>(sample.cases) * width);
   double* to = rows_.data();
   const int n = sample.cases;
@@ -193,7 +191,7 @@ void WindowCurve::gather(const Sample& sample, const Ordering& ordering,
     __builtin_prefetch(ahead + sample.indicators / 2);
     __builtin_prefetch(ahead + sample.indicators - 1);
     const double* from = sample.row(cases[i]);
-    four(to + width - 4).v = Four{};
+    Pack(0.0).store(to + width - 4);
     for (int j = 0; j < count; ++j) to[j] = from[outputs[j]];
     to[count] = ordering.inputs()[i];
   }
@@ -236,9 +234,9 @@ void WindowCurve::shuffle_split_blocks(Rng& rng) {
       double* row = first + i * width;
       double* other = first + rng.below(i + 1) * width;
       for (std::size_t j = 0; j < width; j += 4) {
-        const Four kept = four(row + j).v;
-        four(row + j).v = four(other + j).v;
-        four(other + j).v = kept;
+        const Pack kept = Pack::load(row + j);
+        Pack::load(other + j).store(row + j);
+        kept.store(other + j);
       }
     }
   }
@@ -251,7 +249,7 @@ void WindowCurve::add_windows(WindowStatistic statistic, double weight, double* 
   const Pass pass{rows_.data(), outputs_,        stops_,    windows_,
                   ends_.data(), edges_.data(),   statistic, weight,
                   sums_.data(), moments_.data(), x,         y};
-  (simd_ ? run_pass_avx2 : run_pass_plain)(pass, width_);
+  dispatch(simd_, [&] { run_pass_of_width(pass, width_); });
 }
 
 }  // namespace saltus::taxo
