@@ -41,8 +41,8 @@ mirt_search_cpp <- function(patterns, model, start, stage, run) {
     .Call(`_saltus_mirt_search_cpp`, patterns, model, start, stage, run)
 }
 
-mirt_objective_cpp <- function(patterns, model, x, pairs, run) {
-    .Call(`_saltus_mirt_objective_cpp`, patterns, model, x, pairs, run)
+mirt_objective_cpp <- function(patterns, model, x, pairs, differentiate, run) {
+    .Call(`_saltus_mirt_objective_cpp`, patterns, model, x, pairs, differentiate, run)
 }
 
 mirt_likelihood_cpp <- function(patterns, model, estimate, tolerance, run) {

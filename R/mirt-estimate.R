@@ -88,7 +88,7 @@ mirt_contenders <- function(solutions, patterns, margin, pairs, run) {
   leading(lapply(distinct, function(solution) {
     x <- solution$estimate$x
     solution$estimate$value <-
-      call_core(mirt_objective_cpp(patterns, solution$model, x, pairs, run))$value
+      call_core(mirt_objective_cpp(patterns, solution$model, x, pairs, FALSE, run))$value
     solution
   }), margin / 2)
 }

@@ -139,16 +139,17 @@ BEGIN_RCPP
 END_RCPP
 }
 // mirt_objective_cpp
-Rcpp::List mirt_objective_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::NumericVector& x, int pairs, const Rcpp::List& run);
-RcppExport SEXP _saltus_mirt_objective_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP xSEXP, SEXP pairsSEXP, SEXP runSEXP) {
+Rcpp::List mirt_objective_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::NumericVector& x, int pairs, bool differentiate, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_objective_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP xSEXP, SEXP pairsSEXP, SEXP differentiateSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
     Rcpp::traits::input_parameter< int >::type pairs(pairsSEXP);
+    Rcpp::traits::input_parameter< bool >::type differentiate(differentiateSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_objective_cpp(patterns, model, x, pairs, run));
+    rcpp_result_gen = Rcpp::wrap(mirt_objective_cpp(patterns, model, x, pairs, differentiate, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -433,7 +434,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_lca_membership_cpp", (DL_FUNC) &_saltus_lca_membership_cpp, 4},
     {"_saltus_lca_outcome_cpp", (DL_FUNC) &_saltus_lca_outcome_cpp, 6},
     {"_saltus_mirt_search_cpp", (DL_FUNC) &_saltus_mirt_search_cpp, 5},
-    {"_saltus_mirt_objective_cpp", (DL_FUNC) &_saltus_mirt_objective_cpp, 5},
+    {"_saltus_mirt_objective_cpp", (DL_FUNC) &_saltus_mirt_objective_cpp, 6},
     {"_saltus_mirt_likelihood_cpp", (DL_FUNC) &_saltus_mirt_likelihood_cpp, 5},
     {"_saltus_mirt_information_cpp", (DL_FUNC) &_saltus_mirt_information_cpp, 5},
     {"_saltus_mirt_scores_cpp", (DL_FUNC) &_saltus_mirt_scores_cpp, 6},

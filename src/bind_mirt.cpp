@@ -1,5 +1,6 @@
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "bind.h"
 #include "core/rng.h"
@@ -41,13 +42,15 @@ Data read_data(const List& patterns, const List& model) {
   return data;
 }
 
-Parameters read_parameters(const Data& data, const List& model) {
+std::pair<Data, Parameters> read_problem(const List& patterns, const List& model) {
   const Rcpp::NumericVector prior = model["guess_prior"];
-  return {data.items,
-          {(as_int_matrix(model["index"]).transpose().array() - 1).matrix(),
-           as_matrix(model["sign"]).transpose(), Rcpp::as<bool>(model["exploratory"]),
-           Rcpp::as<int>(model["independent"]), as_matrix(model["precision"]).transpose(),
-           Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1}};
+  Parameters parameters{
+      read_items(model),
+      {(as_int_matrix(model["index"]).transpose().array() - 1).matrix(),
+       as_matrix(model["sign"]).transpose(), Rcpp::as<bool>(model["exploratory"]),
+       Rcpp::as<int>(model["independent"]), as_matrix(model["precision"]).transpose(),
+       Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1}};
+  return {read_data(patterns, model), std::move(parameters)};
 }
 
 Estimate read_estimate(const List& estimate) {
@@ -75,8 +78,7 @@ Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
                            const Rcpp::List& start, const std::string& stage,
                            const Rcpp::List& run) {
   Runner runner = make_runner(run);
-  const Data data = read_data(patterns, model);
-  const Parameters parameters = read_parameters(data, model);
+  const auto [data, parameters] = read_problem(patterns, model);
   const Search from = read_search(parameters, start);
   const Search search = stage == "screen"
                             ? approximate(data, parameters, from, runner)
@@ -90,19 +92,20 @@ Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
                       Named("evaluations") = search.evaluations);
 }
 
-// The penalised log-likelihood and its gradient at x: EP's if `pairs` is 0.
+// The penalised log-likelihood at x, and its gradient if `differentiate`: EP's if `pairs` is 0.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List mirt_objective_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
-                              const Rcpp::NumericVector& x, int pairs, const Rcpp::List& run) {
+                              const Rcpp::NumericVector& x, int pairs, bool differentiate,
+                              const Rcpp::List& run) {
   Runner runner = make_runner(run);
-  const Data data = read_data(patterns, model);
-  const Parameters parameters = read_parameters(data, model);
+  const auto [data, parameters] = read_problem(patterns, model);
   const Point point = parameters.unpack(as_vector(x)).estimate.point();
   const std::unique_ptr<Engine> engine =
       pairs > 0 ? make_engine(data, point, allows_grid(model), pairs, runner)
                 : make_posterior(data, point.traits(), runner);
   Vector gradient;
-  const double value = penalised(*engine, parameters, as_vector(x), gradient);
+  const double value =
+      penalised(*engine, parameters, as_vector(x), differentiate ? &gradient : nullptr);
   return List::create(Named("value") = value, Named("gradient") = to_r(gradient));
 }
 
@@ -122,8 +125,7 @@ Rcpp::List mirt_likelihood_cpp(const Rcpp::List& patterns, const Rcpp::List& mod
 Rcpp::List mirt_information_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
                                 const Rcpp::List& estimate, bool outer, const Rcpp::List& run) {
   Runner runner = make_runner(run);
-  const Data data = read_data(patterns, model);
-  const Parameters parameters = read_parameters(data, model);
+  const auto [data, parameters] = read_problem(patterns, model);
   const Vector at = parameters.pack(read_estimate(estimate));
   const Matrix information =
       outer ? outer_information(data, parameters, at, 1, 128, runner)

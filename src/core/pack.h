@@ -34,7 +34,12 @@ struct alignas(sizeof(T) * W) Simd {
     v = other.v;
     return *this;
   }
-  SALTUS_INLINE Simd(T x) : v(x - Values{}) {}
+  // From a floating-point sum GCC would fill the lanes one at a time; from the bits it broadcasts.
+  SALTUS_INLINE Simd(T x) {
+    Word bits;
+    std::memcpy(&bits, &x, sizeof bits);
+    v = (Values)(Bits{} + bits);
+  }
   SALTUS_INLINE Simd(T a, T b, T c, T d) : v{a, b, c, d} {}
   SALTUS_INLINE explicit Simd(const Values& values) : v(values) {}
 
@@ -104,6 +109,17 @@ struct alignas(sizeof(T) * W) Simd {
     return Simd(a.v == b.v ? yes.v : no.v);
   }
 };
+
+// Calls a kernel written on the type S, compiled for AVX2 if S needs it. Each call is a function of
+// its own, and in a short function the compiler keeps more in registers.
+template <typename S, typename Kernel>
+SALTUS_INLINE void run_as(const Kernel& kernel) {
+  if constexpr (sizeof(S) == 32) {
+    run_with_avx2(kernel);
+  } else {
+    kernel();
+  }
+}
 
 // Four doubles: one register under AVX2, and two elsewhere. Kernels that need every register are
 // templates on the type instead, and take a narrower one without AVX2.

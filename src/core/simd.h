@@ -26,7 +26,7 @@ inline bool cpu_has_avx2() {
 }
 
 template <typename Kernel>
-SALTUS_AVX2 __attribute__((flatten)) auto run_with_avx2(const Kernel& kernel) {
+SALTUS_AVX2 __attribute__((flatten, noinline)) auto run_with_avx2(const Kernel& kernel) {
   return kernel();
 }
 

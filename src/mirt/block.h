@@ -32,6 +32,7 @@ struct BlockModel {
   // For the graded category below each intercept, of width w: log(1 - exp(-w)) and its derivative.
   std::vector<float> log_gap;
   std::vector<float> gap_slope;
+  std::vector<float> drift;      // by item: how far its curve has moved since the sites were fitted
   std::vector<float> fattening;  // by axis
   std::vector<float> basis;      // D x D by rows, or empty
 };
@@ -50,6 +51,20 @@ struct Centre {
   F p, q;
 };
 
+// A probability, with its first two derivatives in the mean of u.
+template <typename F>
+struct Smoothed {
+  F value, slope, curvature;
+};
+
+// The normal distribution of u_j without item j's site, and the answer's probability under it.
+template <typename F>
+struct Cavity {
+  F mean, variance;
+  F widening;  // the variance over that with the site
+  Smoothed<F> answer;
+};
+
 template <typename F>
 struct Block {
   Block(int J, int D, int intercepts)
@@ -61,6 +76,7 @@ struct Block {
         mean(D),
         m(J),
         v(J),
+        cavities(J),
         log_site(J),
         score(J),
         pull(J),
@@ -90,9 +106,10 @@ struct Block {
   std::vector<F> covariance;  // of theta, like `shift` (precision times mean) and `mean`
   std::vector<F> shift;
   std::vector<F> mean;
-  std::vector<F> m;         // mean of u_j
-  std::vector<F> v;         // variance of u_j
-  std::vector<F> log_site;  // log E[l_j / site_j]
+  std::vector<F> m;  // mean of u_j
+  std::vector<F> v;  // variance of u_j
+  std::vector<Cavity<F>> cavities;
+  std::vector<F> log_site;  // log E[l_j / site_j], less what propagated_likelihood() adds
   std::vector<F> score;     // E[d log l_j / du]
   std::vector<F> pull;      // see propagated_gradient()
 

@@ -44,7 +44,7 @@ void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Sea
     ++search.evaluations;
     runner.advance();
     trial.x = x;
-    trial.height = trial.value = penalised(engine, parameters, x, trial.gradient);
+    trial.height = trial.value = penalised(engine, parameters, x, &trial.gradient);
     if (!std::isfinite(trial.value)) return kInfinity;
     if (!stage.exact && base.x.size() > 0) {
       const double gain = 0.5 * (base.gradient + trial.gradient).dot(x - base.x);
@@ -118,16 +118,19 @@ Data thin(const Data& data, int first, int stride, int count) {
 
 }  // namespace
 
-double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector& gradient) {
+double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector* gradient) {
   const Parameters::State state = parameters.unpack(x);
   if (!state.valid) return -kInfinity;
   Request request;
-  request.gradient = true;
+  request.gradient = gradient != nullptr;
   Evaluation result = engine.evaluate(state.estimate.point(), request);
-  const double penalty = parameters.penalise(state, result.gradient);
-  gradient = parameters.pull_back(state, result.gradient.data());
-  parameters.remove_rotation(x, gradient);
-  return result.log_likelihood - penalty - parameters.shrink(state, gradient);
+  if (gradient == nullptr) result.gradient.setZero(state.estimate.point().size());
+  double penalty = parameters.penalise(state, result.gradient);
+  Vector in_x = parameters.pull_back(state, result.gradient.data());
+  parameters.remove_rotation(x, in_x);
+  penalty += parameters.shrink(state, in_x);
+  if (gradient != nullptr) *gradient = in_x;
+  return result.log_likelihood - penalty;
 }
 
 std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid,
@@ -148,8 +151,7 @@ Search approximate(const Data& data, const Parameters& parameters, Search search
       make_posterior(data, point_at(parameters, search.x).traits(), runner);
   climb(*posterior, parameters, {0.03, 2, false}, search, runner);
   posterior->sample(point_at(parameters, search.x), pairs_by_weight(data, 32), 0);
-  Vector gradient;
-  search.value = penalised(*posterior, parameters, search.x, gradient);
+  search.value = penalised(*posterior, parameters, search.x, nullptr);
   return search;
 }
 
@@ -183,7 +185,7 @@ Matrix observed_information(const Data& data, const Parameters& parameters, cons
   const Point point = point_at(parameters, x);
   const auto engine = make_engine(data, point, allow_grid, polishing_pairs(data) / 2, runner);
   const Objective objective = [&](const Vector& at, Vector& gradient) {
-    return penalised(*engine, parameters, at, gradient);
+    return penalised(*engine, parameters, at, &gradient);
   };
   auto* posterior = dynamic_cast<Posterior*>(engine.get());
   if (posterior != nullptr) {

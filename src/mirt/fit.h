@@ -22,8 +22,9 @@ Search approximate(const Data& data, const Parameters& parameters, Search search
 Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
               Runner& runner);
 
-// The penalised log-likelihood at x, with its gradient; minus infinity out of bounds.
-double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector& gradient);
+// The penalised log-likelihood at x, and its gradient unless that is null. Minus infinity out of
+// bounds.
+double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector* gradient);
 
 // The engine that polish() would use at `point`.
 std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid,

@@ -33,12 +33,9 @@ SALTUS_INLINE void products(const Columns& a, const Columns& b, int n, Sums& out
   }
 }
 
-void products_portable(const Columns& a, const Columns& b, int n, Sums& out) {
-  products<Simd<double, 2>>(a, b, n, out);
-}
-
-SALTUS_AVX2 void products_avx2(const Columns& a, const Columns& b, int n, Sums& out) {
-  products<Simd<double, 4>>(a, b, n, out);
+template <typename D>
+void run_products(const Columns& a, const Columns& b, int n, Sums& out) {
+  run_as<D>([&] { products<D>(a, b, n, out); });
 }
 
 }  // namespace
@@ -46,7 +43,7 @@ SALTUS_AVX2 void products_avx2(const Columns& a, const Columns& b, int n, Sums& 
 Matrix gram(const Matrix& x, Runner& runner) {
   const auto rows = static_cast<int>(x.rows());
   const auto size = static_cast<int>(x.cols());
-  const auto kernel = runner.simd() ? products_avx2 : products_portable;
+  const auto kernel = runner.simd() ? run_products<Pack> : run_products<Simd<double, 2>>;
   // Each pass works on a copy of its rows, whose columns cannot collide in the cache. Its margin of
   // zeros lands in a margin of the result.
   Matrix slab = Matrix::Zero(kDepth + 8, size + kSide);

@@ -9,11 +9,7 @@ namespace saltus::mirt {
 namespace {
 
 constexpr double kRadius = 7;
-constexpr int kBatch = 32;         // patterns that share a pass over the tables
 constexpr double kMaxCells = 4e6;  // nodes times categories
-
-void run_batch_portable(const Batch& b) { run_batch<Simd<double, 2>>(b); }
-SALTUS_AVX2 void run_batch_avx2(const Batch& b) { run_batch<Simd<double, 4>>(b); }
 
 // Nodes (traits x nodes), tile by tile, for every tile that reaches within the radius.
 Matrix grid_nodes(const Vector& spacing, double shift) {
@@ -73,7 +69,7 @@ std::vector<Bundle> bundle_items(const Data& data) {
 SALTUS_INLINE void add(const Tile& from, Tile& to) {
   using D = Simd<double, 2>;
 #pragma GCC unroll 8
-  for (int q = 0; q < kTile; q += 2) (D::load(&from.at[q]) + D::load(&to.at[q])).store(&to.at[q]);
+  for (int q = 0; q < kTile; q += 2) D::load(&from.at[q]).add_to(&to.at[q]);
 }
 
 class Grid : public Engine {
@@ -87,6 +83,7 @@ class Grid : public Engine {
         mass_(runner.threads()) {
     list_rows();
     log_p_.resize(static_cast<std::size_t>(tiles_) * rows_);
+    peaks_.resize(static_cast<std::size_t>((tiles_ + kTile - 1) / kTile) * rows_);
     log_prior_ = -0.5 * nodes_.colwise().squaredNorm();
     log_prior_.array() -= std::log(log_prior_.array().exp().sum());
     const auto affordable = static_cast<int>(kMaxCells / kTile * 4 / log_p_.size());
@@ -106,8 +103,9 @@ class Grid : public Engine {
     const Matrix scores = request.basis.size() > 0 ? product(request.basis, nodes_) : Matrix();
     for_chunks(runner_, data_.n_patterns(), chunks, kBatch, [&](int c, int i, int end, int slot) {
       posterior_[slot].resize(kBatch * tiles_);
-      mass_[slot].resize(kBatch * tiles_);
+      mass_[slot].resize(kBatch * tiles_ + kTile);
       const Batch batch{log_p_.data(),
+                        peaks_.data(),
                         tiles_,
                         rows_,
                         &pattern_rows_[bundles_.size() * i],
@@ -118,7 +116,11 @@ class Grid : public Engine {
                         mass_[slot].data(),
                         &result.by_pattern[i],
                         request.gradient ? counts_[c].data() : nullptr};
-      (runner_.simd() ? run_batch_avx2 : run_batch_portable)(batch);
+      if (runner_.simd()) {
+        run_with_avx2([&] { run_batch<Pack>(batch); });
+      } else {
+        run_batch<Simd<double, 2>>(batch);
+      }
       if (scores.size() > 0) write_moments(batch, scores, i, result);
     });
     for (int i = 0; i < data_.n_patterns(); ++i) {
@@ -175,6 +177,10 @@ class Grid : public Engine {
         for (int r = 0; r < bundle.rows; ++r) {
           if (member.level(r) < item.categories) add(by_category[member.level(r)], rows[r]);
         }
+      }
+      for (int r = 0; r < bundle.rows; ++r) {
+        peaks_[at(t / kTile, bundle) + r].at[t % kTile] =
+            *std::max_element(rows[r].at.begin(), rows[r].at.end());
       }
     }
   }
@@ -248,6 +254,7 @@ class Grid : public Engine {
   std::vector<Bundle> bundles_;
   std::vector<int> pattern_rows_;
   std::vector<Tile> log_p_;
+  std::vector<Tile> peaks_;
   std::vector<std::vector<Tile>> counts_;     // by chunk
   std::vector<std::vector<Tile>> posterior_;  // by slot, like `mass_`
   std::vector<std::vector<double>> mass_;

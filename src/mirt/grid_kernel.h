@@ -1,6 +1,7 @@
 #ifndef SALTUS_MIRT_GRID_KERNEL_H
 #define SALTUS_MIRT_GRID_KERNEL_H
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -9,6 +10,7 @@
 // The likelihoods, posteriors and expected counts of a batch of patterns on a grid.
 namespace saltus::mirt {
 
+constexpr int kBatch = 32;          // patterns that share a pass over the tables
 constexpr int kTile = 16;           // nodes in a tile: 16 in a line, or 4 by 4
 constexpr double kNegligible = 22;  // tiles this far below a pattern's best log weight are skipped
 
@@ -20,6 +22,7 @@ struct alignas(64) Tile {
 // of items, so a pattern is a short list of rows. The first bundle's rows also carry the prior.
 struct Batch {
   const Tile* log_p;
+  const Tile* peaks;  // laid out like log_p, with the largest entries of 16 tiles in one
   int tiles;
   int rows;
   const int* pattern_rows;  // patterns x bundles
@@ -27,33 +30,66 @@ struct Batch {
   const double* weights;
   int patterns;
   Tile* posterior;  // patterns x tiles; valid where `mass` is positive
-  double* mass;     // patterns x tiles: turns `posterior` into probabilities, or 0 if skipped
+  // Patterns x tiles, and a tile's length to spare: turns `posterior` into probabilities, or is 0.
+  double* mass;
   double* log_likelihood;
   Tile* counts;  // expected counts to add to, or null
 };
 
+// The sum of the rows of `table` that pattern i lists.
+template <typename D>
+SALTUS_INLINE void add_rows(const Batch& b, int i, const Tile* table, D* sum) {
+  constexpr int kPacks = kTile / D::kWidth;
+#pragma GCC unroll 8
+  for (int p = 0; p < kPacks; ++p) sum[p] = 0.0;
+  for (int r = i * b.bundles; r < (i + 1) * b.bundles; ++r) {
+    const double* row = table[b.pattern_rows[r]].at.data();
+#pragma GCC unroll 8
+    for (int p = 0; p < kPacks; ++p) sum[p] += D::load(row + p * D::kWidth);
+  }
+}
+
+// Stores pattern i's log weights on tile t in `posterior`, and returns the largest.
+template <typename D>
+SALTUS_INLINE double weigh_tile(const Batch& b, int i, int t) {
+  constexpr int kPacks = kTile / D::kWidth;
+  const Tile* table = b.log_p + static_cast<std::size_t>(t) * b.rows;
+  D sum[kPacks];
+  add_rows<D>(b, i, table, sum);
+  D top = sum[0];
+#pragma GCC unroll 8
+  for (int p = 0; p < kPacks; ++p) {
+    sum[p].store(b.posterior[i * b.tiles + t].at.data() + p * D::kWidth);
+    top = max(top, sum[p]);
+  }
+  return top.largest();
+}
+
+// Leaves in `mass` an upper bound on pattern i's log weights in each tile: the sum of its rows'
+// peaks. Returns the bound under which a tile is sure to be negligible.
+template <typename D>
+SALTUS_INLINE double bound_tiles(const Batch& b, int i) {
+  double* bounds = b.mass + i * b.tiles;
+  for (int t = 0; t < b.tiles; t += kTile) {
+    D sum[kTile / D::kWidth];
+    add_rows<D>(b, i, b.peaks + static_cast<std::size_t>(t / kTile) * b.rows, sum);
+#pragma GCC unroll 8
+    for (int p = 0; p < kTile / D::kWidth; ++p) sum[p].store(bounds + t + p * D::kWidth);
+  }
+  const auto best = static_cast<int>(std::max_element(bounds, bounds + b.tiles) - bounds);
+  return weigh_tile<D>(b, i, best) - kNegligible;
+}
+
 // Leaves each pattern's log weights in `posterior`, and the largest of each tile in `mass`.
+// A tile that cannot matter keeps its bound instead.
 template <typename D>
 SALTUS_INLINE void add_log_weights(const Batch& b) {
-  constexpr int kPacks = kTile / D::kWidth;
+  std::array<double, kBatch> least;
+  for (int i = 0; i < b.patterns; ++i) least[i] = bound_tiles<D>(b, i);
   for (int t = 0; t < b.tiles; ++t) {
-    const Tile* table = b.log_p + static_cast<std::size_t>(t) * b.rows;
     for (int i = 0; i < b.patterns; ++i) {
-      D sum[kPacks];
-#pragma GCC unroll 8
-      for (int p = 0; p < kPacks; ++p) sum[p] = 0.0;
-      for (int r = i * b.bundles; r < (i + 1) * b.bundles; ++r) {
-        const double* row = table[b.pattern_rows[r]].at.data();
-#pragma GCC unroll 8
-        for (int p = 0; p < kPacks; ++p) sum[p] += D::load(row + p * D::kWidth);
-      }
-      D top = sum[0];
-#pragma GCC unroll 8
-      for (int p = 0; p < kPacks; ++p) {
-        sum[p].store(b.posterior[i * b.tiles + t].at.data() + p * D::kWidth);
-        top = max(top, sum[p]);
-      }
-      b.mass[i * b.tiles + t] = top.largest();
+      double& top = b.mass[i * b.tiles + t];
+      if (top > least[i]) top = weigh_tile<D>(b, i, t);
     }
   }
 }

@@ -59,10 +59,13 @@ Lattice::Lattice(int size, int dimensions) : n(size) {
   static const std::vector<float> in_order = midpoint_quantiles();
   const int rows = kCells / n;
   quantiles.resize(static_cast<std::size_t>(dimensions) * rows * (n + kRun));
-  float* next = quantiles.data();
-  for (const int g : choose_generator(n, dimensions)) {
-    for (int row = 0; row < rows; ++row) {
-      for (int s = 0; s < n + kRun; ++s) *next++ = in_order[(s * g & (n - 1)) * rows + row];
+  const std::vector<int> generator = choose_generator(n, dimensions);
+  std::vector<float> cells(n);
+  for (int row = 0; row < rows; ++row) {
+    for (int s = 0; s < size; ++s) cells[s] = in_order[s * rows + row];
+    for (int k = 0; k < dimensions; ++k) {
+      float* to = &quantiles[(k * rows + row) * (size + kRun)];
+      for (int s = 0; s < size + kRun; ++s) to[s] = cells[s * generator[k] & (size - 1)];
     }
   }
 }

@@ -30,6 +30,7 @@ SALTUS_INLINE void run_block(const BlockModel& model, const Job& job, const F* c
   // Sampling corrects whatever sites it is given, so they need not be as precise for it.
   if (!job.frozen) propagate(model, job.cold, job.lattice == nullptr ? 1e-2f : 5e-2f, block);
   if (job.lattice == nullptr) {
+    block.log_likelihood = propagated_likelihood(model, block);
     if (job.gradient) propagated_gradient(model, block);
   } else {
     combine_sites(model, block);
@@ -81,6 +82,19 @@ BlockModel lay_out(const Data& data, const Matrix& slopes, const Vector& interce
     }
   }
   return model;
+}
+
+// A site follows its item's curve along u, which spares EP a sweep after most steps.
+std::vector<float> measure_drift(const Data& data, const Vector& before, const Vector& after) {
+  std::vector<float> drift;
+  drift.reserve(data.items.size());
+  for (const Item& item : data.items) {
+    const int count = item.kind == Kind::kGraded ? item.intercepts() : 1;
+    const double mean =
+        (after.segment(item.first, count) - before.segment(item.first, count)).mean();
+    drift.push_back(item.kind == Kind::kPartial ? 0 : static_cast<float>(mean));
+  }
+  return drift;
 }
 
 // The test's information matrix, averaged over persons.
@@ -155,6 +169,9 @@ class BlockPosterior : public Posterior {
   Evaluation evaluate(const Point& point, const Request& request) override {
     BlockModel model = lay_out(data_, crossprod(axes_, point.slopes), point.intercepts);
     model.fattening = fattening_;
+    model.drift =
+        measure_drift(data_, cold_ ? point.intercepts : last_intercepts_, point.intercepts);
+    if (!frozen_ || cold_) last_intercepts_ = point.intercepts;
     Evaluation result;
     result.by_pattern.resize(data_.n_patterns());
     if (request.basis.size() > 0) {
@@ -208,14 +225,7 @@ class BlockPosterior : public Posterior {
     }
     block.tau = &tau_[at(b)];
     block.nu = &nu_[at(b)];
-    const auto kernel = [&] {
-      run_block(model, job, &codes_[at(b)], &weights_[b], block, totals.data());
-    };
-    if constexpr (std::is_same_v<F, Wide>) {
-      run_with_avx2(kernel);
-    } else {
-      kernel();
-    }
+    run_as<F>([&] { run_block(model, job, &codes_[at(b)], &weights_[b], block, totals.data()); });
     for (int lane = 0; lane < lanes; ++lane) {
       result.by_pattern[first + lane] = block.log_likelihood.v[lane];
       for (int k = 0; job.scores && k < traits_; ++k) {
@@ -253,6 +263,7 @@ class BlockPosterior : public Posterior {
   std::vector<F> weights_;
   std::vector<std::uint64_t> hashes_;
   std::vector<std::unique_ptr<Block<F>>> scratch_;  // by slot
+  Vector last_intercepts_;                          // those that the sites were fitted at
   bool cold_ = true;
   bool frozen_ = false;
 

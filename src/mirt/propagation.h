@@ -49,14 +49,9 @@ SALTUS_INLINE F log_volume(int D, const Block<F>& block) {
   return sum;
 }
 
-// E[F(x + e)] for e ~ N(0, variance), with its first two derivatives in x.
-template <typename F>
-struct Smoothed {
-  F value, slope, curvature;
-};
-
-// The logistic function is a mixture of four normal distribution functions to within 5e-6, and
-// each of those smooths in closed form. Their tails come from a polynomial for Mills' ratio.
+// E[F(x + e)] for e ~ N(0, variance). The logistic function is a mixture of four normal
+// distribution functions to within 5e-6, and each of those smooths in closed form. Their tails come
+// from a polynomial for Mills' ratio.
 template <typename F>
 SALTUS_INLINE Smoothed<F> smooth_logistic(const F& x, const F& variance) {
   constexpr std::array<float, 4> kShare{0.10649899f, 0.45836123f, 0.37418907f, 0.06095071f};
@@ -115,29 +110,33 @@ struct Site {
   F tau, nu;
 };
 
-// The new site of a binary, guessing or graded item, from the cavity: the posterior without it.
+// The distribution of u_j in the posterior without item j's site.
 template <typename F>
-SALTUS_INLINE Site<F> match_in_closed_form(const BlockModel& model, int j, Block<F>& block) {
-  const Item& item = model.items[j];
+SALTUS_INLINE void find_cavity(int j, Block<F>& block) {
+  Cavity<F>& cavity = block.cavities[j];
+  cavity.widening = 1.0f / max(1.0f - block.tau[j] * block.v[j], 1e-4f);
+  cavity.variance = cavity.widening * block.v[j];
+  cavity.mean = cavity.widening * (block.m[j] - block.v[j] * block.nu[j]);
+}
+
+// The new site of a binary, guessing or graded item, from its answer's probability in the cavity.
+template <typename F>
+SALTUS_INLINE Site<F> match_in_closed_form(const Item& item, int j, Block<F>& block) {
+  const Cavity<F>& cavity = block.cavities[j];
+  const F share = 1.0f / cavity.answer.value;
+  const F alpha = clamp(cavity.answer.slope * share, -1.0f, 1.0f);
+  const F beta = alpha * alpha - cavity.answer.curvature * share;
   const F tau = block.tau[j];
   const F nu = block.nu[j];
-  const F kept = max(1.0f - tau * block.v[j], 1e-4f);
-  const F widen = 1.0f / kept;
-  const F variance = widen * block.v[j];
-  const F mean = widen * (block.m[j] - block.v[j] * nu);
-  const Smoothed<F> p = smooth_answer(item, &model.intercepts[item.first], block.answers[j], mean,
-                                      variance, &block.gradient[model.J * model.D + item.first]);
-  const F share = 1.0f / p.value;
-  const F alpha = clamp(p.slope * share, -1.0f, 1.0f);
-  const F beta = alpha * alpha - p.curvature * share;
   block.score[j] = alpha;
-  block.pull[j] = widen * (clamp(beta, -0.5f, 0.5f) + alpha * (nu - tau * block.m[j] - alpha));
-  block.log_site[j] = log(p.value * inverse_root(kept)) -
-                      0.5f * kept * (nu * nu * variance + mean * (2.0f * nu - tau * mean));
+  block.pull[j] =
+      cavity.widening * (clamp(beta, -0.5f, 0.5f) + alpha * (nu - tau * block.m[j] - alpha));
+  block.log_site[j] = -0.5f * max(1.0f - tau * block.v[j], 1e-4f) *
+                      (nu * nu * cavity.variance + cavity.mean * (2.0f * nu - tau * cavity.mean));
   // No true curve bends more than this; guessing curves also bend the wrong way, which is ignored.
   const float most = item.kind == Kind::kGraded ? 0.5f : 0.25f;
-  const F new_tau = clamp(beta / max(1.0f - beta * variance, 1e-4f), 0.0f, most);
-  return {new_tau, alpha + new_tau * (mean + alpha * variance)};
+  const F new_tau = clamp(beta / max(1.0f - beta * cavity.variance, 1e-4f), 0.0f, most);
+  return {new_tau, alpha + new_tau * (cavity.mean + alpha * cavity.variance)};
 }
 
 // The new site of a partial-credit item, by quadrature around the present posterior of u. Matching
@@ -191,15 +190,25 @@ SALTUS_INLINE Site<F> match_by_quadrature(const BlockModel& model, int j, Block<
 }
 
 // Moves all sites together by the share `damping` of the way, and returns the largest change.
+// Each step has its own loop, since short loops let several items overlap in the processor.
 template <typename F>
 SALTUS_INLINE float update_sites(const BlockModel& model, float damping, Block<F>& block) {
   multiply(model.outer.data(), model.J, packed(model.D, 0), block.covariance.data(),
            block.v.data());
+  for (int j = 0; j < model.J; ++j) find_cavity(j, block);
+  for (int j = 0; j < model.J; ++j) {
+    const Item& item = model.items[j];
+    if (item.kind == Kind::kPartial) continue;
+    Cavity<F>& cavity = block.cavities[j];
+    cavity.answer =
+        smooth_answer(item, &model.intercepts[item.first], block.answers[j], cavity.mean,
+                      cavity.variance, &block.gradient[model.J * model.D + item.first]);
+  }
   F change = 0.0f;
   for (int j = 0; j < model.J; ++j) {
     const Site<F> site = model.items[j].kind == Kind::kPartial
                              ? match_by_quadrature(model, j, block)
-                             : match_in_closed_form(model, j, block);
+                             : match_in_closed_form(model.items[j], j, block);
     const F tau_step = block.answers[j].seen * site.tau - block.tau[j];
     const F nu_step = block.answers[j].seen * site.nu - block.nu[j];
     const F push = nu_step - block.m[j] * tau_step;
@@ -211,19 +220,32 @@ SALTUS_INLINE float update_sites(const BlockModel& model, float damping, Block<F
 }
 
 // Sweeps until the sites move by less than `tolerance`, in posterior SDs. Leaves EP's
-// log-likelihood and intercept gradient as of the last sweep.
+// intercept gradient as of the last sweep.
 template <typename F>
 SALTUS_INLINE void propagate(const BlockModel& model, bool cold, float tolerance, Block<F>& block) {
   constexpr int kMaxSweeps = 60;
+  for (int j = 0; j < model.J; ++j) block.nu[j] -= model.drift[j] * block.tau[j];
   for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
     const float late = sweep < 20 ? 0.6f : 0.3f;
     const float damping = cold && sweep == 0 ? 0.5f : (sweep < 6 ? 1.0f : late);
     combine_sites(model, block);
-    if (update_sites(model, damping, block) < tolerance * tolerance) break;
+    float change = 0;
+    run_as<F>([&] { change = update_sites(model, damping, block); });
+    if (change < tolerance * tolerance) break;
   }
-  block.log_likelihood =
-      log_volume(model.D, block) + 0.5f * dot(block.shift.data(), block.mean.data(), model.D);
-  for (int j = 0; j < model.J; ++j) block.log_likelihood += block.log_site[j];
+}
+
+// EP's log-likelihood as of the last sweep.
+template <typename F>
+SALTUS_INLINE F propagated_likelihood(const BlockModel& model, const Block<F>& block) {
+  F sum = log_volume(model.D, block) + 0.5f * dot(block.shift.data(), block.mean.data(), model.D);
+  for (int j = 0; j < model.J; ++j) {
+    sum += block.log_site[j];
+    if (model.items[j].kind == Kind::kPartial) continue;
+    const Cavity<F>& cavity = block.cavities[j];
+    sum += log(cavity.answer.value * cavity.widening * inverse_root(cavity.widening));
+  }
+  return sum;
 }
 
 // The gradient for a_j is that of the answer's log-probability under the cavity, which has the form

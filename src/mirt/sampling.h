@@ -58,8 +58,10 @@ SALTUS_INLINE void sample_block(const BlockModel& model, const Lattice& lattice,
   F total = 0.0f;
   for (int first = 0; first < lattice.n; first += kPairs) {
     Weights<F> weights;
-    draw_points(model, lattice, first, block, weights);
-    weigh_points<kScores>(model, block, weights);
+    run_as<F>([&] { draw_points(model, lattice, first, block, weights); });
+    run_as<F>([&] { project(model.J, D, block.b.data(), block.z.data(), block.t.data()); });
+    run_as<F>([&] { weigh_points<kScores>(model, block, weights); });
+    run_as<F>([&] { remove_sites<kScores>(model.J, block, weights); });
     F* w = weights.log_part;
     if (first == 0) reference = w[0];
     for (int q = 1; first == 0 && q < kPoints; ++q) reference = max(reference, w[q]);
@@ -70,7 +72,7 @@ SALTUS_INLINE void sample_block(const BlockModel& model, const Lattice& lattice,
     }
     total += sum;
     if (!kScores) continue;
-    add_residuals(model, w, block);
+    run_as<F>([&] { add_residuals(model, w, block); });
     for (int p = 0; p < kPairs; ++p) {
       const F contrast = w[2 * p] - w[2 * p + 1];
       for (int k = 0; k < D; ++k) block.zeta[k] += contrast * block.z[k * kPairs + p];

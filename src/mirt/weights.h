@@ -226,7 +226,6 @@ SALTUS_INLINE void remove_sites(int J, Block<F>& block, Weights<F>& weights) {
 template <bool kScores, typename F>
 SALTUS_INLINE void weigh_points(const BlockModel& model, Block<F>& block, Weights<F>& weights) {
   constexpr int kFlushAfter = 16;
-  project(model.J, model.D, block.b.data(), block.z.data(), block.t.data());
   for (int j = 0; j < model.J; ++j) {
     const Item& item = model.items[j];
     if (item.kind == Kind::kBinary) {
@@ -240,7 +239,6 @@ SALTUS_INLINE void weigh_points(const BlockModel& model, Block<F>& block, Weight
     }
     if ((j + 1) % kFlushAfter == 0 || j + 1 == model.J) flush(weights);
   }
-  remove_sites<kScores>(model.J, block, weights);
 }
 
 }  // namespace saltus::mirt

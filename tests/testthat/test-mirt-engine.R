@@ -9,7 +9,8 @@ every_feature <- function(traits = 2) {
 
 objective <- function(fit, x, pairs, grid = TRUE) {
   model <- replace(fit$model, "grid", grid)
-  mirt_objective_cpp(mirt_fitting_patterns(fit$responses), model, x, pairs, new_run(1, 1, ""))
+  patterns <- mirt_fitting_patterns(fit$responses)
+  mirt_objective_cpp(patterns, model, x, pairs, TRUE, new_run(1, 1, ""))
 }
 
 test_that("the grid matches a plain sum for every item type, with missing answers", {
