@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <utility>
 
 #include "core/special.h"
 
@@ -17,6 +16,25 @@ double quantile(Vector values, double share) {
   double* const below = values.data() + static_cast<Eigen::Index>(place);
   std::nth_element(values.data(), below, end);
   return *below + (place - std::floor(place)) * (*std::min_element(below + 1, end) - *below);
+}
+
+constexpr auto kByValue = [](const auto& a, const auto& b) { return a.first < b.first; };
+
+Ranking rank(const Matrix& values) {
+  Ranking sorted(values.size());
+  for (Eigen::Index i = 0; i < values.size(); ++i) sorted[i] = {values(i), i};
+  std::sort(sorted.begin(), sorted.end(), kByValue);
+  return sorted;
+}
+
+// The ranking of the distances from `centre`. Each side of it is in order already.
+Ranking fold(Ranking sorted, double centre) {
+  const auto middle =
+      std::lower_bound(sorted.begin(), sorted.end(), Ranking::value_type{centre, 0}, kByValue);
+  for (auto& entry : sorted) entry.first = std::abs(entry.first - centre);
+  std::reverse(sorted.begin(), middle);
+  std::inplace_merge(sorted.begin(), middle, sorted.end(), kByValue);
+  return sorted;
 }
 
 // Chains as columns, centred, with the mean variance within them and the pooled variance.
@@ -87,14 +105,10 @@ Matrix Diagnoser::split(const Vector& values) const {
 }
 
 // Tied values share the score of their middle rank.
-Matrix Diagnoser::normal_scores(const Matrix& halves) const {
-  std::vector<std::pair<double, Eigen::Index>> sorted(halves.size());
-  for (Eigen::Index i = 0; i < halves.size(); ++i) sorted[i] = {halves(i), i};
-  std::sort(sorted.begin(), sorted.end(),
-            [](const auto& a, const auto& b) { return a.first < b.first; });
-  Matrix scores(halves.rows(), halves.cols());
-  for (Eigen::Index first = 0, end = 1; first < halves.size(); first = end++) {
-    while (end < halves.size() && sorted[end].first == sorted[first].first) ++end;
+Matrix Diagnoser::normal_scores(const Ranking& sorted) const {
+  Matrix scores(draws_ / 2, 2 * chains_);
+  for (Eigen::Index first = 0, end = 1; first < scores.size(); first = end++) {
+    while (end < scores.size() && sorted[end].first == sorted[first].first) ++end;
     const double score =
         end == first + 1 ? scores_[first]
                          : normal_quantile((0.5 * (first + end) + 0.125) / (scores_.size() + 0.25));
@@ -107,8 +121,9 @@ Diagnostics Diagnoser::operator()(const double* values) const {
   const Vector all = Eigen::Map<const Vector>(values, draws_ * chains_);
   if (!all.allFinite()) return {NAN, NAN, NAN};
   const Matrix halves = split(all);
-  const Spread bulk(normal_scores(halves));
-  const Spread folded(normal_scores((halves.array() - quantile(all, 0.5)).abs()));
+  const Ranking sorted = rank(halves);
+  const Spread bulk(normal_scores(sorted));
+  const Spread folded(normal_scores(fold(sorted, quantile(all, 0.5))));
   const auto tail = [&](double share) {
     return Spread((halves.array() <= quantile(all, share)).cast<double>()).effective_size();
   };

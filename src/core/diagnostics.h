@@ -1,6 +1,7 @@
 #ifndef SALTUS_CORE_DIAGNOSTICS_H
 #define SALTUS_CORE_DIAGNOSTICS_H
 
+#include <utility>
 #include <vector>
 
 #include "core/linalg.h"
@@ -13,6 +14,9 @@ struct Diagnostics {
   double ess_tail;
 };
 
+// Values in rising order, each with its position.
+using Ranking = std::vector<std::pair<double, Eigen::Index>>;
+
 // Rank-normalised split R-hat and effective sample sizes, defined as in the posterior package and
 // tested against it. They are computed here because in R they take a third of a whole fit.
 class Diagnoser {
@@ -24,7 +28,7 @@ class Diagnoser {
 
  private:
   Matrix split(const Vector& values) const;
-  Matrix normal_scores(const Matrix& halves) const;
+  Matrix normal_scores(const Ranking& sorted) const;
 
   int draws_;
   int chains_;

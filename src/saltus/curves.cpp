@@ -34,6 +34,7 @@ Curves::Curves(const Shape& shape, const Dimension& dimension, int g, int k, boo
       g_(g),
       k_(k),
       simd_(simd),
+      pairs_(!dimension.has_missing && shape.step_count() == shape.item_count()),
       odds_(shape.step_count()),
       log_bounds_(dimension.items.size()),
       scores_(dimension.scores),
@@ -273,6 +274,13 @@ SALTUS_INLINE void Curves::collect_pattern(const Pattern& pattern, Parameters& g
   }
 }
 
+SALTUS_INLINE void Curves::add_step_gradient(const Item& item, int step, const Pack& passed,
+                                             Parameters& gradient) const {
+  const double expected = passed.sum();
+  gradient.difficulty[item.first_step + step] += expected;
+  gradient.tau[shape_.tau_at(g_, item.group, k_)] -= expected;
+}
+
 // The derivative of log D_i in the log odds of step l is P(y >= l).
 SALTUS_INLINE void Curves::differentiate_item(int position, double slope, Parameters& gradient) {
   const int width = width_;
@@ -319,12 +327,31 @@ SALTUS_INLINE void Curves::differentiate_item(int position, double slope, Parame
       trait_slope[n] -= slope * expected;
     }
   }
-  for (int l = 0; l < item.steps; ++l) {
-    const double expected = passed[l].sum();
-    gradient.difficulty[item.first_step + l] += expected;
-    gradient.tau[shape_.tau_at(g_, item.group, k_)] -= expected;
-  }
+  for (int l = 0; l < item.steps; ++l) add_step_gradient(item, l, passed[l], gradient);
   gradient.slope[i] -= moment.sum();
+}
+
+// Binary Rasch items that everyone answered, two at a time so that they share a division.
+SALTUS_INLINE void Curves::differentiate_pair(int position, Parameters& gradient) {
+  const std::array<const Item*, 2> items{&shape_.items[dimension_.items[position]],
+                                         &shape_.items[dimension_.items[position + 1]]};
+  const Pack first_odds = odds_[items[0]->first_step];
+  const Pack second_odds = odds_[items[1]->first_step];
+  const Pack* growth = growth_.data();
+  const Pack* persons = total_.data();
+  Pack* trait_slope = trait_slope_.data();
+  Pack first_sum = 0.0;
+  Pack second_sum = 0.0;
+  for (int n = 0, width = width_; n < width; ++n) {
+    const Pack first = 1.0 + growth[n] * first_odds;
+    const Pack second = 1.0 + growth[n] * second_odds;
+    const Pack share = persons[n] * (growth[n] / (first * second));
+    first_sum += share * second;
+    second_sum += share * first;
+    trait_slope[n] -= share * (first_odds * second + second_odds * first);
+  }
+  add_step_gradient(*items[0], 0, first_sum * first_odds, gradient);
+  add_step_gradient(*items[1], 0, second_sum * second_odds, gradient);
 }
 
 void Curves::backward(const Parameters& parameters, Parameters& gradient) {
@@ -338,7 +365,10 @@ void Curves::backward(const Parameters& parameters, Parameters& gradient) {
       fill(trait_slope_.data(), width_, 0);
       if (dimension_.has_missing) fill(by_item_.data(), size * width_, 0);
       for (const Pattern& pattern : block.patterns) collect_pattern(pattern, gradient);
-      for (int position = 0; position < size; ++position) {
+      int position = 0;
+      for (; in_range_ && pairs_ && position + 1 < size; position += 2)
+        differentiate_pair(position, gradient);
+      for (; position < size; ++position) {
         differentiate_item(position, parameters.slope[dimension_.items[position]], gradient);
       }
       Pack sum = 0.0;

@@ -53,6 +53,9 @@ class Curves {
   SALTUS_INLINE void fill_pattern(const Pattern& pattern);
   SALTUS_INLINE void fill_by_products(const Block& block);
   SALTUS_INLINE void collect_pattern(const Pattern& pattern, Parameters& gradient);
+  SALTUS_INLINE void add_step_gradient(const Item& item, int step, const Pack& passed,
+                                       Parameters& gradient) const;
+  SALTUS_INLINE void differentiate_pair(int position, Parameters& gradient);
   SALTUS_INLINE void differentiate_item(int position, double slope, Parameters& gradient);
 
   const Shape& shape_;
@@ -60,6 +63,7 @@ class Curves {
   int g_;
   int k_;
   bool simd_;
+  bool pairs_;  // whether all items are binary, and answered by everyone
   int width_ = 0;
   bool in_range_ = false;  // whether plain products are safe
 

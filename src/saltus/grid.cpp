@@ -21,7 +21,8 @@ class GridIntegral : public Integral {
   GridIntegral(const Shape& shape, const Cells& cells, int g, const Integration& settings)
       : Integral(shape, cells, g, settings),
         last_(shape.dimensions - 1),
-        integrals_(packs_for(cells.joint_count), 1.0) {}
+        integrals_(packs_for(cells.joint_count), 1.0),
+        shares_(integrals_) {}
 
   bool forward(const Parameters& parameters, Pack* log_integrals) override {
     if (!choose_rules(parameters)) return false;
@@ -42,8 +43,11 @@ class GridIntegral : public Integral {
       adjoints_[k].assign(static_cast<std::size_t>(unit_count(k)) * summed_width(k), 0.0);
     }
     dispatch(settings_.simd, [&] {
-      for (int j = 0; j < cells_.joint_count; ++j) {
-        spread_joint(j, values_of(persons)[j] / values_of(integrals_.data())[j]);
+      for (std::size_t j = 0; j < shares_.size(); ++j) shares_[j] = persons[j] / integrals_[j];
+      if (last_ == 1) {
+        spread_pairs();
+      } else {
+        for (int j = 0; j < cells_.joint_count; ++j) spread_joint(j, values_of(shares_.data())[j]);
       }
       for (int k = 0; k <= last_; ++k) count_persons(k);
     });
@@ -194,13 +198,6 @@ class GridIntegral : public Integral {
     const Pack* last = summed_row(j);
     const Pack* first = curves_[0].row(unit_of(0, j));
     Pack* first_adjoint = adjoint_row(0, j);
-    if (last_ == 1) {
-      for (int n = 0; n < width; ++n) {
-        first_adjoint[n] += weight * last[n];
-        last_adjoint[n] += weight * first[n];
-      }
-      return;
-    }
     const Pack* middle = curves_[1].row(unit_of(1, j));
     Pack* middle_adjoint = adjoint_row(1, j);
     for (int n = 0; n < width; ++n) {
@@ -212,6 +209,27 @@ class GridIntegral : public Integral {
         last_adjoint[at] += lead * middle[at];
       }
       first_adjoint[n] += weight * rest;
+    }
+  }
+
+  // The same for all joints of two traits, with every address worked out beforehand.
+  SALTUS_INLINE void spread_pairs() {
+    const std::size_t width = inner_width_;
+    const int* first_unit = cells_.dimensions[0].unit_of.data();
+    const int* last_unit = cells_.dimensions[1].unit_of.data();
+    const double* shares = values_of(shares_.data());
+    const Pack* first = curves_[0].row(0);
+    const Pack* last = summed_.data();
+    Pack* first_adjoint = adjoints_[0].data();
+    Pack* last_adjoint = adjoints_[1].data();
+    for (int j = 0, joints = cells_.joint_count; j < joints; ++j) {
+      const Pack weight = shares[j];
+      const std::size_t a = first_unit[j] * width;
+      const std::size_t b = last_unit[j] * width;
+      for (std::size_t n = 0; n < width; ++n) {
+        first_adjoint[a + n] += weight * last[b + n];
+        last_adjoint[b + n] += weight * first[a + n];
+      }
     }
   }
 
@@ -234,6 +252,7 @@ class GridIntegral : public Integral {
   std::array<Packs, kMaxGridDimensions> adjoints_;  // unit, node
   Packs summed_;                                    // the last trait's units, node
   Packs integrals_;                                 // by joint
+  Packs shares_;                                    // by joint: its persons over its integral
   Packs folded_;
 };
 
