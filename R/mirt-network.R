@@ -1,0 +1,75 @@
+#' @rdname itemCorrelations
+#' @export
+plot.mirt_correlations <- function(x, threshold = NULL, groups = NULL, ...) {
+  check_dots_empty(...)
+  need_package("igraph", "to lay out a network")
+  kind <- mirt_correlation_kinds[attr(x, "kind"), ]
+  threshold <- check_number(threshold %||% kind$threshold, 0, 1, arg = "threshold")
+  pairs <- which(abs(unclass(x)) > threshold & upper.tri(x), arr.ind = TRUE)
+  nodes <- data.frame(mirt_network_layout(ncol(x), pairs, x[pairs]), label = colnames(x))
+  nodes$group <- mirt_node_groups(groups, colnames(x))
+  edges <- data.frame(
+    nodes[pairs[, 1], c("x", "y")],
+    xend = nodes$x[pairs[, 2]], yend = nodes$y[pairs[, 2]], size = abs(x[pairs]),
+    sign = factor(ifelse(x[pairs] > 0, "positive", "negative"), c("positive", "negative"))
+  )
+  ggplot2::ggplot(nodes, ggplot2::aes(.data$x, .data$y)) +
+    mirt_network_edges(edges) +
+    ggplot2::geom_point(shape = 21, size = 9, fill = "white", colour = "grey30") +
+    ggplot2::geom_point(ggplot2::aes(fill = .data$group), nodes[!is.na(nodes$group), ],
+      shape = 21, size = 9, alpha = 0.45
+    ) +
+    ggplot2::geom_text(ggplot2::aes(label = .data$label), size = 2.8) +
+    ggplot2::scale_fill_manual(NULL, values = rep_len(group_colours[-3], ncol(x))) +
+    ggplot2::guides(fill = ggplot2::guide_legend(override.aes = list(size = 4))) +
+    ggplot2::ggtitle(kind$title, paste("Lines join pairs that pass", threshold, "in size")) +
+    ggplot2::theme_void(base_size = 11) +
+    ggplot2::theme(
+      plot.margin = ggplot2::margin(6, 6, 6, 6),
+      plot.background = ggplot2::element_rect(fill = "white", colour = NA)
+    )
+}
+
+mirt_network_edges <- function(edges) {
+  if (nrow(edges) == 0) {
+    return(NULL)
+  }
+  list(
+    ggplot2::geom_segment(ggplot2::aes(
+      xend = .data$xend, yend = .data$yend, linewidth = .data$size, colour = .data$sign,
+      linetype = .data$sign
+    ), edges),
+    ggplot2::scale_linewidth("Size", range = c(0.2, 1.8)),
+    ggplot2::scale_colour_manual("Sign",
+      values = c(positive = group_colours[1], negative = group_colours[5])
+    ),
+    ggplot2::scale_linetype_manual("Sign", values = c(positive = "solid", negative = "32"))
+  )
+}
+
+# Linked nodes are placed by Kamada and Kawai's method, so that strong positive links are short.
+# Nodes with no link stand in rows below.
+mirt_network_layout <- function(count, pairs, values) {
+  linked <- sort(unique(c(pairs)))
+  alone <- setdiff(seq_len(count), linked)
+  xy <- matrix(0, count, 2, dimnames = list(NULL, c("x", "y")))
+  place <- seq_along(alone) - 1
+  xy[alone, ] <- cbind(place %% 14 / 13, -0.14 - 0.11 * (place %/% 14))
+  if (length(linked) > 0) {
+    graph <- igraph::make_graph(match(t(pairs), linked), n = length(linked), directed = FALSE)
+    distances <- igraph::distances(graph, weights = ifelse(values > 0, pmax(1.3 - values, 1), 2))
+    distances[!is.finite(distances)] <- max(distances[is.finite(distances)], 1.5)
+    complete <- igraph::graph_from_adjacency_matrix(distances, "upper", weighted = TRUE)
+    placed <- with_seed(1, igraph::layout_with_kk(complete))
+    xy[linked, ] <- apply(placed, 2, function(x) (x - min(x)) / max(diff(range(x)), 1e-6))
+  }
+  xy
+}
+
+mirt_node_groups <- function(groups, labels) {
+  if (is.null(names(groups)) && !length(groups) %in% c(0, length(labels))) {
+    abort_argument("groups", sprintf("%d labels, or labels named by node", length(labels)), groups)
+  }
+  groups <- as.character(if (is.null(names(groups))) groups %||% NA else groups[labels])
+  factor(rep_len(groups, length(labels)), unique(groups))
+}

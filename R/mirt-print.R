@@ -1,0 +1,100 @@
+#' @rdname mirt-methods
+#' @export
+print.mirt_fit <- function(x, cutoff = 0.3, ...) {
+  mirt_print_fit(x, mirt_variance_table(x), check_number(cutoff, 0))
+  mirt_print_notes(x)
+  invisible(x)
+}
+
+#' @export
+print.summary.mirt_fit <- function(x, cutoff = 0.3, ...) {
+  mirt_print_fit(x$fit, x$traits, check_number(cutoff, 0))
+  estimates <- x$estimates[c("term", "estimate", "std.error", "conf.low", "conf.high")]
+  if (!all(x$estimates$identified)) {
+    estimates$note <- ifelse(x$estimates$identified, "", "not identified")
+  }
+  source <- c(observed = "observed information", outer = "outer product of scores")[[x$information]]
+  print_table(estimates, paste("Estimates, with errors from the", source))
+  if (anyNA(estimates$std.error)) {
+    print_note("A term with no standard error is on a boundary, or the data do not determine it.")
+  }
+  mirt_print_notes(x$fit)
+  invisible(x)
+}
+
+mirt_print_notes <- function(fit) {
+  print_note(c(mirt_identification_notes(fit$model), unname(mirt_problems(fit))))
+}
+
+mirt_print_fit <- function(fit, traits, cutoff) {
+  model <- fit$model
+  print_title("Item response model", c(
+    Persons = format_persons(fit$responses),
+    Items = mirt_describe_items(fit),
+    Traits = mirt_describe_traits(fit),
+    `Log-likelihood` = mirt_describe_likelihood(fit),
+    Parameters = paste0(fit$npar, if (model$npar_written > fit$npar) {
+      sprintf(" identified, of %d written", as.integer(model$npar_written))
+    }),
+    `AIC, BIC` = toString(format_number(c(stats::AIC(fit), stats::BIC(fit)), 1))
+  ))
+  mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
+  print_table(traits, paste("Variance explained:", format_percent(sum(traits$share)), "in all"), 2)
+  if (ncol(fit$cor) - mirt_uncorrelated(fit) > 1) {
+    cor <- replace(fit$cor, upper.tri(fit$cor), NA)
+    print_table(mirt_matrix_table(cor, "trait"), "Correlations of the traits", 2)
+  }
+}
+
+mirt_describe_items <- function(fit) {
+  types <- fit$model$types
+  format_items(names(types), mirt_type_labels[types], fit$responses$dropped)
+}
+
+mirt_describe_traits <- function(fit) {
+  count <- ncol(fit$slopes)
+  if (count == 1) {
+    return("1")
+  }
+  if (fit$model$exploratory) {
+    rotation <- if (fit$rotation == "none") "principal axes" else paste(fit$rotation, "rotation")
+    return(sprintf("%d exploratory, %s", count, rotation))
+  }
+  paste0(
+    count, if (count - fit$model$independent > 1) " correlated" else " uncorrelated",
+    if (length(fit$model$general) > 0) paste(", of which", fit$model$general, "is general")
+  )
+}
+
+mirt_describe_likelihood <- function(fit) {
+  error <- if (fit$logLik.se < 0.001) "under 0.001" else format(signif(fit$logLik.se, 2))
+  sprintf("%.2f (integration error %s)", fit$logLik, error)
+}
+
+mirt_print_loadings <- function(fit, cutoff) {
+  loadings <- unclass(fit$loadings)
+  if (ncol(loadings) > 8 && mean(fit$model$pattern) < 1 / 3) {
+    return(mirt_print_sparse_loadings(fit))
+  }
+  loadings[!fit$model$pattern | abs(loadings) < cutoff] <- NA
+  table <- mirt_matrix_table(cbind(loadings, h2 = fit$communality), "item")
+  heading <- "Standardised loadings and communalities (h2)"
+  if (cutoff > 0) heading <- paste0(heading, "; loadings under ", cutoff, " are blank")
+  print_table(table, heading, 2)
+}
+
+mirt_print_sparse_loadings <- function(fit) {
+  cells <- fit$model$pattern
+  text <- paste(colnames(cells)[col(cells)], format_number(unclass(fit$loadings)))
+  lists <- split(text[cells], factor(row(cells)[cells], seq_len(nrow(cells))))
+  table <- mirt_matrix_table(cbind(h2 = fit$communality), "item")
+  table$loadings <- vapply(lists, toString, "")
+  print_table(table, "Communalities (h2) and standardised loadings", 2)
+}
+
+# A matrix as a table whose first column holds its row names. Names stay as typed, and the nudge
+# keeps a column of whole numbers from losing its decimals.
+mirt_matrix_table <- function(x, label) {
+  columns <- lapply(seq_len(ncol(x)), function(k) x[, k] + 1e-12)
+  new_table(stats::setNames(c(list(rownames(x)), columns), c(label, colnames(x))))
+}

@@ -1,0 +1,63 @@
+#' @rdname taxometric-methods
+#' @export
+predict.taxo_fit <- function(object, newdata = NULL, type = c("prob", "class", "score"),
+                             se = FALSE, ...) {
+  check_dots_empty(...)
+  type <- check_choice(type, c("prob", "class", "score"))
+  indicators <- object$responses
+  own <- c(taxo_z_scores(indicators) %*% object$scoreWeights)
+  score <- if (is.null(newdata)) {
+    expand_rows(own, indicators)
+  } else {
+    c(taxo_z_scores(indicators, taxo_match(newdata, indicators)) %*% object$scoreWeights)
+  }
+  if (check_flag(se) && type != "score") abort_saltus("{.arg se} needs {.code type = \"score\"}.")
+  if (type == "score") {
+    error <- sqrt(sum(object$scoreWeights^2 * pmax(1 - object$loadings^2, 0)))
+    score <- cbind(factor = score)
+    return(if (se) list(score = score, se = score * 0 + error) else score)
+  }
+  line <- taxo_log_odds(own, object$group[indicators$rows] == 2, indicators$weights)
+  taxon <- stats::plogis(line[1] + line[2] * score)
+  if (type == "class") (taxon > 0.5) + 1L else cbind(complement = 1 - taxon, taxon = taxon)
+}
+
+# The intercept and slope of the taxon's log odds in a mixture of two normals with one variance and
+# a fixed base rate, by EM from the given groups.
+taxo_log_odds <- function(score, taxon, weights) {
+  prior <- stats::qlogis(stats::weighted.mean(taxon, weights))
+  line <- c(0, 0)
+  for (step in 1:500) {
+    high <- stats::weighted.mean(score, weights * taxon + 1e-12)
+    low <- stats::weighted.mean(score, weights * (1 - taxon) + 1e-12)
+    squares <- taxon * (score - high)^2 + (1 - taxon) * (score - low)^2
+    slope <- (high - low) / max(stats::weighted.mean(squares, weights), 1e-6)
+    before <- line
+    line <- c(prior - slope * (high + low) / 2, slope)
+    if (max(abs(line - before)) < 1e-7) break
+    taxon <- stats::plogis(line[1] + line[2] * score)
+  }
+  line
+}
+
+# `newdata` scored as the fit's own data were.
+taxo_match <- function(newdata, indicators) {
+  table <- as_table(newdata, "newdata")
+  names <- colnames(indicators$scores)
+  absent <- setdiff(names, names(table))
+  if (length(absent) > 0) {
+    abort_saltus("{.arg newdata} lacks the indicator{?s} {.val {absent}}; names must match.")
+  }
+  columns <- Map(function(name, coding, sign) {
+    if (!is.null(coding)) {
+      matched <- match_responses(table, indicators$coding[name])
+      return(sign * coding$scores[expand_rows(matched$codes[, 1], matched) + 1L])
+    }
+    x <- clean_column(table[[name]], name)
+    if (is.factor(x) || any(is.infinite(x))) {
+      abort_saltus("Indicator {.val {name}} of {.arg newdata} must hold finite numbers.")
+    }
+    sign * as.numeric(x)
+  }, names, indicators$coding, indicators$signs)
+  do.call(cbind, unname(columns))
+}
