@@ -7,6 +7,7 @@ reference:
   - title: Kinds or continua
     contents:
       - compareStructures
+      - structures-methods
   - title: Saltus models
     contents:
       - fitSaltusMD
@@ -55,3 +56,17 @@ reference:
   - title: Data
     contents:
       - has_keyword("datasets")
+
+articles:
+  - title: Start here
+    navbar: ~
+    contents:
+      - saltus
+      - structures
+  - title: One family at a time
+    navbar: One family at a time
+    contents:
+      - drv
+      - lca
+      - taxometrics
+      - fci

@@ -8,10 +8,16 @@
 #' @inheritParams saltus-arguments
 #' @param x The result of `bootstrapFit()`.
 #' @param conf.level The coverage of the percentile intervals.
+#' @param terms The names of the terms to draw.
 #' @param ... Passed to the family's method.
 #' @return A list of class `saltus_bootstrap` with `estimate` (the fit's own), `replicates`
 #'   (replications by terms) and the count `failed`. `tidy()` gives each term's `estimate`, and the
-#'   `mean`, SD (`std.error`) and percentile interval of its replicates.
+#'   `mean`, SD (`std.error`) and percentile interval of its replicates. `plot()` draws their spread.
+#' @examples
+#' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+#' resampled <- bootstrapFit(fit, reps = 50, seed = 1)
+#' head(tidy(resampled))
+#' plot(resampled, terms = c("pi[1]", "pi[2]", "pi[3]"))
 #' @export
 bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
@@ -62,4 +68,12 @@ print.saltus_bootstrap <- function(x, ...) {
   print_title("Bootstrap", c(Replications = format_replications(nrow(x$replicates), x$failed)))
   print_table(tidy(x), "Estimates, with the mean, SD and 95% interval of the replicates")
   invisible(x)
+}
+
+#' @rdname bootstrapFit
+#' @export
+plot.saltus_bootstrap <- function(x, terms = utils::head(names(x$estimate), 30), ...) {
+  check_dots_empty(...)
+  runs <- data.frame(term = names(x$estimate)[col(x$replicates)], estimate = c(x$replicates))
+  plot_replicates(runs, x$estimate, terms, "Replicate minus estimate")
 }

@@ -13,7 +13,8 @@ new_fit_set <- function(fits, by, class = NULL) {
 #' @param criteria The columns of `glance(x)` to draw.
 #' @param ... Passed to the method for each fit.
 #' @return `glance()` gives a data frame with a row for each fit, `tidy()` their stacked estimates,
-#'   and `plot()` a ggplot of the criteria against the size, with each minimum ringed.
+#'   and `plot()` a ggplot of the criteria against the size, with the minimum of each information
+#'   criterion ringed.
 #' @name saltus-sets
 NULL
 
@@ -78,7 +79,7 @@ print.saltus_fit_set <- function(x, ...) {
   table <- glance(x)
   print_title(paste("Fits by number of", attr(x, "by")), c(Persons = format_count(table$nobs[1])))
   print_table(table[setdiff(names(table), "nobs")])
-  print_note(sprintf("BIC is lowest at %d.", table[[1]][which.min(table$BIC)]))
+  print_note(format_lowest(table))
   invisible(x)
 }
 
@@ -86,15 +87,21 @@ print.saltus_fit_set <- function(x, ...) {
 #' @export
 plot.saltus_fit_set <- function(x, criteria = c("AIC", "BIC"), ...) {
   table <- glance(x, ...)
-  criteria <- check_choice(criteria, names(Filter(is.numeric, table)), several = TRUE)
-  long <- data.frame(size = table[[1]], utils::stack(table[criteria]))
-  lowest <- long[long$values == stats::ave(long$values, long$ind, FUN = min), ]
+  criteria <- unique(check_choice(criteria, names(Filter(is.numeric, table)), several = TRUE))
+  long <- stats::na.omit(data.frame(size = table[[1]], utils::stack(table[criteria])))
+  # Information criteria share one scale, and any other column has a panel of its own.
+  penalised <- long$ind %in% c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
+  panel <- ifelse(penalised, "Criteria, lowest ringed", as.character(long$ind))
+  long$panel <- factor(panel, unique(panel))
+  least <- stats::ave(long$values, as.integer(long$ind), FUN = min)
+  lowest <- long[penalised & long$values == least, ]
   ggplot2::ggplot(long, ggplot2::aes(.data$size, .data$values, colour = .data$ind)) +
     ggplot2::geom_line(ggplot2::aes(linetype = .data$ind)) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$ind), size = 2) +
     ggplot2::geom_point(data = lowest, shape = 1, size = 5, show.legend = FALSE) +
-    ggplot2::scale_x_continuous(breaks = table[[1]], minor_breaks = NULL) +
+    ggplot2::facet_wrap("panel", scales = "free_y") +
+    ggplot2::scale_x_continuous(breaks = table[[1]]) +
     group_scales(NULL) +
-    ggplot2::labs(x = paste("Number of", attr(x, "by")), y = "Criterion (lower is better)") +
+    ggplot2::labs(x = paste("Number of", attr(x, "by")), y = NULL) +
     theme_saltus()
 }

@@ -17,13 +17,18 @@ print_note <- function(text) {
   if (length(text) > 0) writeLines(c("", strwrap(text, getOption("width"))))
 }
 
-# Text is set left and numbers right. Columns of whole numbers get no decimals; `digits` is one
-# number, or a vector named by column whose unnamed first entry is the default.
+# Text is set left and numbers right. `digits` is one number, or a vector named by column whose
+# unnamed first entry is the default. Columns of whole numbers get no decimals unless named there.
 print_table <- function(table, heading = NULL, digits = 3) {
   writeLines(c("", heading))
   columns <- Map(function(x, name) {
-    places <- if (name %in% names(digits)) digits[[name]] else digits[[1]]
-    text <- if (name == "p.value") format_p(x) else format_column(x, places)
+    text <- if (is.numeric(x) && name %in% names(digits)) {
+      format_number(x, digits[[name]])
+    } else if (name %in% c("p.value", "p.adjusted")) {
+      format_p(x)
+    } else {
+      format_column(x, digits[[1]])
+    }
     format(c(name, text), justify = if (is.numeric(x)) "right" else "left")
   }, table, names(table))
   # A table wider than the console continues below, with its first column repeated.
@@ -37,6 +42,13 @@ print_table <- function(table, heading = NULL, digits = 3) {
     lines <- do.call(paste, c(unname(columns[union(1, which(page == p))]), sep = "  "))
     writeLines(c(if (p > 0) "", trimws(paste0(" ", lines), "right")))
   }
+}
+
+# A matrix to two decimals, with its row names in a first column headed `label`.
+print_matrix <- function(x, label, heading) {
+  columns <- c(list(rownames(x)), asplit(unname(x), 2))
+  table <- new_table(stats::setNames(lapply(columns, c), c(label, colnames(x))))
+  print_table(table, heading, stats::setNames(rep(2, ncol(x)), colnames(x)))
 }
 
 format_column <- function(x, digits) {
@@ -55,6 +67,35 @@ format_count <- function(x) format(round(x, 1), big.mark = ",", scientific = FAL
 format_percent <- function(x, digits = 0) paste0(format_number(100 * x, digits), "%")
 
 format_p <- function(p) ifelse(!is.na(p) & p < 0.001, "<0.001", format_number(p, 3))
+
+# "12.30 on 4 df, p = 0.015".
+format_test <- function(statistic, df, p) {
+  p <- if (isTRUE(p < 0.001)) "< 0.001" else paste("=", format_p(p))
+  sprintf("%.2f on %s df, p %s", statistic, format_count(df), p)
+}
+
+# "AIC is lowest at 4 and BIC at 2.", from the glance() of a set of fits.
+format_lowest <- function(table, criteria = c("AIC", "BIC")) {
+  sizes <- vapply(table[criteria], function(values) table[[1]][which.min(values)], 0L)
+  parts <- paste(criteria, replace(rep("at", length(criteria)), 1, "is lowest at"), sizes)
+  paste0(toString(utils::head(parts, -1)), " and ", utils::tail(parts, 1), ".")
+}
+
+# The facts of every likelihood fit. The asides follow the figures that they qualify.
+likelihood_facts <- function(fit, likelihood_aside = NULL, parameters_aside = NULL) {
+  c(
+    `Log-likelihood` = paste0(format_number(fit$logLik), likelihood_aside),
+    Parameters = paste0(format_count(fit$npar), parameters_aside),
+    `AIC, BIC` = toString(format_number(c(stats::AIC(fit), stats::BIC(fit)), 1))
+  )
+}
+
+# The "Starts" fact.
+format_starts <- function(best, tried, failed = 0) {
+  paste0(best, " of ", tried, " reached the best value", if (failed > 0) {
+    sprintf(" (%d failed)", failed)
+  })
+}
 
 # "a, b, c and 21 more".
 format_names <- function(x, most = 30) {

@@ -2,17 +2,22 @@
 glance.lca_check <- function(x, ...) {
   data.frame(
     x[c("nobs", "L2", "df", "p.value", "p.chisq")],
-    reps = length(x$replicates), failed = x$failed
+    reps = length(x$replicates), failed = x$failed, statistic = x$L2
   )
 }
 
+#' @rdname checkFit.lca_fit
 #' @export
-tidy.lca_check <- function(x, ...) x$residuals
+tidy.lca_check <- function(x, type = "pairs", ...) {
+  check_choice(type, "pairs")
+  x$residuals
+}
 
 #' @export
 print.lca_check <- function(x, ...) {
   tested <- length(x$replicates) > 0
-  print_title(cli::pluralize("Fit of the model with {x$classes} class{?es}"), c(
+  print_title(cli::pluralize("Fit check: latent class model with {x$classes} class{?es}"), c(
+    Persons = format_count(x$nobs),
     L2 = paste0(format_number(x$L2), if (!is.na(x$df)) paste(" on", format_count(x$df), "df")),
     `Bootstrap p` = if (tested) format_p(x$p.value),
     `Chi-square p` = if (!is.na(x$p.chisq)) format_p(x$p.chisq),
@@ -33,24 +38,13 @@ print.lca_check <- function(x, ...) {
   invisible(x)
 }
 
+#' @rdname checkFit.lca_fit
 #' @export
-plot.lca_check <- function(x, ...) {
-  pairs <- x$residuals
-  items <- unique(c(pairs$item1, pairs$item2))
-  pairs$item1 <- factor(pairs$item1, items)
-  pairs$item2 <- factor(pairs$item2, rev(items))
-  flagged <- !is.na(pairs$p.value) & pairs$p.value <= 0.05
-  pairs$label <- paste0(format_number(pairs$residual, 1), ifelse(flagged, "*", ""))
-  ggplot2::ggplot(pairs, ggplot2::aes(.data$item1, .data$item2, fill = .data$residual)) +
-    ggplot2::geom_tile(colour = "white") +
-    (if (length(items) <= 20) ggplot2::geom_text(ggplot2::aes(label = .data$label), size = 3)) +
-    ggplot2::scale_fill_gradient("Bivariate residual",
-      low = "grey97", high = group_colours[5], limits = c(0, max(4, pairs$residual, na.rm = TRUE))
-    ) +
-    ggplot2::labs(
-      x = NULL, y = NULL, caption = if (length(x$replicates) > 0) "* bootstrap p of 0.05 or less"
-    ) +
-    theme_saltus() +
-    lca_slanted_labels() +
-    ggplot2::theme(panel.grid.major = ggplot2::element_blank())
+plot.lca_check <- function(x, type = "pairs", ...) {
+  check_dots_empty(...)
+  pairs <- tidy(x, type)
+  plot_pairs(pairs, unique(c(pairs$item1, pairs$item2)), pairs$residual, "Bivariate residual",
+    least = 4, digits = 1, signed = FALSE,
+    flagged = pairs$p.value <= 0.05, flag = "a bootstrap p of 0.05 or less"
+  )
 }

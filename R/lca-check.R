@@ -15,14 +15,17 @@
 #' @param reps The number of simulated data sets; 0 skips the bootstrap. See [saltus-parallel].
 #' @param starts Random starts for each of them, besides the fit's own estimate.
 #' @inheritParams saltus-arguments
+#' @param x The result of `checkFit()`.
+#' @param type The check to return or draw. There is one, of the pairs of items.
 #' @param ... Must be empty.
 #' @return A list of class `lca_check`. `glance()` gives `L2`, its `df` (at most the number of
 #'   persons less the parameters), the bootstrap `p.value`, and `p.chisq`, which is `NA` when the
-#'   table is too sparse for it. `tidy()` gives `item1`, `item2`, the `residual` and its `p.value`
-#'   for each pair, and `plot()` draws them.
+#'   table is too sparse for it; `statistic` repeats `L2`. `tidy()` gives `item1`, `item2`, the
+#'   `residual` and its `p.value` for each pair, and `plot()` draws them.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 #' checkFit(fit, reps = 50, seed = 1)
+#' @order 1
 #' @export
 checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
                              threads = getOption("saltus.threads", 2)) {

@@ -71,17 +71,17 @@ plot.lca_comparison <- function(x, classes = NULL, terms = NULL, conf.level = 0.
   table$class <- factor(table$class, unique(table$class), paste("Class", unique(table$class)))
   facets <- if (nlevels(table$term) == 1) term ~ class else class ~ term
   ggplot2::ggplot(table, ggplot2::aes(.data$estimate, .data$method, colour = .data$kind)) +
-    ggplot2::geom_vline(xintercept = 0, colour = "grey50") +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
     ggplot2::geom_linerange(
       ggplot2::aes(xmin = .data$conf.low, xmax = .data$conf.high),
       na.rm = TRUE
     ) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$kind), size = 2.5, na.rm = TRUE) +
-    ggplot2::facet_grid(facets, scales = "free_x") +
+    ggplot2::facet_grid(facets, scales = "free_x", labeller = ggplot2::label_wrap_gen(20)) +
     ggplot2::scale_y_discrete(limits = rev) +
     ggplot2::scale_x_continuous(n.breaks = 4) +
     group_scales(NULL) +
-    ggplot2::labs(x = paste("Slope, with its", format_percent(conf.level), "interval"), y = NULL) +
+    ggplot2::labs(x = paste0("Slope (", format_percent(conf.level), " interval)"), y = NULL) +
     theme_saltus() +
     ggplot2::theme(legend.position = "none", panel.spacing.x = ggplot2::unit(1, "lines"))
 }

@@ -27,6 +27,7 @@
 #' comparison <- compareThreeStep(fit, ~age, earthSim, seed = 1)
 #' comparison
 #' plot(comparison)
+#' @order 1
 #' @export
 compareThreeStep <- function(fit, formula, data, coding = c("effect", "reference"),
                              se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,

@@ -29,10 +29,7 @@ summary.lca_distal <- function(object, ...) object
 print.lca_distal <- function(x, ...) {
   print_title(paste("Outcome by class:", x$outcome), c(
     lca_step_facts(x),
-    `Classes differ` = sprintf(
-      "Wald statistic %.2f on %d df, p %s", x$test$statistic, x$test$df,
-      sub("^(?=[0-9])", "= ", format_p(x$test$p.value), perl = TRUE)
-    )
+    `Wald test` = format_test(x$test$statistic, x$test$df, x$test$p.value)
   ))
   table <- tidy(x)
   digits <- lca_digits(table)
@@ -42,9 +39,7 @@ print.lca_distal <- function(x, ...) {
     if (is.null(x$categories)) "Means" else "Proportions", digits
   )
   if (x$classes > 2) {
-    pairwise <- x$pairwise
-    pairwise$p.adjusted <- format(format_p(pairwise$p.adjusted), justify = "right", width = 10)
-    print_table(pairwise, "Pairs of classes, with Holm's adjustment", digits)
+    print_table(x$pairwise, "Pairs of classes, with Holm's adjustment", digits)
   }
   print_note(c(
     if (x$correction == "none") "Without a correction the differences are biased towards zero.",

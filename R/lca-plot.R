@@ -1,7 +1,8 @@
 #' Plot latent classes
 #'
 #' * `"profile"` draws a line for each class across the items: the probability of the second of two
-#'   answers, or the mean of an ordinal answer on a scale from 0 (lowest) to 1 (highest).
+#'   answers, or the mean of an ordinal answer on a scale from 0 (lowest) to 1 (highest). More than
+#'   five classes get a panel each.
 #' * `"probabilities"` draws the probability of every answer in each class. It is the default when
 #'   an item has more than two unordered categories.
 #' * `"covariate"` draws each class's probability against one covariate, with a confidence band.
@@ -12,6 +13,8 @@
 #' @param type The plot to draw.
 #' @param covariate The name of the covariate; by default the first.
 #' @param conf.level The coverage of the bands.
+#' @param items The names or positions of the items to draw; all by default, or the first 25 for
+#'   `"probabilities"`.
 #' @param criteria For a set of fits, the columns of `glance(x)` to draw.
 #' @param ... Must be empty.
 #' @return A ggplot.
@@ -20,13 +23,13 @@
 #' plot(fit)
 #' plot(fitThreeStep(fit, ~age, earthSim))
 #' @export
-plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, ...) {
+plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, items = NULL, ...) {
   check_dots_empty(...)
   default <- if (all(lca_has_profile(x))) "profile" else "probabilities"
   type <- type %||% if (is.null(covariate)) default else "covariate"
   switch(check_choice(type, c("profile", "probabilities", "covariate")),
-    profile = lca_profile_plot(x),
-    probabilities = lca_probability_plot(x),
+    profile = lca_profile_plot(x, plotted_items(x, items)),
+    probabilities = lca_probability_plot(x, plotted_items(x, items, 25)),
     covariate = {
       logits <- seq_len((x$classes - 1) * NROW(x$covariates$transform))
       vcov <- if (x$identified) x$parameterVcov$parameters[logits, logits, drop = FALSE]
@@ -55,50 +58,74 @@ lca_class_labels <- function(fit) {
   factor(labels, labels)
 }
 
-lca_slanted_labels <- function() {
-  ggplot2::theme(axis.text.x = ggplot2::element_text(angle = 45, hjust = 1))
-}
-
-lca_profile_plot <- function(fit) {
-  profiles <- lca_profiles(fit)
+lca_profile_plot <- function(fit, chosen) {
+  profiles <- lca_profiles(fit)[chosen, , drop = FALSE]
   table <- data.frame(
     item = factor(rownames(profiles), rownames(profiles)), value = c(profiles),
     class = rep(lca_class_labels(fit), each = nrow(profiles))
   )
-  answers <- unique(lapply(fit$probabilities, colnames))
+  answers <- unique(lapply(fit$probabilities[chosen], colnames))
   label <- if (any(lengths(answers) > 2)) {
-    "Mean answer (0 = first category, 1 = last)"
+    "Mean answer (0 = first, 1 = last)"
   } else if (length(answers) == 1) {
     sprintf("Probability of answering \"%s\"", answers[[1]][2])
   } else {
     "Probability of the second answer"
   }
+  # Long names are set down the side.
+  upright <- has_long_names(table$item)
+  layout <- if (upright) {
+    list(
+      ggplot2::coord_flip(ylim = 0:1), ggplot2::scale_x_discrete(limits = rev),
+      ggplot2::theme(axis.text.y = ggplot2::element_text(size = 0.85 * name_size(length(chosen))))
+    )
+  } else {
+    list(ggplot2::coord_cartesian(ylim = 0:1), name_axis("x", length(chosen), angle = 90))
+  }
+  panels <- if (fit$classes > 5) {
+    list(
+      ggplot2::facet_wrap("class",
+        ncol = if (upright) fit$classes else 2,
+        labeller = ggplot2::label_wrap_gen(if (upright) 5 else 20)
+      ),
+      ggplot2::scale_y_continuous(breaks = 0:1),
+      ggplot2::theme(legend.position = "none", strip.text = ggplot2::element_text(size = 7))
+    )
+  }
   ggplot2::ggplot(table, ggplot2::aes(.data$item, .data$value, colour = .data$class)) +
     ggplot2::geom_line(ggplot2::aes(group = .data$class, linetype = .data$class)) +
-    ggplot2::geom_point(ggplot2::aes(shape = .data$class), size = 2) +
-    ggplot2::coord_cartesian(ylim = 0:1) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$class), size = if (is.null(panels)) 2 else 1) +
     group_scales("Class") +
     ggplot2::labs(x = NULL, y = label) +
     theme_saltus() +
-    lca_slanted_labels()
+    layout +
+    panels
 }
 
 # Each item has a panel with its own answers, whose labels other items may use in another order.
-lca_probability_plot <- function(fit) {
-  cells <- lca_cells(fit$responses$coding)
+lca_probability_plot <- function(fit, chosen) {
+  cells <- lca_cells(fit$responses$coding[chosen])
   table <- data.frame(
     item = factor(cells$item, unique(cells$item)), cell = factor(seq_along(cells$item)),
-    value = c(t(do.call(cbind, fit$probabilities))),
+    value = c(t(do.call(cbind, fit$probabilities[chosen]))),
     class = rep(lca_class_labels(fit), each = length(cells$item))
   )
-  ggplot2::ggplot(table, ggplot2::aes(.data$cell, .data$value, fill = .data$class)) +
-    ggplot2::geom_col(position = "dodge", width = 0.8) +
-    ggplot2::facet_wrap(~item, scales = "free_x") +
-    ggplot2::scale_x_discrete(labels = stats::setNames(cells$category, levels(table$cell))) +
+  dodge <- ggplot2::position_dodge(0.75)
+  ggplot2::ggplot(table, ggplot2::aes(.data$cell, .data$value, colour = .data$class)) +
+    ggplot2::geom_linerange(ggplot2::aes(ymin = 0, ymax = .data$value),
+      position = dodge, show.legend = FALSE
+    ) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$class), position = dodge) +
+    name_panels("item", levels(table$item), scales = "free_x") +
+    ggplot2::scale_x_discrete(
+      labels = stats::setNames(wrap_names(cells$category, 16), levels(table$cell)),
+      guide = ggplot2::guide_axis(angle = if (has_long_names(cells$category, 3)) 90)
+    ) +
+    ggplot2::scale_y_continuous(n.breaks = 3) +
     group_scales("Class") +
     ggplot2::labs(x = NULL, y = "Probability of the answer") +
-    theme_saltus() +
-    (if (max(nchar(cells$category)) > 3) lca_slanted_labels())
+    caption_omitted(length(chosen), length(fit$probabilities), "items") +
+    theme_saltus()
 }
 
 # Estimates and intervals by `class`, against the factor `at`.
@@ -110,6 +137,7 @@ lca_interval_plot <- function(table) {
       position = dodge, na.rm = TRUE
     ) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$class), size = 2.5, position = dodge) +
+    ggplot2::scale_x_discrete(labels = function(x) wrap_names(x, 70 / length(x))) +
     group_scales("Class") +
     theme_saltus()
 }
@@ -141,7 +169,9 @@ lca_covariate_plot <- function(design, logits, vcov, df, covariate, level) {
   held <- vapply(grid[1, setdiff(names, covariate), drop = FALSE], format, "", digits = 3)
   plot + ggplot2::coord_cartesian(ylim = 0:1) + ggplot2::labs(
     x = covariate, y = paste0("Class probability (", format_percent(level), " interval)"),
-    caption = if (length(held) > 0) paste("At", toString(paste(names(held), "=", held)))
+    caption = if (length(held) > 0) {
+      wrap_names(paste("At", toString(paste(names(held), "=", held))), 90)
+    }
   )
 }
 

@@ -4,7 +4,7 @@ lca_data_facts <- function(fit) {
     Persons = format_persons(fit$responses),
     Items = format_items(names(fit$responses$coding), types, fit$responses$dropped),
     Covariates = if (!is.null(fit$covariates)) toString(fit$covariates$labels),
-    Estimation = if (fit$model$bayes > 0) {
+    Method = if (fit$model$bayes > 0) {
       paste("posterior mode, Bayes constant", fit$model$bayes)
     } else {
       "maximum likelihood"
@@ -16,16 +16,10 @@ lca_facts <- function(fit) {
   starts <- fit$starts
   c(
     lca_data_facts(fit),
-    Fit = sprintf(
-      "log-likelihood %.3f, %d parameters, BIC %.1f",
-      fit$logLik, as.integer(fit$npar), stats::BIC(fit)
-    ),
+    likelihood_facts(fit),
     if (fit$classes > 1) {
       c(
-        Starts = paste0(
-          starts$best, " of ", starts$tried, " reached the best value",
-          if (starts$failed > 0) sprintf(" (%d failed)", starts$failed)
-        ),
+        Starts = format_starts(starts$best, starts$tried, starts$failed),
         Separation = do.call(sprintf, c(
           "entropy R2 %.3f, relative entropy %.3f, classification error %.3f",
           unname(fit$separation)
@@ -91,8 +85,7 @@ lca_print_slopes <- function(estimates) {
 
 lca_print_tests <- function(table, heading, df) {
   digits <- lca_digits(table)
-  long <- match(c("std.error", "statistic", "conf.low", "conf.high"), names(table))
-  names(table)[long] <- c("s.e.", if (is.finite(df)) "t" else "z", "lower", "upper")
+  names(table)[names(table) == "statistic"] <- if (is.finite(df)) "t" else "z"
   print_table(table, heading, digits)
 }
 
@@ -149,18 +142,17 @@ lca_print_errors <- function(errors, assignment) {
 print.lca_fit_set <- function(x, ...) {
   table <- glance(x)
   criteria <- c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
-  print_title("Latent class models", lca_data_facts(x[[1]]))
-  print_table(table[c("classes", "logLik", "npar", criteria)], digits = c(1, logLik = 2))
+  print_title("Latent class models by number of classes", lca_data_facts(x[[1]]))
+  print_table(table[c("classes", "npar", "logLik", criteria)], digits = 1)
   print_table(cbind(
     table[c("classes", "entropyR2", "relativeEntropy", "classificationError", "smallestClass")],
     atBest = paste0(table$startsAtBest, "/", table$starts)
   ))
-  lowest <- vapply(table[criteria], function(values) table$classes[which.min(values)], 0L)
   faulty <- function(sound, what) {
     if (!all(sound)) paste0(what, ": ", toString(table$classes[!sound]), " classes.")
   }
   print_note(c(
-    paste0("Lowest at: ", toString(paste(criteria, lowest)), "."),
+    format_lowest(table, criteria),
     faulty(table$identified, "Not identified"), faulty(table$converged, "Not converged")
   ))
   invisible(x)

@@ -12,6 +12,9 @@
 #'   (the number of added parameters), the simulated statistics in `replicates`, the count `failed`,
 #'   and `p.value`, which is (1 + the replicates at least as large) / (1 + all replicates).
 #'   It has `print()`, `plot()`, `tidy()` and `glance()` methods.
+#' @examples
+#' fits <- fitLCA(earthSim, classes = 2:3, items = 1:9, starts = 5, seed = 1)
+#' bootstrapLRT(fits[["2"]], fits[["3"]], reps = 19, starts = 5, seed = 1)
 #' @export
 bootstrapLRT <- function(smaller, larger, reps = 99, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
@@ -70,12 +73,14 @@ print.saltus_lrt <- function(x, ...) {
 
 #' @export
 plot.saltus_lrt <- function(x, ...) {
+  check_dots_empty(...)
   ggplot2::ggplot(data.frame(statistic = x$replicates), ggplot2::aes(.data$statistic)) +
     ggplot2::geom_histogram(bins = 40, fill = "grey70") +
     ggplot2::geom_vline(xintercept = x$statistic, colour = group_colours[1], linewidth = 1) +
+    ggplot2::scale_y_continuous(breaks = whole_breaks) +
     ggplot2::labs(
       x = "Likelihood-ratio statistic (the line is the observed one)",
-      y = "Data sets simulated from the smaller model"
+      y = "Data sets from the smaller model"
     ) +
     theme_saltus()
 }

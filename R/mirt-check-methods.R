@@ -1,17 +1,20 @@
 #' @export
-glance.mirt_check <- function(x, ...) x$indices
+glance.mirt_check <- function(x, ...) cbind(x$indices, statistic = x$indices$M2)
 
+#' @rdname checkFit.mirt_fit
 #' @export
-tidy.mirt_check <- function(x, ...) x$pairs
+tidy.mirt_check <- function(x, type = "pairs", ...) {
+  check_choice(type, "pairs")
+  x$pairs
+}
 
 #' @export
 print.mirt_check <- function(x, ...) {
   fit <- x$indices
   tested <- !is.na(fit$M2)
-  p <- sub("^<", "< ", sub("^([0-9])", "= \\1", format_p(fit$p.value)))
-  print_title("Fit to the item shares and pairs", c(
+  print_title("Fit check: item response model", c(
     Persons = format_count(x$persons),
-    if (tested) stats::setNames(sprintf("%.2f on %.0f df, p %s", fit$M2, fit$df, p), x$name),
+    if (tested) stats::setNames(format_test(fit$M2, fit$df, fit$p.value), x$name),
     RMSEA = if (tested) {
       sprintf("%.3f (90%% interval %.3f to %.3f)", fit$RMSEA, fit$RMSEA.low, fit$RMSEA.high)
     },
@@ -30,13 +33,12 @@ print.mirt_check <- function(x, ...) {
   invisible(x)
 }
 
+#' @rdname checkFit.mirt_fit
 #' @export
-plot.mirt_check <- function(x, ...) {
-  cells <- data.frame(
-    column = factor(x$pairs$item1, x$items), row = factor(x$pairs$item2, rev(x$items)),
-    value = x$pairs$residual
+plot.mirt_check <- function(x, type = "pairs", ...) {
+  check_dots_empty(...)
+  pairs <- tidy(x, type)
+  plot_pairs(pairs, x$items, pairs$residual, "Observed minus expected correlation",
+    least = 0.1, digits = 2
   )
-  limit <- max(abs(cells$value), 0.1, na.rm = TRUE)
-  mirt_heatmap(cells, "Observed minus expected correlation", limit) +
-    ggplot2::theme(axis.text.x = ggplot2::element_text(angle = 90, vjust = 0.5, hjust = 1))
 }

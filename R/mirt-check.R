@@ -18,15 +18,18 @@
 #' @param fit A fit from [fitMIRT()].
 #' @inheritParams saltus-arguments
 #' @param seed Fixes the integration points; by default the fit's own seed.
+#' @param x The result of `checkFit()`.
+#' @param type The check to return or draw. There is one, of the pairs of items.
 #' @param ... Not used.
 #' @return A list of class `mirt_check`. `glance()` gives `M2`, `df`, `p.value`, `RMSEA` with its
-#'   90% limits `RMSEA.low` and `RMSEA.high`, `CFI`, `TLI`, `SRMSR` and `nobs`. `tidy()` gives a row
-#'   for each pair of items: `item1`, `item2`, their number of persons `n`, their `observed` and
-#'   `expected` correlation, and the `residual`. `plot()` draws the residuals.
+#'   90% limits `RMSEA.low` and `RMSEA.high`, `CFI`, `TLI`, `SRMSR` and `nobs`; `statistic` repeats
+#'   `M2`. `tidy()` gives a row for each pair of items: `item1`, `item2`, their number of persons
+#'   `n`, their `observed` and `expected` correlation, and the `residual`, which `plot()` draws.
 #' @examples
 #' check <- checkFit(fitMIRT(fciSim[1:1000, 1:15]))
 #' check
 #' plot(check)
+#' @order 1
 #' @export
 checkFit.mirt_fit <- function(fit, ..., seed = NULL, threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)

@@ -15,12 +15,13 @@
 #' @param x The result of either function.
 #' @param threshold Only correlations larger than this in size are drawn. The default is 0.3 for
 #'   items, 0.1 for partial correlations and 0.15 for scores.
-#' @param groups A label for each item or trait, such as its block, to colour it by: a vector in
+#' @param groups A label for each item or trait, such as its block, to mark it by: a vector in
 #'   their order or named, with `NA` for none.
 #' @param ... Not used.
 #' @return A correlation matrix of class `mirt_correlations`. `tidy()` gives a row for each pair,
 #'   with `item1`, `item2` and `estimate`. `plot()` draws a network and needs igraph: lines are
-#'   solid for positive and dashed for negative correlations, and thicker for larger ones.
+#'   solid for positive and dashed for negative correlations, and thicker for larger ones. Nodes
+#'   with names of more than five letters are numbered, and the names are listed beside them.
 #' @examples
 #' partial <- itemCorrelations(fciSim, partial = TRUE)
 #' partial

@@ -40,6 +40,7 @@
 #' tidy(fit, form = "ab")
 #' loadings(fit)
 #' @name mirt-methods
+#' @order 1
 NULL
 
 #' @rdname mirt-methods
@@ -78,12 +79,12 @@ glance.mirt_fit <- function(x, ...) {
 
 #' @rdname mirt-methods
 #' @export
-summary.mirt_fit <- function(object, ...) {
+summary.mirt_fit <- function(object, conf.level = 0.95, ...) {
   traits <- mirt_variance_table(object)
   traits$reliability <- unname(traitReliability(object))
   structure(
     list(
-      fit = object, traits = traits, estimates = tidy(object, ...),
+      fit = object, traits = traits, estimates = tidy(object, conf.level = conf.level, ...),
       information = mirt_choose_information(object, list(...)$information %||% "auto")
     ),
     class = "summary.mirt_fit"

@@ -6,8 +6,12 @@ plot.mirt_correlations <- function(x, threshold = NULL, groups = NULL, ...) {
   kind <- mirt_correlation_kinds[attr(x, "kind"), ]
   threshold <- check_number(threshold %||% kind$threshold, 0, 1, arg = "threshold")
   pairs <- which(abs(unclass(x)) > threshold & upper.tri(x), arr.ind = TRUE)
-  nodes <- data.frame(mirt_network_layout(ncol(x), pairs, x[pairs]), label = colnames(x))
-  nodes$group <- mirt_node_groups(groups, colnames(x))
+  long <- has_long_names(colnames(x), 5)
+  nodes <- data.frame(
+    mirt_network_layout(ncol(x), pairs, x[pairs], per_row = if (long) 7 else 14),
+    label = if (long) seq_len(ncol(x)) else colnames(x),
+    group = mirt_node_groups(groups, colnames(x))
+  )
   edges <- data.frame(
     nodes[pairs[, 1], c("x", "y")],
     xend = nodes$x[pairs[, 2]], yend = nodes$y[pairs[, 2]], size = abs(x[pairs]),
@@ -15,19 +19,41 @@ plot.mirt_correlations <- function(x, threshold = NULL, groups = NULL, ...) {
   )
   ggplot2::ggplot(nodes, ggplot2::aes(.data$x, .data$y)) +
     mirt_network_edges(edges) +
-    ggplot2::geom_point(shape = 21, size = 9, fill = "white", colour = "grey30") +
-    ggplot2::geom_point(ggplot2::aes(fill = .data$group), nodes[!is.na(nodes$group), ],
-      shape = 21, size = 9, alpha = 0.45
+    mirt_network_nodes(nodes) +
+    ggplot2::scale_x_continuous(breaks = NULL) +
+    mirt_network_key(if (long) numbered_names(colnames(x)), min(nodes$y, 0)) +
+    ggplot2::coord_cartesian(clip = "off") +
+    ggplot2::labs(
+      subtitle = kind$title, caption = paste("Lines join pairs that pass", threshold, "in size."),
+      x = NULL, y = NULL
     ) +
-    ggplot2::geom_text(ggplot2::aes(label = .data$label), size = 2.8) +
-    ggplot2::scale_fill_manual(NULL, values = rep_len(group_colours[-3], ncol(x))) +
-    ggplot2::guides(fill = ggplot2::guide_legend(override.aes = list(size = 4))) +
-    ggplot2::ggtitle(kind$title, paste("Lines join pairs that pass", threshold, "in size")) +
-    ggplot2::theme_void(base_size = 11) +
+    theme_saltus() +
+    name_axis("y", max(ncol(x), 36)) +
     ggplot2::theme(
-      plot.margin = ggplot2::margin(6, 6, 6, 6),
-      plot.background = ggplot2::element_rect(fill = "white", colour = NA)
+      legend.position = "right", panel.border = ggplot2::element_blank(),
+      panel.grid.major = ggplot2::element_blank(), axis.ticks = ggplot2::element_blank()
     )
+}
+
+# Names too long for their nodes are listed down the side.
+mirt_network_key <- function(labels, lowest) {
+  breaks <- if (length(labels) > 0) seq(1, lowest, length.out = length(labels))
+  ggplot2::scale_y_continuous(limits = c(lowest, 1), breaks = breaks, labels = labels)
+}
+
+mirt_network_nodes <- function(nodes) {
+  grouped <- !is.na(nodes$group)
+  list(
+    ggplot2::geom_point(data = nodes[!grouped, ], shape = 21, size = 8, fill = "white"),
+    ggplot2::geom_point(
+      ggplot2::aes(fill = .data$group, shape = .data$group), nodes[grouped, ],
+      size = 8
+    ),
+    ggplot2::geom_text(ggplot2::aes(label = .data$label), size = 2.8),
+    ggplot2::scale_fill_manual("Group", values = rep_len(group_tints, nrow(nodes))),
+    ggplot2::scale_shape_manual("Group", values = rep_len(c(22:25, 21), nrow(nodes))),
+    ggplot2::guides(fill = ggplot2::guide_legend(override.aes = list(size = 3)))
+  )
 }
 
 mirt_network_edges <- function(edges) {
@@ -49,12 +75,12 @@ mirt_network_edges <- function(edges) {
 
 # Linked nodes are placed by Kamada and Kawai's method, so that strong positive links are short.
 # Nodes with no link stand in rows below.
-mirt_network_layout <- function(count, pairs, values) {
+mirt_network_layout <- function(count, pairs, values, per_row) {
   linked <- sort(unique(c(pairs)))
   alone <- setdiff(seq_len(count), linked)
   xy <- matrix(0, count, 2, dimnames = list(NULL, c("x", "y")))
   place <- seq_along(alone) - 1
-  xy[alone, ] <- cbind(place %% 14 / 13, -0.14 - 0.11 * (place %/% 14))
+  xy[alone, ] <- cbind(place %% per_row / (per_row - 1), -0.14 - 0.11 * (place %/% per_row))
   if (length(linked) > 0) {
     graph <- igraph::make_graph(match(t(pairs), linked), n = length(linked), directed = FALSE)
     distances <- igraph::distances(graph, weights = ifelse(values > 0, pmax(1.3 - values, 1), 2))

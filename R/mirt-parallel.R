@@ -112,9 +112,9 @@ print.mirt_parallel <- function(x, ...) {
     loadings <- unclass(x$loadings)
     colnames(loadings) <- paste0("F", seq_len(ncol(loadings)))
     loadings[abs(loadings) < 0.3] <- NA
-    print_table(
-      mirt_matrix_table(cbind(loadings, h2 = 1 - x$uniquenesses), "item"),
-      "Classical factor analysis; loadings under 0.3 are blank", 2
+    print_matrix(
+      cbind(loadings, h2 = 1 - x$uniquenesses), "item",
+      "Classical factor analysis; loadings under 0.3 are blank"
     )
   }
   invisible(x)
@@ -122,6 +122,7 @@ print.mirt_parallel <- function(x, ...) {
 
 #' @export
 plot.mirt_parallel <- function(x, ...) {
+  check_dots_empty(...)
   labels <- c("Observed", paste("Shuffled,", format_percent(x$level), "quantile"))
   table <- x$eigenvalues
   long <- data.frame(
@@ -132,6 +133,7 @@ plot.mirt_parallel <- function(x, ...) {
     ggplot2::geom_line(ggplot2::aes(linetype = .data$source)) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$source)) +
     ggplot2::expand_limits(y = 0) +
+    ggplot2::scale_x_continuous(breaks = whole_breaks) +
     group_scales(NULL) +
     ggplot2::labs(
       x = "Factor", y = "Eigenvalue",

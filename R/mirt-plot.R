@@ -7,7 +7,8 @@
 #'     that the item measures. The default for one trait.
 #'   * `"information"`: the information of the items about each trait, with the other traits at 0.
 #'   * `"network"`: the correlations of the trait scores; see [scoreCorrelations()].
-#' @param items The names of the items to draw; all by default, or the first 36 for `"curves"`.
+#' @param items The names or positions of the items to draw; all by default, or the first 36 for
+#'   `"curves"`.
 #' @param ... For `"network"`, passed to [plot.mirt_correlations()].
 #' @return A ggplot.
 #' @examples
@@ -26,28 +27,12 @@ plot.mirt_fit <- function(x, type = NULL, items = NULL, ...) {
     return(plot(scoreCorrelations(x), ...))
   }
   check_dots_empty(...)
-  all <- rownames(x$slopes)
-  items <- items %||% utils::head(all, if (type == "curves") 36 else Inf)
-  chosen <- match(select_columns(new_table(x$responses$coding, 0L), items, "items", "x"), all)
+  chosen <- plotted_items(x, items, if (type == "curves") 36 else Inf)
   switch(type,
     loadings = mirt_plot_loadings(x, chosen),
     curves = mirt_plot_curves(x, chosen),
     information = mirt_plot_information(x, chosen)
   )
-}
-
-# `cells` has a `row`, a `column` and a `value` within `limit` of 0.
-mirt_heatmap <- function(cells, label, limit) {
-  ggplot2::ggplot(cells, ggplot2::aes(.data$column, .data$row, fill = .data$value)) +
-    ggplot2::geom_tile(colour = "white") +
-    ggplot2::scale_fill_gradient2(label,
-      low = group_colours[5], high = group_colours[1], limits = c(-limit, limit)
-    ) +
-    ggplot2::labs(x = NULL, y = NULL) +
-    theme_saltus() +
-    ggplot2::theme(
-      panel.grid.major = ggplot2::element_blank(), legend.key.width = ggplot2::unit(2, "lines")
-    )
 }
 
 mirt_plot_loadings <- function(fit, chosen) {
@@ -56,11 +41,13 @@ mirt_plot_loadings <- function(fit, chosen) {
     row = factor(rownames(loadings)[row(loadings)], rev(rownames(loadings))),
     column = factor(colnames(loadings)[col(loadings)], colnames(loadings)), value = c(loadings)
   )[c(fit$model$pattern[chosen, ]), ]
-  labelled <- cells[abs(cells$value) >= if (fit$model$exploratory) 0.3 else 0, ]
-  mirt_heatmap(cells, "Standardised loading", max(abs(cells$value), 1)) +
-    ggplot2::geom_text(ggplot2::aes(label = format_number(.data$value)), labelled,
-      size = 2.8, colour = ifelse(abs(labelled$value) > 0.75, "white", "black")
-    )
+  labelled <- abs(cells$value) >= if (fit$model$exploratory) 0.3 else 0
+  traits <- wrap_names(levels(cells$column), 16)
+  crowded <- has_long_names(unlist(strsplit(traits, "\n")), 64 / length(traits))
+  plot_cells(cells, "Standardised loading", c(-1, 1) * max(abs(cells$value), 1), labelled) +
+    ggplot2::scale_x_discrete(labels = traits, drop = FALSE) +
+    ggplot2::scale_y_discrete(drop = FALSE) +
+    name_axis("x", length(traits), angle = if (crowded) 90)
 }
 
 mirt_plot_curves <- function(fit, chosen) {
@@ -81,7 +68,8 @@ mirt_plot_curves <- function(fit, chosen) {
   }
   ggplot2::ggplot(lines, ggplot2::aes(.data$theta, .data$p)) +
     curves +
-    ggplot2::facet_wrap("item") +
+    name_panels("item", levels(lines$item)) +
+    caption_omitted(length(chosen), nrow(fit$slopes), "items") +
     ggplot2::scale_y_continuous(limits = c(0, 1), breaks = c(0, 0.5, 1)) +
     (if (nlevels(lines$answer) <= 50) group_scales("Answer")) +
     ggplot2::labs(
@@ -104,7 +92,7 @@ mirt_plot_information <- function(fit, chosen) {
   )
   ggplot2::ggplot(lines, ggplot2::aes(.data$theta, .data$information)) +
     ggplot2::geom_line(colour = group_colours[1]) +
-    ggplot2::facet_wrap("trait") +
+    name_panels("trait", traits) +
     ggplot2::expand_limits(y = 0) +
     ggplot2::labs(
       x = if (length(traits) == 1) "Trait" else "Trait, with the others at 0", y = "Information"

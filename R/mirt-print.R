@@ -32,17 +32,15 @@ mirt_print_fit <- function(fit, traits, cutoff) {
     Persons = format_persons(fit$responses),
     Items = mirt_describe_items(fit),
     Traits = mirt_describe_traits(fit),
-    `Log-likelihood` = mirt_describe_likelihood(fit),
-    Parameters = paste0(fit$npar, if (model$npar_written > fit$npar) {
+    likelihood_facts(fit, mirt_describe_error(fit), if (model$npar_written > fit$npar) {
       sprintf(" identified, of %d written", as.integer(model$npar_written))
-    }),
-    `AIC, BIC` = toString(format_number(c(stats::AIC(fit), stats::BIC(fit)), 1))
+    })
   ))
   mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
   print_table(traits, paste("Variance explained:", format_percent(sum(traits$share)), "in all"), 2)
   if (ncol(fit$cor) - mirt_uncorrelated(fit) > 1) {
     cor <- replace(fit$cor, upper.tri(fit$cor), NA)
-    print_table(mirt_matrix_table(cor, "trait"), "Correlations of the traits", 2)
+    print_matrix(cor, "trait", "Correlations of the traits")
   }
 }
 
@@ -66,9 +64,9 @@ mirt_describe_traits <- function(fit) {
   )
 }
 
-mirt_describe_likelihood <- function(fit) {
+mirt_describe_error <- function(fit) {
   error <- if (fit$logLik.se < 0.001) "under 0.001" else format(signif(fit$logLik.se, 2))
-  sprintf("%.2f (integration error %s)", fit$logLik, error)
+  sprintf(" (integration error %s)", error)
 }
 
 mirt_print_loadings <- function(fit, cutoff) {
@@ -77,24 +75,16 @@ mirt_print_loadings <- function(fit, cutoff) {
     return(mirt_print_sparse_loadings(fit))
   }
   loadings[!fit$model$pattern | abs(loadings) < cutoff] <- NA
-  table <- mirt_matrix_table(cbind(loadings, h2 = fit$communality), "item")
   heading <- "Standardised loadings and communalities (h2)"
   if (cutoff > 0) heading <- paste0(heading, "; loadings under ", cutoff, " are blank")
-  print_table(table, heading, 2)
+  print_matrix(cbind(loadings, h2 = fit$communality), "item", heading)
 }
 
 mirt_print_sparse_loadings <- function(fit) {
   cells <- fit$model$pattern
   text <- paste(colnames(cells)[col(cells)], format_number(unclass(fit$loadings)))
   lists <- split(text[cells], factor(row(cells)[cells], seq_len(nrow(cells))))
-  table <- mirt_matrix_table(cbind(h2 = fit$communality), "item")
+  table <- data.frame(item = rownames(fit$loadings), h2 = fit$communality)
   table$loadings <- vapply(lists, toString, "")
-  print_table(table, "Communalities (h2) and standardised loadings", 2)
-}
-
-# A matrix as a table whose first column holds its row names. Names stay as typed, and the nudge
-# keeps a column of whole numbers from losing its decimals.
-mirt_matrix_table <- function(x, label) {
-  columns <- lapply(seq_len(ncol(x)), function(k) x[, k] + 1e-12)
-  new_table(stats::setNames(c(list(rownames(x)), columns), c(label, colnames(x))))
+  print_table(table, "Communalities (h2) and standardised loadings", c(h2 = 2))
 }

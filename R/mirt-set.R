@@ -45,17 +45,13 @@ print.mirt_fit_set <- function(x, ...) {
     Persons = format_persons(x[[1]]$responses),
     Items = mirt_describe_items(x[[1]])
   ))
-  table$error <- round(table$logLik.se, 3) + 1e-12
-  print_table(
-    table[c("factors", "npar", "logLik", "error", "AIC", "BIC", "RMSEA", "TLI", "CFI", "SRMSR")],
-    digits = c(3, logLik = 1, error = 2, AIC = 0, BIC = 0)
+  columns <- c("factors", "npar", "logLik", "logLik.se", "AIC", "BIC", "RMSEA", "TLI", "CFI")
+  print_table(table[c(columns, "SRMSR")],
+    digits = c(3, logLik = 1, logLik.se = 2, AIC = 0, BIC = 0)
   )
   problems <- Map(function(fit, size) sprintf("At %s: %s", size, mirt_problems(fit)), x, names(x))
   print_note(c(
-    sprintf(
-      "AIC is lowest at %d and BIC at %d. The error is that of integrating the log-likelihood.",
-      table$factors[which.min(table$AIC)], table$factors[which.min(table$BIC)]
-    ),
+    paste(format_lowest(table), "logLik.se is the integration error."),
     unlist(problems)
   ))
   invisible(x)
@@ -65,17 +61,5 @@ print.mirt_fit_set <- function(x, ...) {
 #' @export
 plot.mirt_fit_set <- function(x, criteria = c("AIC", "BIC", "RMSEA", "SRMSR"), ...) {
   check_dots_empty(...)
-  table <- glance(x)
-  criteria <- unique(check_choice(criteria, names(Filter(is.numeric, table)), several = TRUE))
-  long <- stats::na.omit(data.frame(factors = table$factors, utils::stack(table[criteria])))
-  least <- stats::ave(long$values, long$ind, FUN = min)
-  lowest <- long$ind %in% c("AIC", "BIC") & long$values == least
-  ggplot2::ggplot(long, ggplot2::aes(.data$factors, .data$values)) +
-    ggplot2::geom_line(colour = group_colours[1]) +
-    ggplot2::geom_point(colour = group_colours[1]) +
-    ggplot2::geom_point(data = long[lowest, ], shape = 1, size = 5) +
-    ggplot2::facet_wrap("ind", scales = "free_y") +
-    ggplot2::scale_x_continuous(breaks = table$factors) +
-    ggplot2::labs(x = "Number of factors (the lowest AIC and BIC are ringed)", y = NULL) +
-    theme_saltus()
+  plot.saltus_fit_set(x, criteria)
 }

@@ -6,7 +6,9 @@ theme_saltus <- function() {
     ggplot2::theme(
       legend.position = "bottom", panel.grid.minor = ggplot2::element_blank(),
       strip.background = ggplot2::element_rect(fill = "grey95"),
-      plot.title.position = "plot"
+      strip.text = ggplot2::element_text(margin = ggplot2::margin(2.5, 2.5, 2.5, 2.5)),
+      plot.title.position = "plot", plot.caption.position = "plot",
+      plot.margin = ggplot2::margin(6, 12, 6, 6)
     )
 }
 
@@ -14,6 +16,9 @@ theme_saltus <- function() {
 group_colours <- c(
   "#0072B2", "#E69F00", "#000000", "#56B4E9", "#D55E00", "#009E73", "#CC79A7", "#999999"
 )
+
+# The same without black, and light enough to write on.
+group_tints <- c("#80B8D8", "#F2CF80", "#AADAF4", "#EAAE80", "#80CEB9", "#E6BCD3", "#CCCCCC")
 
 # Colour, fill, shape and line type scales that merge into one legend. Each is recycled for up to
 # 50 groups.
@@ -27,3 +32,5 @@ group_scales <- function(name) {
     )
   )
 }
+
+whole_breaks <- function(limits) unique(round(pretty(limits)))

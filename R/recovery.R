@@ -15,6 +15,11 @@
 #'   `tidy()` gives each term's `truth`, mean `estimate`, `bias`, `bias.se` (the Monte Carlo error
 #'   of the bias), `rmse` and the `coverage` of its interval. `glance()` summarises over terms, and
 #'   `plot()` draws the errors; its argument `terms` picks terms by name.
+#' @examples
+#' fit <- fitMIRT(fciSim[1:500, 1:8], seed = 1)
+#' study <- recoverParameters(fit, reps = 10, seed = 1)
+#' glance(study)
+#' plot(study)
 #' @export
 recoverParameters <- function(fit, reps = 100, n = NULL, ..., seed = NULL,
                               threads = getOption("saltus.threads", 2)) {
@@ -83,13 +88,6 @@ print.saltus_recovery <- function(x, ...) {
 
 #' @export
 plot.saltus_recovery <- function(x, terms = utils::head(names(x$truth), 30), ...) {
-  terms <- check_choice(terms, names(x$truth), several = TRUE)
-  runs <- x$estimates[x$estimates$term %in% terms, ]
-  runs$error <- runs$estimate - x$truth[runs$term]
-  runs$term <- factor(runs$term, rev(unique(terms)))
-  ggplot2::ggplot(runs, ggplot2::aes(.data$error, .data$term)) +
-    ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
-    ggplot2::geom_boxplot(colour = group_colours[1], outlier.size = 0.5, na.rm = TRUE) +
-    ggplot2::labs(x = "Estimate minus truth, over the replications", y = NULL) +
-    theme_saltus()
+  check_dots_empty(...)
+  plot_replicates(x$estimates, x$truth, terms, "Estimate minus truth")
 }

@@ -1,14 +1,17 @@
 #' @rdname checkFit.saltus_fit
 #' @export
 tidy.saltus_check <- function(x, type = c("items", "scores", "pairs"), ...) {
-  x[[check_choice(type, c("items", "scores", "pairs"))]]
+  type <- check_choice(type, c("items", "scores", "pairs"))
+  x$pairs$residual <- x$pairs$observed - x$pairs$expected
+  x[[type]]
 }
 
 #' @export
 glance.saltus_check <- function(x, ...) {
   data.frame(
     statistic = x$statistic, p.value = x$p.value, flaggedPairs = sum(x$pairs$flagged),
-    scores.p.value = min(x$scoreTests$p.value), reps = x$reps
+    scores.p.value = min(x$scoreTests$p.value), reps = x$reps, failed = x$failed,
+    nobs = sum(x$scores$observed) / nrow(x$scoreTests)
   )
 }
 
@@ -17,7 +20,8 @@ print.saltus_check <- function(x, ...) {
   flagged <- x$pairs[x$pairs$flagged, 1:5]
   odd <- x$items$item[abs(x$items$p.value - 0.5) > 0.475]
   named <- if (nrow(x$scoreTests) > 1) paste0(" (", x$scoreTests$dimension, ")")
-  print_title("Predictive checks of a Saltus model", c(
+  print_title("Fit check: Saltus model", c(
+    Persons = format_count(glance(x)$nobs),
     Replications = format_replications(x$reps, x$failed),
     `Sum scores` = toString(paste0("p = ", format_number(x$scoreTests$p.value), named)),
     Items = paste0(
@@ -30,7 +34,7 @@ print.saltus_check <- function(x, ...) {
   ))
   if (nrow(flagged) > 0) {
     worst <- utils::head(flagged[order(-abs(flagged$z)), ], 8)
-    print_table(worst, "Correlations that the model misses most", digits = 2)
+    print_table(worst, "Pairs whose correlation the model misses most", digits = 2)
   }
   faults <- c(
     if (x$p.value <= 0.05) "the associations between items",

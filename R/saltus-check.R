@@ -23,12 +23,13 @@
 #' @param ... Not used.
 #' @return A list of class `saltus_check` with the data frames `scores`, `items` and `pairs`, which
 #'   `tidy()` returns by `type`. `glance()` gives the pairwise test's `statistic` and `p.value`, the
-#'   number of `flaggedPairs`, and the smallest sum-score p-value.
+#'   number of `flaggedPairs`, the smallest sum-score p-value, `reps`, `failed` and `nobs`.
 #' @examples
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' check <- checkFit(fit, reps = 50, seed = 1)
 #' check
 #' plot(check)
+#' @order 1
 #' @export
 checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
                                 threads = getOption("saltus.threads", 2)) {

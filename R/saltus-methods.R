@@ -53,7 +53,7 @@ tidy.saltus_fit <- function(x, conf.level = 0.95, ...) {
 #' @export
 glance.saltus_fit <- function(x, ...) {
   estimation <- if (x$method == "ml") {
-    likelihood_glance(x)
+    data.frame(likelihood_glance(x), starts = x$control$starts, startsAtBest = x$startsAtBest)
   } else {
     data.frame(
       nobs = x$nobs, converged = x$converged, draws = x$control$chains * x$control$draws,

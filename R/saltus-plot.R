@@ -6,12 +6,13 @@
 #'   * `"difficulty"`: the difficulty of each type of item for each class, in each dimension: the
 #'     effect of one design factor against its reference level, less `tau`. Without such a factor,
 #'     each item's difficulty less `tau`.
-#'   * `"tau"`: the `tau` terms with their 95% intervals.
-#'   * `"trace"`: the draws of each chain.
+#'   * `"tau"`: the `tau` terms with their intervals.
+#'   * `"trace"`: the draws of each chain, and their running mean.
 #' @param dimensions For `"scores"`, the names or numbers of one or two dimensions.
 #' @param by For `"difficulty"`, the design factor. By default, the first that determines the item
 #'   groups.
 #' @param terms For `"trace"`, the terms. By default the first twelve.
+#' @param conf.level For `"tau"`, the coverage of the intervals.
 #' @param ... Not used.
 #' @return A ggplot.
 #' @examples
@@ -20,23 +21,23 @@
 #' plot(fit, type = "difficulty")
 #' @export
 plot.saltus_fit <- function(x, type = c("scores", "difficulty", "tau", "trace"), dimensions = NULL,
-                            by = NULL, terms = NULL, ...) {
+                            by = NULL, terms = NULL, conf.level = 0.95, ...) {
   check_dots_empty(...)
   switch(check_choice(type, c("scores", "difficulty", "tau", "trace")),
     scores = plot_saltus_scores(x, dimensions),
     difficulty = plot_saltus_difficulty(x, by),
-    tau = plot_saltus_tau(x),
+    tau = plot_saltus_tau(x, conf.level),
     trace = plot_saltus_trace(x, terms)
-  ) + theme_saltus()
+  )
 }
 
 class_factor <- function(classes, model) {
   all <- seq_len(model$classes)
-  factor(classes, all, sprintf("Class %d (%s)", all, stage_names(model)))
+  factor(classes, all, sprintf("%d (%s)", all, stage_names(model)))
 }
 
 dimension_facets <- function(dimension, ...) {
-  if (length(unique(dimension)) > 1) ggplot2::facet_wrap("dimension", ...)
+  if (length(unique(dimension)) > 1) name_panels("dimension", unique(dimension), ...)
 }
 
 plot_saltus_scores <- function(fit, dimensions) {
@@ -54,7 +55,8 @@ plot_saltus_scores <- function(fit, dimensions) {
   )
   axes <- if (length(names) > 1) paste("Trait score,", dimensions) else "Trait score"
   plot <- ggplot2::ggplot(mapping = ggplot2::aes(.data$x, .data$y, colour = .data$class)) +
-    group_scales(NULL)
+    group_scales("Class") +
+    theme_saltus()
   outline <- function(curves) {
     ggplot2::geom_polygon(
       ggplot2::aes(fill = .data$class, linetype = .data$class), curves, alpha = 0.25
@@ -119,20 +121,22 @@ plot_saltus_difficulty <- function(fit, by) {
   ggplot2::ggplot(table, ggplot2::aes(.data$difficulty, .data$type, colour = .data$class)) +
     ggplot2::geom_line(ggplot2::aes(group = .data$type), colour = "grey65") +
     ggplot2::geom_point(ggplot2::aes(shape = .data$class, size = .data$class)) +
-    ggplot2::scale_size_manual(NULL, values = seq(4, 2.2, length.out = model$classes)) +
+    ggplot2::scale_size_manual("Class", values = seq(4, 2.2, length.out = model$classes)) +
     ggplot2::scale_y_discrete(limits = rev) +
     dimension_facets(table$dimension, scales = if (is.null(by)) "free_y" else "fixed") +
-    group_scales(NULL) +
+    group_scales("Class") +
     ggplot2::labs(
       x = if (is.null(by)) "Difficulty (beta - tau), logits" else "Difficulty (b - tau), logits",
       y = by
-    )
+    ) +
+    theme_saltus() +
+    name_axis("y", max(rowSums(table(table$dimension, table$type) > 0)))
 }
 
-plot_saltus_tau <- function(fit) {
+plot_saltus_tau <- function(fit, level) {
   terms <- saltus_layout(fit$model)$tau$term
   if (length(terms) == 0) abort_saltus("A model with one class has no {.field tau} to plot.")
-  table <- tidy(fit)[seq_along(terms), ]
+  table <- tidy(fit, level)[seq_along(terms), ]
   table$term <- factor(terms, rev(terms))
   ggplot2::ggplot(table, ggplot2::aes(.data$estimate, .data$term)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
@@ -141,8 +145,13 @@ plot_saltus_tau <- function(fit) {
     ) +
     ggplot2::geom_point(colour = group_colours[1], size = 2.5) +
     ggplot2::labs(
-      x = "Logits easier than for class 1, with 95% interval", y = "class, item group, dimension"
-    )
+      x = paste0("Logits easier than for class 1 (", format_percent(level), " interval)"), y = NULL,
+      caption = paste0(
+        "tau[class,item group", if (nlevels(fit$model$items$dimension) > 1) ",dimension", "]"
+      )
+    ) +
+    theme_saltus() +
+    name_axis("y", length(terms))
 }
 
 plot_saltus_trace <- function(fit, terms) {
@@ -154,10 +163,13 @@ plot_saltus_trace <- function(fit, terms) {
     iteration = seq_len(nrow(fit$draws)), chain = factor(seq_len(ncol(fit$draws))), term = terms
   )
   table$value <- as.vector(fit$draws[, , terms])
+  table$mean <- stats::ave(table$value, table$chain, table$term, FUN = cumsum) / table$iteration
   ggplot2::ggplot(table, ggplot2::aes(.data$iteration, .data$value, colour = .data$chain)) +
-    ggplot2::geom_line(linewidth = 0.2, alpha = 0.7) +
-    ggplot2::facet_wrap("term", scales = "free_y") +
+    ggplot2::geom_line(linewidth = 0.15, alpha = 0.25, show.legend = FALSE) +
+    ggplot2::geom_line(ggplot2::aes(y = .data$mean, linetype = .data$chain)) +
+    name_panels("term", terms, scales = "free_y") +
+    ggplot2::scale_x_continuous(n.breaks = 3) +
     group_scales("Chain") +
-    ggplot2::guides(colour = ggplot2::guide_legend(override.aes = list(linewidth = 1.5))) +
-    ggplot2::labs(x = "Iteration", y = NULL)
+    ggplot2::labs(x = "Iteration", y = "Draws and their running mean") +
+    theme_saltus()
 }

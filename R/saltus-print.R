@@ -28,17 +28,15 @@ saltus_facts <- function(fit) {
     `Trait covariates` = list_terms(model$covariates$trait),
     Method = paste0(
       if (fit$method == "ml") {
-        sprintf("maximum likelihood; %d of %d starts reached the best", fit$startsAtBest,
-                fit$control$starts)
+        "maximum likelihood"
       } else {
         cli::pluralize("Bayesian, {model$prior$type} prior, {fit$control$chains} chain{?s} of ",
                        "{format_count(fit$control$draws)} draws")
       },
       if (model$integration == "ep") "; traits integrated by expectation propagation"
     ),
-    Fit = if (fit$method == "ml") {
-      sprintf("log-likelihood %.2f, %d parameters, AIC %.1f, BIC %.1f", fit$logLik, fit$npar,
-              stats::AIC(fit), stats::BIC(fit))
+    if (fit$method == "ml") {
+      c(likelihood_facts(fit), Starts = format_starts(fit$startsAtBest, fit$control$starts))
     }
   )
 }

@@ -72,11 +72,12 @@ print.saltus_sensitivity <- function(x, ...) {
 
 #' @export
 plot.saltus_sensitivity <- function(x, ...) {
+  check_dots_empty(...)
   table <- utils::tail(x$table[order(abs(x$table$shift)), ], 25)
   table$term <- factor(table$term, table$term)
   ggplot2::ggplot(table, ggplot2::aes(.data$shift, .data$term)) +
     ggplot2::geom_vline(xintercept = c(-1, 1) * x$threshold, linetype = "dashed") +
     ggplot2::geom_col(fill = group_colours[1], width = 0.6) +
-    ggplot2::labs(x = "Shift under the other prior, in posterior SDs", y = NULL) +
+    ggplot2::labs(x = "Shift, in posterior SDs", y = NULL) +
     theme_saltus()
 }

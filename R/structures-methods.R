@@ -1,3 +1,16 @@
+#' Show a comparison of structures
+#'
+#' `print()` and `plot()` show the contenders: the three models of each kind with the lowest BIC,
+#' the one of each kind that predicts best, and any other that the verdict names. `summary()` prints
+#' every candidate. [compareStructures()] describes `tidy()` and `glance()`.
+#'
+#' @param x,object The result of [compareStructures()].
+#' @param type `"evidence"` draws the contenders, and `"all"` every candidate.
+#' @param ... Not used.
+#' @return `summary()` gives the result, which then prints in full, and `plot()` a ggplot.
+#' @name structures-methods
+NULL
+
 #' @export
 tidy.saltus_structures <- function(x, ...) x$table
 
@@ -12,11 +25,28 @@ glance.saltus_structures <- function(x, ...) {
   )
 }
 
+#' @rdname structures-methods
 #' @export
-summary.saltus_structures <- function(object, ...) object
+summary.saltus_structures <- function(object, ...) {
+  structure(object, class = union("summary.saltus_structures", class(object)))
+}
+
+#' @rdname structures-methods
+#' @export
+print.saltus_structures <- function(x, ...) print_structures(x, contenders(x))
 
 #' @export
-print.saltus_structures <- function(x, ...) {
+print.summary.saltus_structures <- function(x, ...) print_structures(x, x$table)
+
+# The rows of the table on which the verdict rests, and their nearest rivals.
+contenders <- function(x) {
+  table <- x$table
+  place <- function(by) stats::ave(by, table$kind, FUN = function(v) rank(v, ties.method = "first"))
+  named <- table$model %in% c(x$overrules, utils::head(x$stopped, 1))
+  table[place(table$BIC) <= 3 | place(-table$logScore) == 1 | named, ]
+}
+
+print_structures <- function(x, table) {
   types <- ifelse(category_counts(x$responses$coding) == 2, "binary", "ordered")
   print_title("Kinds or continua?", c(
     Persons = format_persons(x$responses),
@@ -24,12 +54,15 @@ print.saltus_structures <- function(x, ...) {
     Verdict = x$verdict
   ))
   print_note(explain_verdict(x))
-  table <- x$table[order(x$table$BIC), ]
   table[c("BIC", "logScore")] <- table[c("deltaBIC", "deltaLogScore")]
-  print_table(table[c("model", "kind", "npar", "BIC", "logScore", "std.error")],
+  columns <- c("model", "kind", "npar", "BIC", "logScore", "std.error")
+  print_table(table[order(table$BIC), columns],
     sprintf("Differences from the first model, in BIC and in the %d-fold log score", x$folds),
     digits = 1
   )
+  if (nrow(table) < nrow(x$table)) {
+    print_note(sprintf("These are the best of each kind; summary() lists all %d.", nrow(x$table)))
+  }
   print_note(c(explain_convergence(x), explain_taxometrics(x$taxometrics)))
   if (!is.null(x$calibration)) {
     print_table(

@@ -1,9 +1,9 @@
+#' @rdname structures-methods
 #' @export
-plot.saltus_structures <- function(x, type = "evidence", ...) {
+plot.saltus_structures <- function(x, type = c("evidence", "all"), ...) {
   check_dots_empty(...)
-  check_choice(type, "evidence")
-  table <- x$table
-  panels <- c("BIC (lower is better)", "Log score \u00b1 2 SE (higher is better)")
+  table <- if (check_choice(type, c("evidence", "all")) == "all") x$table else contenders(x)
+  panels <- c("BIC\n(lower is better)", "Log score \u00b1 2 SE\n(higher is better)")
   long <- data.frame(
     model = factor(table$model, table$model[order(-table$BIC)]), kind = table$kind,
     panel = factor(rep(panels, each = nrow(table)), panels),
@@ -19,16 +19,20 @@ plot.saltus_structures <- function(x, type = "evidence", ...) {
       xmin = squeeze(.data$value - .data$margin), xmax = squeeze(.data$value + .data$margin)
     )) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$kind), size = 2.5) +
-    ggplot2::scale_x_continuous(breaks = squeeze(breaks), labels = format_count(breaks)) +
+    ggplot2::scale_x_continuous(
+      breaks = squeeze(breaks), labels = format_count(breaks),
+      guide = ggplot2::guide_axis(check.overlap = TRUE)
+    ) +
     ggplot2::facet_wrap("panel", scales = "free_x") +
     group_scales(NULL) +
     ggplot2::labs(
-      title = paste0(
+      subtitle = paste0(
         "Verdict: ", x$verdict,
         if (!is.na(x$taxometrics$ccfi)) sprintf(" (CCFI %.2f)", x$taxometrics$ccfi)
       ),
-      x = "Difference from the model with the lowest BIC", y = NULL
+      x = "Difference from the first model, on a compressed scale", y = NULL
     ) +
     theme_saltus() +
+    name_axis("y", nrow(table)) +
     ggplot2::theme(panel.spacing = ggplot2::unit(1.5, "lines"))
 }

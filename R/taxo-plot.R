@@ -53,6 +53,7 @@ taxo_plot_comparison <- function(fit) {
     ggplot2::geom_path(colour = group_colours[1], linewidth = 0.3) +
     ggplot2::geom_path(ggplot2::aes(colour = "Data"), own, linewidth = 0.8) +
     ggplot2::facet_wrap("panel", ncol = 2, scales = "free") +
+    ggplot2::scale_y_continuous(n.breaks = if (length(procedures) > 3) 3 else 4) +
     ggplot2::scale_colour_manual(NULL, values = "black") +
     ggplot2::scale_fill_manual(NULL, values = group_colours[4]) +
     ggplot2::labs(subtitle = taxo_headline(fit), x = NULL, y = NULL) +
@@ -67,10 +68,7 @@ taxo_panel <- function(procedure, structure) {
   )
 }
 
-taxo_headline <- function(fit) {
-  kind <- if (is.null(fit$profile)) "Mean" else "Aggregate"
-  sprintf("%s CCFI %s: %s", kind, format_number(fit$ccfi, 2), fit$verdict)
-}
+taxo_headline <- function(fit) paste("Verdict:", taxo_describe_verdict(fit))
 
 taxo_plot_profile <- function(fit) {
   labels <- c(mean = "Mean", taxo_procedures[fit$estimates$procedure])
@@ -101,14 +99,16 @@ taxo_plot_profile <- function(fit) {
 plot.taxo_curves <- function(x, type = NULL, ...) {
   check_dots_empty(...)
   types <- c("single", "overlay")
-  type <- check_choice(type %||% types[1 + (length(unique(x$curve)) > 12)], types)
   procedure <- x$procedure[1]
   labels <- ifelse(x$input == "all", "All indicators", paste(x$output, "along", x$input))
   x$panel <- factor(labels, unique(labels))
+  crowded <- length(unique(x$curve)) > if (has_long_names(labels, 60)) 2 else 12
+  type <- check_choice(type %||% types[1 + crowded], types)
   layers <- if (type == "single") {
     list(
       ggplot2::geom_path(colour = group_colours[1]),
-      ggplot2::facet_wrap("panel", labeller = ggplot2::label_wrap_gen(28))
+      name_panels("panel", levels(x$panel)), ggplot2::scale_x_continuous(n.breaks = 4),
+      ggplot2::theme(panel.spacing.x = ggplot2::unit(1, "lines"))
     )
   } else {
     mean <- stats::aggregate(x[c("x", "y")], x["point"], mean)
@@ -118,10 +118,10 @@ plot.taxo_curves <- function(x, type = NULL, ...) {
     )
   }
   ggplot2::ggplot(x, ggplot2::aes(.data$x, .data$y)) +
+    theme_saltus() +
     layers +
     ggplot2::labs(
       subtitle = taxo_procedures[[procedure]], x = taxo_axes[procedure, "x"],
       y = taxo_axes[procedure, "y"]
-    ) +
-    theme_saltus()
+    )
 }

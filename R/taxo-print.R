@@ -26,7 +26,7 @@ taxo_print_result <- function(fit) {
     attr(fit$suitability, "facts"),
     Taxon = taxo_describe_grouping(fit),
     Comparison = paste(format_count(fit$job$samples), "samples of each structure"),
-    Verdict = sprintf("%s (mean CCFI %s)", fit$verdict, format_number(fit$ccfi, 3))
+    Verdict = taxo_describe_verdict(fit)
   ))
   table <- rbind(fit$estimates, c(list(procedure = NA), fit[c("ccfi", "std.error", "baseRate")]))
   table$procedure <- c(taxo_procedures[fit$estimates$procedure], "Overall")
@@ -40,6 +40,11 @@ taxo_print_result <- function(fit) {
     "Standard errors show simulation noise only.",
     if (fit$verdict != "categorical") " Base rates mean nothing unless there is a taxon."
   ))
+}
+
+taxo_describe_verdict <- function(fit) {
+  kind <- if (is.null(fit$profile)) "mean" else "aggregate"
+  sprintf("%s (%s CCFI %s)", fit$verdict, kind, format_number(fit$ccfi, 3))
 }
 
 taxo_describe_grouping <- function(fit) {

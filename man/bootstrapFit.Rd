@@ -3,6 +3,7 @@
 \name{bootstrapFit}
 \alias{bootstrapFit}
 \alias{tidy.saltus_bootstrap}
+\alias{plot.saltus_bootstrap}
 \title{Bootstrap the estimates of a fit}
 \usage{
 bootstrapFit(
@@ -14,6 +15,8 @@ bootstrapFit(
 )
 
 \method{tidy}{saltus_bootstrap}(x, conf.level = 0.95, ...)
+
+\method{plot}{saltus_bootstrap}(x, terms = utils::head(names(x$estimate), 30), ...)
 }
 \arguments{
 \item{fit}{A likelihood fit.}
@@ -30,13 +33,21 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 \item{x}{The result of \code{bootstrapFit()}.}
 
 \item{conf.level}{The coverage of the percentile intervals.}
+
+\item{terms}{The names of the terms to draw.}
 }
 \value{
 A list of class \code{saltus_bootstrap} with \code{estimate} (the fit's own), \code{replicates}
 (replications by terms) and the count \code{failed}. \code{tidy()} gives each term's \code{estimate}, and the
-\code{mean}, SD (\code{std.error}) and percentile interval of its replicates.
+\code{mean}, SD (\code{std.error}) and percentile interval of its replicates. \code{plot()} draws their spread.
 }
 \description{
 Resamples persons, refits the model from the estimate, and aligns each replicate's class labels,
 signs or rotation with the original fit before summarising.
+}
+\examples{
+fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
+resampled <- bootstrapFit(fit, reps = 50, seed = 1)
+head(tidy(resampled))
+plot(resampled, terms = c("pi[1]", "pi[2]", "pi[3]"))
 }

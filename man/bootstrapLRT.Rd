@@ -36,3 +36,7 @@ Simulates data from the smaller model, fits both models to each data set, and co
 observed likelihood ratio with the simulated ones. Use it where the chi-square reference fails:
 when the larger model adds a class or a trait.
 }
+\examples{
+fits <- fitLCA(earthSim, classes = 2:3, items = 1:9, starts = 5, seed = 1)
+bootstrapLRT(fits[["2"]], fits[["3"]], reps = 19, starts = 5, seed = 1)
+}

@@ -12,9 +12,17 @@ checkFit(fit, ...)
 \item{...}{Passed to the family's method.}
 }
 \value{
-An object with \code{print()}, \code{plot()}, \code{tidy()} and \code{glance()} methods.
+An object with \code{print()}, \code{plot()}, \code{tidy()} and \code{glance()} methods. In every family
+\code{glance()} has the overall test's \code{statistic} and \code{p.value}, and \code{nobs}; with \code{type = "pairs"},
+\code{tidy()} has \code{item1}, \code{item2} and their \code{residual}, and \code{plot()} shades each pair's misfit.
 }
 \description{
 Compares the data with what the fitted model expects. Each family has its own checks, described
 on the help page of its method.
+}
+\examples{
+checkFit(fitMIRT(fciSim[1:500, 1:8], seed = 1))
+}
+\seealso{
+\code{\link[=checkFit.saltus_fit]{checkFit.saltus_fit()}}, \code{\link[=checkFit.lca_fit]{checkFit.lca_fit()}}, \code{\link[=checkFit.mirt_fit]{checkFit.mirt_fit()}}
 }

@@ -6,7 +6,7 @@
 \alias{plot.lca_fit_set}
 \title{Plot latent classes}
 \usage{
-\method{plot}{lca_fit}(x, type = NULL, covariate = NULL, conf.level = 0.95, ...)
+\method{plot}{lca_fit}(x, type = NULL, covariate = NULL, conf.level = 0.95, items = NULL, ...)
 
 \method{plot}{lca_three_step}(x, type = "covariate", covariate = NULL, conf.level = 0.95, ...)
 
@@ -21,6 +21,9 @@
 
 \item{conf.level}{The coverage of the bands.}
 
+\item{items}{The names or positions of the items to draw; all by default, or the first 25 for
+\code{"probabilities"}.}
+
 \item{...}{Must be empty.}
 
 \item{criteria}{For a set of fits, the columns of \code{glance(x)} to draw.}
@@ -31,7 +34,8 @@ A ggplot.
 \description{
 \itemize{
 \item \code{"profile"} draws a line for each class across the items: the probability of the second of two
-answers, or the mean of an ordinal answer on a scale from 0 (lowest) to 1 (highest).
+answers, or the mean of an ordinal answer on a scale from 0 (lowest) to 1 (highest). More than
+five classes get a panel each.
 \item \code{"probabilities"} draws the probability of every answer in each class. It is the default when
 an item has more than two unordered categories.
 \item \code{"covariate"} draws each class's probability against one covariate, with a confidence band.

@@ -18,7 +18,8 @@ that the item measures. The default for one trait.
 \item \code{"network"}: the correlations of the trait scores; see \code{\link[=scoreCorrelations]{scoreCorrelations()}}.
 }}
 
-\item{items}{The names of the items to draw; all by default, or the first 36 for \code{"curves"}.}
+\item{items}{The names or positions of the items to draw; all by default, or the first 36 for
+\code{"curves"}.}
 
 \item{...}{For \code{"network"}, passed to \code{\link[=plot.mirt_correlations]{plot.mirt_correlations()}}.}
 }

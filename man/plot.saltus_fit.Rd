@@ -10,6 +10,7 @@
   dimensions = NULL,
   by = NULL,
   terms = NULL,
+  conf.level = 0.95,
   ...
 )
 }
@@ -22,8 +23,8 @@
 \item \code{"difficulty"}: the difficulty of each type of item for each class, in each dimension: the
 effect of one design factor against its reference level, less \code{tau}. Without such a factor,
 each item's difficulty less \code{tau}.
-\item \code{"tau"}: the \code{tau} terms with their 95\% intervals.
-\item \code{"trace"}: the draws of each chain.
+\item \code{"tau"}: the \code{tau} terms with their intervals.
+\item \code{"trace"}: the draws of each chain, and their running mean.
 }
 }}
 
@@ -33,6 +34,8 @@ each item's difficulty less \code{tau}.
 groups.}
 
 \item{terms}{For \code{"trace"}, the terms. By default the first twelve.}
+
+\item{conf.level}{For \code{"tau"}, the coverage of the intervals.}
 
 \item{...}{Not used.}
 }

@@ -40,3 +40,9 @@ of the bias), \code{rmse} and the \code{coverage} of its interval. \code{glance(
 Treats a fit's estimates as the truth, simulates data from them, refits the model with the same
 settings, and reports how well the truth comes back.
 }
+\examples{
+fit <- fitMIRT(fciSim[1:500, 1:8], seed = 1)
+study <- recoverParameters(fit, reps = 10, seed = 1)
+glance(study)
+plot(study)
+}

@@ -22,7 +22,8 @@
 }
 \value{
 \code{glance()} gives a data frame with a row for each fit, \code{tidy()} their stacked estimates,
-and \code{plot()} a ggplot of the criteria against the size, with each minimum ringed.
+and \code{plot()} a ggplot of the criteria against the size, with the minimum of each information
+criterion ringed.
 }
 \description{
 A vector for \code{classes} or \code{factors} gives a list of fits named by size: \code{fits[["3"]]} is the one

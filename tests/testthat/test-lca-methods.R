@@ -25,7 +25,7 @@ test_that("a set of fits finds the three simulated classes", {
   expect_equal(which.min(glance(fits)$BIC), 3)
   expect_identical(coef(update(fits[["3"]])), coef(fits[["3"]]))
   expect_equal(nrow(tidy(fits)), 46 * 10)
-  expect_output(print(fits), "BIC 3")
+  expect_output(print(fits), " BIC at 3")
   expect_plot(plot(fits))
 })
 

@@ -94,7 +94,13 @@ test_that("the result has a row per model, a calibration, a printout and a plot"
   expect_equal(unname(rowSums(result$calibration)), rep(3, 3))
   expect_equal(result$calibration["mixed", "mixed"], 3)
   expect_output(print(result), "both in kind and in degree.*Calibration")
+  listed <- function(x) sum(grepl("  (categorical|dimensional|mixed) +[0-9]", capture.output(x)))
+  expect_equal(listed(summary(result)), nrow(table))
+  expect_lte(listed(result), 12)
+  expect_output(print(result), paste("lists all", nrow(table)))
+  expect_true(all(table$model[best_of_each_kind(table)] %in% plot(result)$data$model))
   expect_plot(plot(result))
+  expect_setequal(as.character(plot(result, type = "all")$data$model), table$model)
   expect_equal(tidy(compare(data[418:1, 12:1], reps = 0, threads = 1)), table)
 })
 
