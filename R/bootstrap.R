@@ -12,7 +12,7 @@
 #' @param ... Passed to the family's method.
 #' @return A list of class `saltus_bootstrap` with `estimate` (the fit's own), `replicates`
 #'   (replications by terms) and the count `failed`. `tidy()` gives each term's `estimate`, and the
-#'   `mean`, SD (`std.error`) and percentile interval of its replicates. `plot()` draws their spread.
+#'   `mean`, SD (`std.error`) and percentile interval of its replicates. `plot()` draws them.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 #' resampled <- bootstrapFit(fit, reps = 50, seed = 1)

@@ -170,6 +170,6 @@ plot_saltus_trace <- function(fit, terms) {
     name_panels("term", terms, scales = "free_y") +
     ggplot2::scale_x_continuous(n.breaks = 3) +
     group_scales("Chain") +
-    ggplot2::labs(x = "Iteration", y = "Draws and their running mean") +
+    ggplot2::labs(x = "Iteration", y = "Draw, running mean") +
     theme_saltus()
 }

@@ -39,7 +39,7 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 \value{
 A list of class \code{saltus_bootstrap} with \code{estimate} (the fit's own), \code{replicates}
 (replications by terms) and the count \code{failed}. \code{tidy()} gives each term's \code{estimate}, and the
-\code{mean}, SD (\code{std.error}) and percentile interval of its replicates. \code{plot()} draws their spread.
+\code{mean}, SD (\code{std.error}) and percentile interval of its replicates. \code{plot()} draws them.
 }
 \description{
 Resamples persons, refits the model from the estimate, and aligns each replicate's class labels,
