@@ -12,6 +12,9 @@
 #'   (the number of added parameters), the simulated statistics in `replicates`, the count `failed`,
 #'   and `p.value`, which is (1 + the replicates at least as large) / (1 + all replicates).
 #'   It has `print()`, `plot()`, `tidy()` and `glance()` methods.
+#' @examples
+#' fits <- fitLCA(earthSim, classes = 2:3, items = 1:9, starts = 5, seed = 1)
+#' bootstrapLRT(fits[["2"]], fits[["3"]], reps = 19, starts = 5, seed = 1)
 #' @export
 bootstrapLRT <- function(smaller, larger, reps = 99, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
@@ -43,71 +46,6 @@ lrt_simulator <- function(smaller, larger, ...) UseMethod("lrt_simulator")
 #' @export
 lrt_simulator.default <- function(smaller, larger, ...) abort_no_method("smaller", smaller)
 
-# Likelihoods compare only within a family, and on the same answers.
-check_comparable <- function(fits) {
-  fingerprint <- function(fit) {
-    responses <- fit$responses
-    totals <- colSums((responses$codes + 1) * responses$weights, na.rm = TRUE)
-    c(fit$nobs, totals[order(names(totals))])
-  }
-  for (fit in fits) {
-    if (!inherits(fit, "saltus_model") || is.null(fit[["logLik"]]) || is.null(fit$responses)) {
-      abort_saltus(c(
-        "Only maximum-likelihood fits can be compared this way, not {describe_value(fit)}.",
-        i = "For a Saltus model use {.code method = \"ml\"}, or compare with {.fn loo::loo}."
-      ))
-    }
-    if (class(fit)[1] != class(fits[[1]])[1]) {
-      abort_saltus("The fits must be of one family, not {class(fits[[1]])[1]} and {class(fit)[1]}.")
-    }
-    if (!isTRUE(all.equal(fingerprint(fit), fingerprint(fits[[1]])))) {
-      abort_saltus(c(
-        "The fits use different persons or items, so their likelihoods do not compare.",
-        i = "Fit every model to the same rows and columns."
-      ))
-    }
-  }
-}
-
-# The fits given to an anova() method, named as they were typed and ordered by size.
-# `call` is the method's sys.call() or match.call().
-anova_fits <- function(fits, call) {
-  if (length(fits) < 2) abort_saltus("{.fn anova} needs two or more fits to compare.")
-  check_comparable(fits)
-  typed <- as.list(call)[seq_along(fits) + 1]
-  names(fits) <- vapply(seq_along(fits), function(i) {
-    if (is.language(typed[[i]])) rlang::as_label(typed[[i]]) else paste("model", i)
-  }, "")
-  fits[order(vapply(fits, function(fit) as.numeric(fit$npar), 0))]
-}
-
-# Compares each fit with the one before it. obstacle(smaller, larger) returns NULL where the
-# chi-square reference holds, and otherwise a sentence that says why it does not.
-anova_table <- function(fits, obstacle) {
-  table <- do.call(rbind, lapply(unname(fits), likelihood_glance))
-  table <- table[c("npar", "logLik", "AIC", "BIC")]
-  reasons <- Map(obstacle, fits[-length(fits)], fits[-1])
-  table$statistic <- c(NA, 2 * diff(table$logLik))
-  table$df <- c(NA, diff(table$npar))
-  tested <- c(FALSE, vapply(reasons, is.null, TRUE)) & table$df > 0
-  table$p.value <- NA_real_
-  table$p.value[tested] <- stats::pchisq(
-    table$statistic[tested], table$df[tested],
-    lower.tail = FALSE
-  )
-  structure(cbind(model = names(fits), table),
-    notes = unique(unlist(reasons)), class = c("saltus_anova", "data.frame")
-  )
-}
-
-#' @export
-print.saltus_anova <- function(x, ...) {
-  print_title("Model comparison: each row against the row above")
-  print_table(x, digits = 2)
-  print_note(attr(x, "notes"))
-  invisible(x)
-}
-
 #' @export
 glance.saltus_lrt <- function(x, ...) {
   data.frame(x[c("statistic", "df", "p.value")], reps = length(x$replicates), failed = x$failed)
@@ -135,12 +73,14 @@ print.saltus_lrt <- function(x, ...) {
 
 #' @export
 plot.saltus_lrt <- function(x, ...) {
+  check_dots_empty(...)
   ggplot2::ggplot(data.frame(statistic = x$replicates), ggplot2::aes(.data$statistic)) +
     ggplot2::geom_histogram(bins = 40, fill = "grey70") +
     ggplot2::geom_vline(xintercept = x$statistic, colour = group_colours[1], linewidth = 1) +
+    ggplot2::scale_y_continuous(breaks = whole_breaks) +
     ggplot2::labs(
       x = "Likelihood-ratio statistic (the line is the observed one)",
-      y = "Data sets simulated from the smaller model"
+      y = "Data sets from the smaller model"
     ) +
     theme_saltus()
 }

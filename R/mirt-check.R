@@ -18,15 +18,18 @@
 #' @param fit A fit from [fitMIRT()].
 #' @inheritParams saltus-arguments
 #' @param seed Fixes the integration points; by default the fit's own seed.
+#' @param x The result of `checkFit()`.
+#' @param type The check to return or draw. There is one, of the pairs of items.
 #' @param ... Not used.
 #' @return A list of class `mirt_check`. `glance()` gives `M2`, `df`, `p.value`, `RMSEA` with its
-#'   90% limits `RMSEA.low` and `RMSEA.high`, `CFI`, `TLI`, `SRMSR` and `nobs`. `tidy()` gives a row
-#'   for each pair of items: `item1`, `item2`, their number of persons `n`, their `observed` and
-#'   `expected` correlation, and the `residual`. `plot()` draws the residuals.
+#'   90% limits `RMSEA.low` and `RMSEA.high`, `CFI`, `TLI`, `SRMSR` and `nobs`; `statistic` repeats
+#'   `M2`. `tidy()` gives a row for each pair of items: `item1`, `item2`, their number of persons
+#'   `n`, their `observed` and `expected` correlation, and the `residual`, which `plot()` draws.
 #' @examples
 #' check <- checkFit(fitMIRT(fciSim[1:1000, 1:15]))
 #' check
 #' plot(check)
+#' @order 1
 #' @export
 checkFit.mirt_fit <- function(fit, ..., seed = NULL, threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
@@ -118,47 +121,4 @@ mirt_noncentrality <- function(level, statistic, df) {
     return(0)
   }
   stats::uniroot(excess, c(0, statistic + 5 * sqrt(statistic) + 10), tol = 1e-8)$root
-}
-
-#' @export
-glance.mirt_check <- function(x, ...) x$indices
-
-#' @export
-tidy.mirt_check <- function(x, ...) x$pairs
-
-#' @export
-print.mirt_check <- function(x, ...) {
-  fit <- x$indices
-  tested <- !is.na(fit$M2)
-  p <- sub("^<", "< ", sub("^([0-9])", "= \\1", format_p(fit$p.value)))
-  print_title("Fit to the item shares and pairs", c(
-    Persons = format_count(x$persons),
-    if (tested) stats::setNames(sprintf("%.2f on %.0f df, p %s", fit$M2, fit$df, p), x$name),
-    RMSEA = if (tested) {
-      sprintf("%.3f (90%% interval %.3f to %.3f)", fit$RMSEA, fit$RMSEA.low, fit$RMSEA.high)
-    },
-    `CFI, TLI` = if (tested) toString(format_number(c(fit$CFI, fit$TLI), 3)),
-    SRMSR = format_number(fit$SRMSR, 3)
-  ))
-  worst <- utils::head(x$pairs[order(-abs(x$pairs$residual)), names(x$pairs) != "n"], 5)
-  print_table(worst, "Pairs whose correlation the model misses most")
-  print_note(c(x$reason, if (x$missing && nrow(x$pairs) > 0) {
-    sprintf(
-      "Some answers are missing. Each pair uses everyone who answered both items (%s to %s persons),
-       and the indices use their mean, N = %s.",
-      format_count(min(x$pairs$n)), format_count(max(x$pairs$n)), format_count(fit$nobs)
-    )
-  }))
-  invisible(x)
-}
-
-#' @export
-plot.mirt_check <- function(x, ...) {
-  cells <- data.frame(
-    column = factor(x$pairs$item1, x$items), row = factor(x$pairs$item2, rev(x$items)),
-    value = x$pairs$residual
-  )
-  limit <- max(abs(cells$value), 0.1, na.rm = TRUE)
-  mirt_heatmap(cells, "Observed minus expected correlation", limit) +
-    ggplot2::theme(axis.text.x = ggplot2::element_text(angle = 90, vjust = 0.5, hjust = 1))
 }

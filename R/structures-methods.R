@@ -1,3 +1,16 @@
+#' Show a comparison of structures
+#'
+#' `print()` and `plot()` show the contenders: the three models of each kind with the lowest BIC,
+#' the one of each kind that predicts best, and any other that the verdict names. `summary()` prints
+#' every candidate. [compareStructures()] describes `tidy()` and `glance()`.
+#'
+#' @param x,object The result of [compareStructures()].
+#' @param type `"evidence"` draws the contenders, and `"all"` every candidate.
+#' @param ... Not used.
+#' @return `summary()` gives the result, which then prints in full, and `plot()` a ggplot.
+#' @name structures-methods
+NULL
+
 #' @export
 tidy.saltus_structures <- function(x, ...) x$table
 
@@ -12,11 +25,28 @@ glance.saltus_structures <- function(x, ...) {
   )
 }
 
+#' @rdname structures-methods
 #' @export
-summary.saltus_structures <- function(object, ...) object
+summary.saltus_structures <- function(object, ...) {
+  structure(object, class = union("summary.saltus_structures", class(object)))
+}
+
+#' @rdname structures-methods
+#' @export
+print.saltus_structures <- function(x, ...) print_structures(x, contenders(x))
 
 #' @export
-print.saltus_structures <- function(x, ...) {
+print.summary.saltus_structures <- function(x, ...) print_structures(x, x$table)
+
+# The rows of the table on which the verdict rests, and their nearest rivals.
+contenders <- function(x) {
+  table <- x$table
+  place <- function(by) stats::ave(by, table$kind, FUN = function(v) rank(v, ties.method = "first"))
+  named <- table$model %in% c(x$overrules, utils::head(x$stopped, 1))
+  table[place(table$BIC) <= 3 | place(-table$logScore) == 1 | named, ]
+}
+
+print_structures <- function(x, table) {
   types <- ifelse(category_counts(x$responses$coding) == 2, "binary", "ordered")
   print_title("Kinds or continua?", c(
     Persons = format_persons(x$responses),
@@ -24,12 +54,15 @@ print.saltus_structures <- function(x, ...) {
     Verdict = x$verdict
   ))
   print_note(explain_verdict(x))
-  table <- x$table[order(x$table$BIC), ]
   table[c("BIC", "logScore")] <- table[c("deltaBIC", "deltaLogScore")]
-  print_table(table[c("model", "kind", "npar", "BIC", "logScore", "std.error")],
+  columns <- c("model", "kind", "npar", "BIC", "logScore", "std.error")
+  print_table(table[order(table$BIC), columns],
     sprintf("Differences from the first model, in BIC and in the %d-fold log score", x$folds),
     digits = 1
   )
+  if (nrow(table) < nrow(x$table)) {
+    print_note(sprintf("These are the best of each kind; summary() lists all %d.", nrow(x$table)))
+  }
   print_note(c(explain_convergence(x), explain_taxometrics(x$taxometrics)))
   if (!is.null(x$calibration)) {
     print_table(
@@ -82,39 +115,4 @@ explain_taxometrics <- function(result) {
     "Taxometrics on %d item sums gives a CCFI of %.2f (standard error %.2f), which is %s.",
     result$indicators, result$ccfi, result$std.error, result$verdict
   )
-}
-
-#' @export
-plot.saltus_structures <- function(x, type = "evidence", ...) {
-  check_dots_empty(...)
-  check_choice(type, "evidence")
-  table <- x$table
-  panels <- c("BIC (lower is better)", "Log score \u00b1 2 SE (higher is better)")
-  long <- data.frame(
-    model = factor(table$model, table$model[order(-table$BIC)]), kind = table$kind,
-    panel = factor(rep(panels, each = nrow(table)), panels),
-    value = c(table$deltaBIC, table$deltaLogScore), margin = c(0 * table$BIC, 2 * table$std.error)
-  )
-  # The close contenders matter most, so the axis is compressed away from 0.
-  squeeze <- function(value) asinh(value / 5)
-  breaks <- 10^(1:5)
-  breaks <- c(-breaks, 0, breaks)
-  ggplot2::ggplot(long, ggplot2::aes(squeeze(.data$value), .data$model, colour = .data$kind)) +
-    ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
-    ggplot2::geom_linerange(show.legend = FALSE, ggplot2::aes(
-      xmin = squeeze(.data$value - .data$margin), xmax = squeeze(.data$value + .data$margin)
-    )) +
-    ggplot2::geom_point(ggplot2::aes(shape = .data$kind), size = 2.5) +
-    ggplot2::scale_x_continuous(breaks = squeeze(breaks), labels = format_count(breaks)) +
-    ggplot2::facet_wrap("panel", scales = "free_x") +
-    group_scales(NULL) +
-    ggplot2::labs(
-      title = paste0(
-        "Verdict: ", x$verdict,
-        if (!is.na(x$taxometrics$ccfi)) sprintf(" (CCFI %.2f)", x$taxometrics$ccfi)
-      ),
-      x = "Difference from the model with the lowest BIC", y = NULL
-    ) +
-    theme_saltus() +
-    ggplot2::theme(panel.spacing = ggplot2::unit(1.5, "lines"))
 }

@@ -1,0 +1,44 @@
+#' @export
+glance.mirt_check <- function(x, ...) cbind(x$indices, statistic = x$indices$M2)
+
+#' @rdname checkFit.mirt_fit
+#' @export
+tidy.mirt_check <- function(x, type = "pairs", ...) {
+  check_choice(type, "pairs")
+  x$pairs
+}
+
+#' @export
+print.mirt_check <- function(x, ...) {
+  fit <- x$indices
+  tested <- !is.na(fit$M2)
+  print_title("Fit check: item response model", c(
+    Persons = format_count(x$persons),
+    if (tested) stats::setNames(format_test(fit$M2, fit$df, fit$p.value), x$name),
+    RMSEA = if (tested) {
+      sprintf("%.3f (90%% interval %.3f to %.3f)", fit$RMSEA, fit$RMSEA.low, fit$RMSEA.high)
+    },
+    `CFI, TLI` = if (tested) toString(format_number(c(fit$CFI, fit$TLI), 3)),
+    SRMSR = format_number(fit$SRMSR, 3)
+  ))
+  worst <- utils::head(x$pairs[order(-abs(x$pairs$residual)), names(x$pairs) != "n"], 5)
+  print_table(worst, "Pairs whose correlation the model misses most")
+  print_note(c(x$reason, if (x$missing && nrow(x$pairs) > 0) {
+    sprintf(
+      "Some answers are missing. Each pair uses everyone who answered both items (%s to %s persons),
+       and the indices use their mean, N = %s.",
+      format_count(min(x$pairs$n)), format_count(max(x$pairs$n)), format_count(fit$nobs)
+    )
+  }))
+  invisible(x)
+}
+
+#' @rdname checkFit.mirt_fit
+#' @export
+plot.mirt_check <- function(x, type = "pairs", ...) {
+  check_dots_empty(...)
+  pairs <- tidy(x, type)
+  plot_pairs(pairs, x$items, pairs$residual, "Observed minus expected correlation",
+    least = 0.1, digits = 2
+  )
+}
