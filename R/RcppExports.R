@@ -9,6 +9,14 @@ core_draws_cpp <- function(n, shape, seed, task) {
     .Call(`_saltus_core_draws_cpp`, n, shape, seed, task)
 }
 
+gram_cpp <- function(x, run) {
+    .Call(`_saltus_gram_cpp`, x, run)
+}
+
+whiten_cpp <- function(covariance, x, run) {
+    .Call(`_saltus_whiten_cpp`, covariance, x, run)
+}
+
 lca_fit_cpp <- function(problem, options, run) {
     .Call(`_saltus_lca_fit_cpp`, problem, options, run)
 }
@@ -63,14 +71,6 @@ mirt_curve_cpp <- function(kind, categories, intercepts, u) {
 
 mirt_lattice_cpp <- function(n, dimensions) {
     .Call(`_saltus_mirt_lattice_cpp`, n, dimensions)
-}
-
-mirt_gram_cpp <- function(x, run) {
-    .Call(`_saltus_mirt_gram_cpp`, x, run)
-}
-
-mirt_whiten_cpp <- function(covariance, x, run) {
-    .Call(`_saltus_mirt_whiten_cpp`, covariance, x, run)
 }
 
 saltus_mode_cpp <- function(model, persons, starts, hessian, run) {

@@ -55,7 +55,7 @@ lca_generic_rank <- function(problem, size) {
   )
   rank <- 0
   for (attempt in 1:3) {
-    values <- svd(call_core(lca_scores_cpp(problem, stats::rnorm(size) * spread)), 0, 0)$d
+    values <- long_svd(call_core(lca_scores_cpp(problem, stats::rnorm(size) * spread)))$d
     rank <- max(rank, sum(values > 1e-11 * values[1]))
     if (rank == size) break
   }

@@ -75,11 +75,13 @@ mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
 mirt_m2 <- function(residuals, derivatives, covariance, run) {
   # The ridge is far below sampling error. It lets items that are nearly copies pass.
   diag(covariance) <- diag(covariance) * (1 + 1e-10)
-  white <- call_core(mirt_whiten_cpp(covariance, cbind(residuals, derivatives), run))
+  white <- call_core(whiten_cpp(covariance, cbind(residuals, derivatives), run))
   if (nrow(white) == 0) {
     return(list(reason = "The margins' covariance matrix is singular, so there is no M2."))
   }
-  decomposition <- qr(white[, -1, drop = FALSE], tol = 1e-6)
+  decomposition <- interruptible(prod(length(white), ncol(white)), qr, white[, -1, drop = FALSE],
+    tol = 1e-6
+  )
   df <- length(residuals) - decomposition$rank
   if (df <= 0) {
     return(list(df = 0, reason = "The model leaves no degrees of freedom, so it cannot be tested."))

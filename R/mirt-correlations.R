@@ -60,13 +60,13 @@ mirt_pearson <- function(y, weights) {
     means <- matrix(colSums(weights * y) / n, ncol(y), ncol(y))
     squares <- colSums(weights * y^2) / n
   } else {
-    n <- crossprod(seen * weights, seen)
-    means <- crossprod(y * weights, seen) / n
-    squares <- crossprod(y^2 * weights, seen) / n
+    n <- gram(seen * sqrt(weights))
+    means <- long_product(t(y * weights), seen) / n
+    squares <- long_product(t(y^2 * weights), seen) / n
   }
   variances <- squares - means^2
   variances[!(variances > 1e-12 * squares + 1e-20)] <- NA
-  r <- (crossprod(y * sqrt(weights)) / n - means * t(means)) / sqrt(variances * t(variances))
+  r <- (gram(y * sqrt(weights)) / n - means * t(means)) / sqrt(variances * t(variances))
   diag(r) <- 1
   r
 }

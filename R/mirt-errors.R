@@ -38,11 +38,13 @@ mirt_covariance_root <- function(fit, information, threads) {
   result <- call_core(mirt_information_cpp(
     mirt_fitting_patterns(fit$responses), fit$model, fit$estimate, information == "outer", run
   ))
-  if (fit$model$exploratory) result$information <- mirt_pin_rotation(result$information, fit)
-  parts <- eigen(result$information, symmetric = TRUE)
+  if (fit$model$exploratory && ncol(fit$slopes) > 1) {
+    result$information <- mirt_pin_rotation(result$information, fit)
+  }
+  parts <- long_eigen(result$information)
   # The coordinates are loadings and the like, so a flat direction has an SD of only about 1/2.
   flat <- parts$values < 0.05
-  root <- mirt_term_jacobian(fit, result$jacobian) %*% parts$vectors
+  root <- long_product(mirt_term_jacobian(fit, result$jacobian), parts$vectors)
   root <- root / rep(sqrt(replace(parts$values, flat, 4)), each = nrow(root))
   structure(root, flat = flat)
 }
@@ -57,9 +59,9 @@ mirt_pin_rotation <- function(information, fit) {
     turn[, pair] <- cbind(loadings[, pair[2]], -loadings[, pair[1]])
     c(turn, numeric(nrow(information) - length(turn)))
   })
-  turns <- qr.Q(qr(turns))
-  projected <- information - turns %*% crossprod(turns, information)
-  projected - tcrossprod(projected %*% turns, turns) + fit$nobs * tcrossprod(turns)
+  turns <- long_svd(t(turns), ncol(turns))$v
+  projected <- information - long_product(turns, long_product(t(turns), information))
+  projected + long_product(fit$nobs * turns - long_product(projected, turns), t(turns))
 }
 
 # The derivatives of the terms in the optimiser's coordinates, from those of the engine's slopes
@@ -79,7 +81,7 @@ mirt_term_jacobian <- function(fit, jacobian) {
   rotated <- mirt_differences(fit$estimate$slopes, 1e-2, function(slopes) {
     estimate <- replace(fit$estimate, "slopes", list(slopes))
     mirt_values(mirt_parts(estimate, fit$model, mirt_aligned_basis(estimate, fit)), fit)
-  }) %*% slopes
+  }) |> long_product(slopes)
   rotated[length(cells) + seq_along(fit$intercepts), ] <- others
   rotated
 }
@@ -96,9 +98,9 @@ mirt_covariance <- function(fit, root, form) {
   if (form != "ad") {
     root <- mirt_differences(coef(fit), 1e-6, function(values) {
       mirt_values(mirt_parts_from(values, fit), fit, form)
-    }) %*% root
+    }) |> long_product(root)
   }
-  covariance <- tcrossprod(root)
+  covariance <- gram(t(root))
   pairs <- mirt_free_pairs(ncol(fit$cor), mirt_uncorrelated(fit))
   boundary <- c(
     logical(sum(fit$model$pattern)), mirt_is_guess(fit$model) & fit$intercepts < 1e-3,

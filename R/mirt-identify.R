@@ -92,7 +92,7 @@ mirt_rank <- function(index, independent) {
   loose <- logical(size)
   rank <- size
   if (any(rowSums(free) > 1) || any(colSums(free) < 3)) {
-    parts <- svd(with_seed(1, mirt_random_jacobian(index, pairs, size + 20)), nu = 0)
+    parts <- long_svd(with_seed(1, mirt_random_jacobian(index, pairs, size + 20)), size)
     rank <- sum(parts$d > 1e-9 * max(parts$d[1], 1))
     loose <- rowSums(parts$v[, seq_len(size) > rank, drop = FALSE]^2) > 1e-10
   }

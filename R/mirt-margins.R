@@ -19,7 +19,7 @@ mirt_observed_margins <- function(patterns, layout, run) {
   seen <- !is.na(patterns$codes)
   y <- replace(patterns$codes, !seen, 0L)
   weights <- patterns$weights
-  sums <- call_core(mirt_gram_cpp(cbind(seen, y, y^2) * sqrt(weights), run))
+  sums <- gram(unname(cbind(seen, y, y^2)) * sqrt(weights), run)
   block <- function(a, b) sums[a * ncol(y) + seq_len(ncol(y)), b * ncol(y) + seq_len(ncol(y))]
   n <- block(0, 0)
   means <- block(1, 0) / n
@@ -159,7 +159,6 @@ mirt_margin_covariance <- function(fit, layout, run) {
   })
   e <- vapply(p, function(p) drop(p %*% seq_len(ncol(p))), w)
   v <- pmax(vapply(p, function(p) drop(p %*% seq_len(ncol(p))^2), w) - e^2, 0)
-  gram <- function(x) call_core(mirt_gram_cpp(x, run))
   singles <- do.call(cbind, p)
   covariance <- 0
   for (rows in split(seq_along(w), seq_along(w) %/% 2048)) {
@@ -167,20 +166,21 @@ mirt_margin_covariance <- function(fit, layout, run) {
     covariance <- covariance + gram(cbind(
       singles[rows, , drop = FALSE] * sqrt(w[rows]),
       scaled[, layout$pairs[, 1], drop = FALSE] * scaled[, layout$pairs[, 2], drop = FALSE]
-    ))
+    ), run)
   }
-  covariance <- covariance - tcrossprod(c(colSums(w * singles), gram(e * sqrt(w))[layout$pairs]))
+  means <- c(colSums(w * singles), gram(e * sqrt(w), run)[layout$pairs])
+  covariance <- covariance - tcrossprod(means)
   for (j in seq_along(p)) {
     own <- which(layout$item == j)
     partners <- layout$position[j, -j]
     with_score <- crossprod(w * p[[j]] * outer(-e[, j], seq_along(own), `+`), e)[, -j, drop = FALSE]
     within <- diag(colSums(w * p[[j]]), length(own)) - crossprod(w * p[[j]], p[[j]])
-    among <- gram(e * sqrt(w * v[, j]))[-j, -j, drop = FALSE]
+    among <- gram(e * sqrt(w * v[, j]), run)[-j, -j, drop = FALSE]
     rows <- c(own, partners)
     covariance[rows, rows] <- covariance[rows, rows] +
       rbind(cbind(within, with_score), cbind(t(with_score), among))
   }
-  both_vary <- c(numeric(length(layout$item)), gram(v * sqrt(w))[layout$pairs])
+  both_vary <- c(numeric(length(layout$item)), gram(v * sqrt(w), run)[layout$pairs])
   diag(covariance) <- diag(covariance) + both_vary
   covariance
 }
@@ -192,9 +192,8 @@ mirt_margin_overlap <- function(patterns, layout, run) {
   second <- c(layout$item, layout$pairs[, 2])
   overlap <- 0
   for (rows in split(seq_along(skips$weights), seq_along(skips$weights) %/% 2048)) {
-    seen <- skips$codes[rows, , drop = FALSE] * skips$weights[rows]^0.25
-    overlap <- overlap +
-      call_core(mirt_gram_cpp(seen[, first, drop = FALSE] * seen[, second, drop = FALSE], run))
+    seen <- unname(skips$codes[rows, , drop = FALSE]) * skips$weights[rows]^0.25
+    overlap <- overlap + gram(seen[, first, drop = FALSE] * seen[, second, drop = FALSE], run)
   }
   overlap
 }

@@ -53,7 +53,7 @@ parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ...
           factor = seq_along(observed), observed, mean = rowMeans(shuffled), threshold
         )
       ),
-      mirt_factanal(correlations, factors %||% suggested)
+      interruptible(3 * nrow(correlations)^3, mirt_factanal, correlations, factors %||% suggested)
     ),
     class = "mirt_parallel"
   )

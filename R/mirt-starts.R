@@ -13,7 +13,7 @@ mirt_rough_correlations <- function(patterns, run) {
   high <- codes >= rep(cuts, each = nrow(codes))
   sides <- cbind(high, !high) * sqrt(weights)
   sides[is.na(sides)] <- 0
-  logs <- log(call_core(mirt_gram_cpp(sides, run)) + 0.5)
+  logs <- log(gram(unname(sides), run) + 0.5)
   up <- seq_along(cuts)
   tanh(0.37 * (logs[up, up] + logs[-up, -up] - logs[up, -up] - logs[-up, up]))
 }
@@ -25,7 +25,7 @@ mirt_principal_axes <- function(correlations, factors) {
   diag(correlations) <- 0
   diag(correlations) <- apply(abs(correlations), 1, max)
   for (pass in seq_len(if (nrow(correlations) > 150) 1 else 6)) {
-    parts <- eigen(correlations, symmetric = TRUE)
+    parts <- long_eigen(correlations)
     keep <- seq_len(factors)
     loadings <- parts$vectors[, keep, drop = FALSE] %*%
       diag(sqrt(pmax(parts$values[keep], 0.05)), factors)

@@ -20,8 +20,10 @@ saltus_bayes <- function(model, persons, mode, control, run, retry) {
     iteration = NULL, chain = NULL, variable = colnames(terms)
   ))
   diagnostics <- diagnose_draws(terms, control$chains, run)
+  means <- colMeans(terms)
+  vcov <- gram(terms - rep(means, each = total), run) / (total - 1)
   list(
-    coefficients = colMeans(terms), vcov = stats::cov(terms), draws = draws,
+    coefficients = means, vcov = vcov, draws = draws,
     diagnostics = diagnostics, sampler = sampler,
     converged = length(sampling_faults(diagnostics, sampler)) == 0
   )

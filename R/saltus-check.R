@@ -142,7 +142,11 @@ scores_among_others <- function(x) {
 }
 
 compare_pairs <- function(model, correlations) {
-  z <- scores_among_others(correlations)
+  # Blocks of columns keep each step short enough to interrupt.
+  blocks <- split(seq_len(ncol(correlations)), seq_len(ncol(correlations)) %/% 1e4)
+  z <- do.call(cbind, lapply(blocks, function(j) {
+    scores_among_others(correlations[, j, drop = FALSE])
+  }))
   largest <- apply(abs(z), 1, max)
   expected <- colMeans(correlations[-1, , drop = FALSE], na.rm = TRUE)
   index <- which(upper.tri(diag(nrow(model$items))), arr.ind = TRUE)

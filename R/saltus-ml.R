@@ -13,10 +13,10 @@ saltus_ml <- function(model, persons, mode) {
   step <- diag(1e-5, length(mode$x))
   jacobian <- (terms_at(model, persons, mode$x + step) - terms_at(model, persons, mode$x - step)) /
     2e-5
-  curvature <- eigen(mode$hessian, symmetric = TRUE)
+  curvature <- long_eigen(mode$hessian)
   curved <- curvature$values > 1e-4
-  along <- crossprod(curvature$vectors, jacobian)
-  vcov <- crossprod(along[curved, , drop = FALSE] / sqrt(curvature$values[curved]))
+  along <- long_product(t(curvature$vectors), jacobian)
+  vcov <- gram(along[curved, , drop = FALSE] / sqrt(curvature$values[curved]))
   boundary <- boundary_terms(model, estimate)
   flat <- setdiff(names(estimate)[colSums(along[!curved, , drop = FALSE]^2) > 1e-4], boundary)
   vcov[c(boundary, flat), ] <- NA

@@ -176,7 +176,16 @@ design_coefficients <- function(model, beta, item_sd) {
     evidence <- outer(parts$d^2, item_sd^-2)
     precision <- evidence + 1 / model$prior$bVariance
     pull <- colSums(parts$v) * model$prior$bMean / model$prior$bVariance
-    along <- (evidence * along + pull) / precision + stats::rnorm(length(along)) / sqrt(precision)
+    noise <- overrelaxed_normals(dim(along))
+    along <- (evidence * along + pull) / precision + noise / sqrt(precision)
   }
   t(parts$v %*% along)
+}
+
+# Standard normals that correlate -1/3 with their neighbours in a row (Adler's overrelaxation). As
+# with NUTS, the mean of such draws has half the variance of independent ones.
+overrelaxed_normals <- function(size) {
+  noise <- matrix(stats::rnorm(prod(size)), size[2])
+  noise[-1, ] <- sqrt(8 / 9) * noise[-1, ]
+  t(matrix(stats::filter(noise, -1 / 3, "recursive"), size[2]))
 }

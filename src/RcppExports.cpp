@@ -36,6 +36,29 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// gram_cpp
+Rcpp::NumericMatrix gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_gram_cpp(SEXP xSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(gram_cpp(x, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// whiten_cpp
+Rcpp::NumericMatrix whiten_cpp(const Rcpp::NumericMatrix& covariance, const Rcpp::NumericMatrix& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_whiten_cpp(SEXP covarianceSEXP, SEXP xSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type covariance(covarianceSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(whiten_cpp(covariance, x, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // lca_fit_cpp
 Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options, const Rcpp::List& run);
 RcppExport SEXP _saltus_lca_fit_cpp(SEXP problemSEXP, SEXP optionsSEXP, SEXP runSEXP) {
@@ -217,29 +240,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type n(nSEXP);
     Rcpp::traits::input_parameter< int >::type dimensions(dimensionsSEXP);
     rcpp_result_gen = Rcpp::wrap(mirt_lattice_cpp(n, dimensions));
-    return rcpp_result_gen;
-END_RCPP
-}
-// mirt_gram_cpp
-Rcpp::NumericMatrix mirt_gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List& run);
-RcppExport SEXP _saltus_mirt_gram_cpp(SEXP xSEXP, SEXP runSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_gram_cpp(x, run));
-    return rcpp_result_gen;
-END_RCPP
-}
-// mirt_whiten_cpp
-Rcpp::NumericMatrix mirt_whiten_cpp(const Rcpp::NumericMatrix& covariance, const Rcpp::NumericMatrix& x, const Rcpp::List& run);
-RcppExport SEXP _saltus_mirt_whiten_cpp(SEXP covarianceSEXP, SEXP xSEXP, SEXP runSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type covariance(covarianceSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_whiten_cpp(covariance, x, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -426,6 +426,8 @@ END_RCPP
 static const R_CallMethodDef CallEntries[] = {
     {"_saltus_diagnose_cpp", (DL_FUNC) &_saltus_diagnose_cpp, 3},
     {"_saltus_core_draws_cpp", (DL_FUNC) &_saltus_core_draws_cpp, 4},
+    {"_saltus_gram_cpp", (DL_FUNC) &_saltus_gram_cpp, 2},
+    {"_saltus_whiten_cpp", (DL_FUNC) &_saltus_whiten_cpp, 3},
     {"_saltus_lca_fit_cpp", (DL_FUNC) &_saltus_lca_fit_cpp, 3},
     {"_saltus_lca_point_cpp", (DL_FUNC) &_saltus_lca_point_cpp, 3},
     {"_saltus_lca_scores_cpp", (DL_FUNC) &_saltus_lca_scores_cpp, 2},
@@ -440,8 +442,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_mirt_scores_cpp", (DL_FUNC) &_saltus_mirt_scores_cpp, 6},
     {"_saltus_mirt_curve_cpp", (DL_FUNC) &_saltus_mirt_curve_cpp, 4},
     {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 2},
-    {"_saltus_mirt_gram_cpp", (DL_FUNC) &_saltus_mirt_gram_cpp, 2},
-    {"_saltus_mirt_whiten_cpp", (DL_FUNC) &_saltus_mirt_whiten_cpp, 3},
     {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
     {"_saltus_saltus_sample_cpp", (DL_FUNC) &_saltus_saltus_sample_cpp, 5},
     {"_saltus_saltus_constrain_cpp", (DL_FUNC) &_saltus_saltus_constrain_cpp, 2},

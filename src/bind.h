@@ -13,16 +13,6 @@
 // RcppEigen.h, which doubles the time to compile a file.
 namespace saltus {
 
-// `run` is the list that new_run() makes in R.
-inline Runner make_runner(const Rcpp::List& run) {
-  const Rcpp::Function progress = run["progress"];
-  return {static_cast<std::uint64_t>(Rcpp::as<int>(run["seed"])), Rcpp::as<int>(run["threads"]),
-          Rcpp::as<bool>(run["simd"]), [progress](double fraction) {
-            Rcpp::checkUserInterrupt();
-            progress(fraction);
-          }};
-}
-
 inline Matrix as_matrix(const Rcpp::NumericMatrix& x) {
   return Eigen::Map<const Matrix>(x.begin(), x.nrow(), x.ncol());
 }
@@ -50,6 +40,22 @@ inline Rcpp::IntegerMatrix to_r(const IntMatrix& x) {
 
 inline Rcpp::NumericVector to_r(const Vector& x) { return {x.data(), x.data() + x.size()}; }
 inline Rcpp::IntegerVector to_r(const IntVector& x) { return {x.data(), x.data() + x.size()}; }
+
+// `run` is the list that new_run() makes in R.
+inline Runner make_runner(const Rcpp::List& run) {
+  const Rcpp::Function progress = run["progress"];
+  const Rcpp::Function eigen = run["eigen"];
+  const auto report = [progress](double fraction) {
+    Rcpp::checkUserInterrupt();
+    progress(fraction);
+  };
+  const auto decompose = [eigen](const Matrix& symmetric) {
+    const Rcpp::List parts = eigen(to_r(symmetric));
+    return Spectrum{as_vector(parts["values"]), as_matrix(parts["vectors"])};
+  };
+  return {static_cast<std::uint64_t>(Rcpp::as<int>(run["seed"])), Rcpp::as<int>(run["threads"]),
+          Rcpp::as<bool>(run["simd"]), report, decompose};
+}
 
 }  // namespace saltus
 

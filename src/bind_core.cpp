@@ -1,5 +1,6 @@
 #include "bind.h"
 #include "core/diagnostics.h"
+#include "core/gram.h"
 #include "core/rng.h"
 
 // R-hat, bulk ESS and tail ESS of each column of `draws`, which holds one chain after another.
@@ -31,4 +32,17 @@ Rcpp::List core_draws_cpp(int n, double shape, int seed, int task) {
   }
   return Rcpp::List::create(Rcpp::Named("uniform") = uniform, Rcpp::Named("normal") = normal,
                             Rcpp::Named("gamma") = gamma);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List& run) {
+  saltus::Runner runner = saltus::make_runner(run);
+  return saltus::to_r(saltus::gram(saltus::as_matrix(x), runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix whiten_cpp(const Rcpp::NumericMatrix& covariance, const Rcpp::NumericMatrix& x,
+                               const Rcpp::List& run) {
+  saltus::Runner runner = saltus::make_runner(run);
+  return saltus::to_r(saltus::whiten(saltus::as_matrix(covariance), saltus::as_matrix(x), runner));
 }

@@ -5,7 +5,6 @@
 #include "bind.h"
 #include "core/rng.h"
 #include "mirt/fit.h"
-#include "mirt/gram.h"
 #include "mirt/lattice.h"
 #include "mirt/persons.h"
 
@@ -175,17 +174,4 @@ Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions) {
     for (int s = 0; s < n; ++s) points(s, k) = *lattice.coordinates(s, shift);
   }
   return to_r(points);
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix mirt_gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List& run) {
-  Runner runner = make_runner(run);
-  return to_r(gram(as_matrix(x), runner));
-}
-
-// [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix mirt_whiten_cpp(const Rcpp::NumericMatrix& covariance,
-                                    const Rcpp::NumericMatrix& x, const Rcpp::List& run) {
-  Runner runner = make_runner(run);
-  return to_r(whiten(as_matrix(covariance), as_matrix(x), runner));
 }

@@ -13,6 +13,15 @@ Matrix symmetric_power(const Matrix& symmetric, double power) {
   return tcrossprod(parts.vectors * values.asDiagonal(), parts.vectors);
 }
 
+// Orthonormal columns that span those of x, leaving out directions that are lost in rounding.
+Matrix spanning_basis(const Matrix& x) {
+  if (x.rows() <= x.cols()) return Matrix::Identity(x.rows(), x.rows());
+  const Spectrum parts = spectrum(crossprod(x, x));
+  const Eigen::Index rank = (parts.values.array() > 1e-10 * parts.values[0]).count();
+  const Vector scales = parts.values.head(rank).cwiseSqrt().cwiseInverse();
+  return product(x, parts.vectors.leftCols(rank) * scales.asDiagonal());
+}
+
 // The covariance of the columns, shrunk towards the identity as if by a few more of them.
 Matrix shrunk_covariance(Matrix columns) {
   constexpr double kPriorDraws = 10;
@@ -66,7 +75,7 @@ double Chain::whitened(const Vector& y, Vector& gradient) {
   x_ = centre_;
   x_.noalias() += scale_ * y;
   const double value = objective_(x_, x_gradient_);
-  for (Eigen::Index j = 0; j < y.size(); ++j) gradient[j] = scale_.col(j).dot(x_gradient_);
+  gradient.noalias() = scale_.transpose() * x_gradient_;
   return value;
 }
 
@@ -106,16 +115,20 @@ void Chain::adapt() {
 
 // The new covariance M solves M G M = C, where C and G are the covariances of the positions and of
 // the gradients. For a normal density the sampling errors of C and G cancel, so a short window
-// leaves a good metric as it was.
+// leaves a good metric as it was. M is the identity outside the span of the window, so a model
+// with many parameters is solved within that span.
 void Chain::update_metric() {
-  const Matrix root =
-      symmetric_power(shrunk_covariance(window_positions_.leftCols(window_size_)), 0.5);
-  const Matrix gradients = shrunk_covariance(window_gradients_.leftCols(window_size_));
-  const Matrix factor =
-      product(root, symmetric_power(product(root, product(gradients, root)), -0.25));
-  if (!factor.allFinite()) return;
+  Matrix window(centre_.size(), 2 * window_size_);
+  window << window_positions_.leftCols(window_size_), window_gradients_.leftCols(window_size_);
+  const Matrix basis = spanning_basis(window);
+  window = crossprod(basis, window);
+  const Matrix root = symmetric_power(shrunk_covariance(window.leftCols(window_size_)), 0.5);
+  const Matrix gradients = shrunk_covariance(window.rightCols(window_size_));
+  Matrix change = product(root, symmetric_power(product(root, product(gradients, root)), -0.25));
+  if (!change.allFinite()) return;
+  change.diagonal().array() -= 1;
   centre_ += scale_ * nuts_.position();
-  scale_ = product(scale_, factor);
+  scale_ += tcrossprod(product(product(scale_, basis), change), basis);
   nuts_.move_to(Vector::Zero(centre_.size()));
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/gram.h"
+
 namespace saltus::lca {
 namespace {
 
@@ -10,9 +12,8 @@ namespace {
 Vector ridged_step(Matrix information, const Vector& gradient, double ridge, Runner& runner) {
   Matrix lower;
   for (int attempt = 0; attempt < 12; ++attempt, ridge *= 30) {
-    runner.poll();
     information.diagonal().array() += ridge;
-    if (cholesky(information, lower)) {
+    if (cholesky(information, lower, runner)) {
       return solve_lower_transposed(lower, solve_lower(lower, gradient));
     }
   }
@@ -21,13 +22,13 @@ Vector ridged_step(Matrix information, const Vector& gradient, double ridge, Run
 
 // (LL')^-1 by blocks of columns, which skips the zeros of L^-1 and lets the user interrupt.
 Matrix cholesky_inverse(const Matrix& lower, Runner& runner) {
-  constexpr Eigen::Index kBlock = 128;
   const Eigen::Index size = lower.rows();
+  const Eigen::Index block = size < 2500 ? 128 : 32;
   Matrix inverse(size, size);
-  for (Eigen::Index first = 0; first < size; first += kBlock) {
+  for (Eigen::Index first = 0; first < size; first += block) {
     runner.poll();
     const Eigen::Index rest = size - first;
-    const Eigen::Index width = std::min(kBlock, rest);
+    const Eigen::Index width = std::min(block, rest);
     const Matrix corner = lower.bottomRightCorner(rest, rest);
     inverse.block(first, first, rest, width) =
         solve_lower_transposed(corner, solve_lower(corner, Matrix::Identity(rest, width)));
@@ -74,16 +75,16 @@ bool polish(const Model& model, Values& theta, Matrix& information, Runner& runn
 Covariance invert_information(const Matrix& information, double smallest, Runner& runner) {
   const Eigen::Index size = information.rows();
   Matrix lower;
-  if (cholesky(information, lower)) {
+  if (cholesky(information, lower, runner)) {
     const Matrix inverse = cholesky_inverse(lower, runner);
     if (inverse.trace() < 1 / smallest) return {inverse, Matrix(size, 0)};
   }
-  const Spectrum parts = spectrum(information);
+  const Spectrum parts = runner.spectrum(information);
   Eigen::Index kept = 0;
   while (kept < size && parts.values[kept] > smallest) ++kept;
   Matrix root = parts.vectors.leftCols(kept);
   for (Eigen::Index k = 0; k < kept; ++k) root.col(k) /= std::sqrt(parts.values[k]);
-  return {tcrossprod(root, root), parts.vectors.rightCols(size - kept)};
+  return {gram(root.transpose(), runner), parts.vectors.rightCols(size - kept)};
 }
 
 Matrix delta_method(const Covariance& covariance, const std::vector<SparseVector>& gradients) {

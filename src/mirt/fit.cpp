@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "core/gram.h"
 #include "core/optimise.h"
 #include "core/special.h"
-#include "mirt/gram.h"
 
 namespace saltus::mirt {
 namespace {

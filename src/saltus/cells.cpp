@@ -154,8 +154,6 @@ Cells collapse(const Shape& shape, const Persons& persons) {
   cells.count = grouping.size();
   cells.cell_of = grouping.group_of;
   for (const int p : grouping.example) cells.joint_of.push_back(joints.group_of[p]);
-  cells.first_cell.resize(cells.joint_count + 1);
-  for (int c = 0; c < cells.count; ++c) cells.first_cell[cells.joint_of[c] + 1] = c + 1;
   cells.joint_of.resize(packs_for(cells.count) * Pack::kWidth);
   cells.step_totals = count_steps(shape, persons);
   describe_cells(shape, persons, grouping.example, cells);

@@ -49,7 +49,6 @@ struct Cells {
   int count = 0;
   Ints cell_of;         // by person
   Ints joint_of;        // by cell, padded to whole packs
-  Ints first_cell;      // by joint, and one more: a joint's cells are consecutive
   Doubles step_totals;  // how many persons passed each step of each item
 
   // Each is a run of packs over the cells, padded with zeros.

@@ -35,7 +35,8 @@ Curves::Curves(const Shape& shape, const Dimension& dimension, int g, int k, boo
       k_(k),
       simd_(simd),
       pairs_(!dimension.has_missing && shape.step_count() == shape.item_count()),
-      odds_(shape.step_count()),
+      log_odds_(packs_for(shape.step_count()), 0.0),
+      odds_(log_odds_),
       log_bounds_(dimension.items.size()),
       scores_(dimension.scores),
       log_scales_(dimension.scores.size()) {}
@@ -97,7 +98,7 @@ bool Curves::prepare_items(const Parameters& parameters) {
     double bound = 0;
     for (int l = item.first_step; l < item.first_step + item.steps; ++l) {
       const double log_odds = tau - parameters.difficulty[l];
-      odds_[l] = std::exp(log_odds);
+      values_of(log_odds_.data())[l] = log_odds;
       bound += std::abs(log_odds) + std::abs(parameters.slope[i]) * reach + 1;
     }
     if (!(bound < kLargestLog)) return false;
@@ -139,7 +140,7 @@ SALTUS_INLINE void Curves::sum_denominators(const Parameters& parameters) {
   for (std::size_t position = 0; position < size; ++position) {
     const int i = dimension_.items[position];
     const Pack* growth = item_growth(parameters.slope[i]);
-    const double* odds = &odds_[shape_.items[i].first_step];
+    const double* odds = odds_of(shape_.items[i]);
     const int steps = shape_.items[i].steps;
     if (dimension_.has_missing) {
       Pack* logs = &by_item_[position * width];
@@ -190,9 +191,18 @@ SALTUS_INLINE void Curves::fill_by_products(const Block& block) {
   const Pack* growth = growth_.data();
   Pack* total = total_.data();
   fill(total, width, 1);
-  for (std::size_t position = 0; position < dimension_.items.size(); ++position) {
+  const std::size_t size = dimension_.items.size();
+  std::size_t position = 0;
+  for (; pairs_ && position + 1 < size; position += 2) {
+    const double first = *odds_of(shape_.items[dimension_.items[position]]);
+    const double second = *odds_of(shape_.items[dimension_.items[position + 1]]);
+    const Pack sum = first + second;
+    const Pack product = first * second;
+    for (int n = 0; n < width; ++n) total[n] *= 1.0 + growth[n] * (sum + growth[n] * product);
+  }
+  for (; position < size; ++position) {
     const Item& item = shape_.items[dimension_.items[position]];
-    const double* odds = &odds_[item.first_step];
+    const double* odds = odds_of(item);
     Pack* own = dimension_.has_missing ? &by_item_[position * width] : part_.data();
     if (item.steps == 1) {
       const Pack single = odds[0];
@@ -205,8 +215,8 @@ SALTUS_INLINE void Curves::fill_by_products(const Block& block) {
 
   for (const Pattern& pattern : block.patterns) {
     const Pack* previous = total;
-    for (const int position : pattern.missing) {
-      for (int n = 0; n < width; ++n) part_[n] = previous[n] * by_item_[position * width + n];
+    for (const int skipped : pattern.missing) {
+      for (int n = 0; n < width; ++n) part_[n] = previous[n] * by_item_[skipped * width + n];
       previous = part_.data();
     }
     int reached = 0;
@@ -224,6 +234,7 @@ SALTUS_INLINE void Curves::fill_by_products(const Block& block) {
 bool Curves::forward(const Parameters& parameters) {
   if (!prepare_items(parameters)) return false;
   dispatch(simd_, [&] {
+    for (std::size_t l = 0; l < odds_.size(); ++l) odds_[l] = exp(log_odds_[l]);
     for (const Block& block : dimension_.blocks) {
       place_nodes(shift(parameters, block));
       if (in_range_) {
@@ -248,16 +259,24 @@ void Curves::multiply_by_trait(const Parameters& parameters) {
 SALTUS_INLINE void Curves::collect_pattern(const Pattern& pattern, Parameters& gradient) {
   const int width = width_;
   Pack* slope = trait_slope_.data();
-  Pack* persons = pattern.missing.empty() ? total_.data() : part_.data();
-  if (!pattern.missing.empty()) fill(persons, width, 0);
-  for (int u = pattern.begin; u < pattern.end; ++u) {
-    const Pack* counts = row(u);
-    const Pack score = scores_[u];
-    for (int n = 0; n < width; ++n) {
-      persons[n] += counts[n];
-      slope[n] += score * counts[n];
+  Pack* persons = part_.data();
+  const Pack* first = row(pattern.begin);
+  const double* scores = &scores_[pattern.begin];
+  const int units = pattern.end - pattern.begin;
+  for (int n = 0; n < width; ++n) {
+    Pack sum = 0.0;
+    Pack score_sum = 0.0;
+    const Pack* count = first + n;
+    for (int u = 0; u < units; ++u, count += width) {
+      sum += *count;
+      score_sum += scores[u] * *count;
     }
-    if (!shape_.free_slopes) continue;
+    persons[n] = sum;
+    total_[n] += sum;
+    slope[n] += score_sum;
+  }
+  for (int u = pattern.begin; shape_.free_slopes && u < pattern.end; ++u) {
+    const Pack* counts = row(u);
     Pack moment = 0.0;
     for (int n = 0; n < width; ++n) moment += counts[n] * trait_[n];
     const double trait_total = moment.sum();
@@ -267,8 +286,6 @@ SALTUS_INLINE void Curves::collect_pattern(const Pattern& pattern, Parameters& g
           trait_total * dimension_.answers[u * size + position];
     }
   }
-  if (pattern.missing.empty()) return;
-  for (int n = 0; n < width; ++n) total_[n] += persons[n];
   for (const int position : pattern.missing) {
     for (int n = 0; n < width; ++n) by_item_[position * width + n] += persons[n];
   }
@@ -287,7 +304,7 @@ SALTUS_INLINE void Curves::differentiate_item(int position, double slope, Parame
   const int i = dimension_.items[position];
   const Item& item = shape_.items[i];
   const Pack* growth = item_growth(slope);
-  const double* odds = &odds_[item.first_step];
+  const double* odds = odds_of(item);
   const Pack* persons = total_.data();
   if (dimension_.has_missing) {
     for (int n = 0; n < width; ++n) part_[n] = persons[n] - by_item_[position * width + n];
@@ -335,8 +352,8 @@ SALTUS_INLINE void Curves::differentiate_item(int position, double slope, Parame
 SALTUS_INLINE void Curves::differentiate_pair(int position, Parameters& gradient) {
   const std::array<const Item*, 2> items{&shape_.items[dimension_.items[position]],
                                          &shape_.items[dimension_.items[position + 1]]};
-  const Pack first_odds = odds_[items[0]->first_step];
-  const Pack second_odds = odds_[items[1]->first_step];
+  const Pack first_odds = *odds_of(*items[0]);
+  const Pack second_odds = *odds_of(*items[1]);
   const Pack* growth = growth_.data();
   const Pack* persons = total_.data();
   Pack* trait_slope = trait_slope_.data();

@@ -31,6 +31,7 @@ class Curves {
   // bounds.
   bool forward(const Parameters& parameters);
   Pack* row(int unit) { return table_.data() + static_cast<std::size_t>(unit) * width_; }
+  bool scaled() const { return !in_range_; }
   double log_scale(int unit) const { return log_scales_[unit]; }
 
   // Multiplies each row by the trait value at its nodes.
@@ -45,6 +46,9 @@ class Curves {
   const Pack* node_gradient() const { return node_gradient_.data(); }
 
  private:
+  const double* odds_of(const Item& item) const {
+    return values_of(odds_.data()) + item.first_step;
+  }
   double shift(const Parameters& parameters, const Block& block) const;
   bool prepare_items(const Parameters& parameters);
   SALTUS_INLINE void place_nodes(double shift);
@@ -67,7 +71,8 @@ class Curves {
   int width_ = 0;
   bool in_range_ = false;  // whether plain products are safe
 
-  Doubles odds_;        // exp(tau - beta) by step
+  Packs log_odds_;  // tau - beta by step; 0 for the steps of other dimensions
+  Packs odds_;
   Doubles log_bounds_;  // the largest log D_i over the nodes, by position
   Doubles scores_;      // by unit
   Doubles log_scales_;  // by unit

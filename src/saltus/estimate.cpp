@@ -140,7 +140,7 @@ Matrix find_hessian(const Problem& problem, const Vector& x, Runner& runner) {
 std::vector<std::unique_ptr<Chain>> sample(const Problem& problem, const Vector& mode, int chains,
                                            const ChainOptions& options, Runner& runner) {
   // No direction starts wider than the default priors.
-  const Spectrum curvature = spectrum(find_hessian(problem, mode, runner));
+  const Spectrum curvature = runner.spectrum(find_hessian(problem, mode, runner));
   const Vector sds = curvature.values.cwiseAbs().cwiseMax(0.1).cwiseSqrt().cwiseInverse();
   const Matrix scale = curvature.vectors * sds.asDiagonal();
 

@@ -36,6 +36,7 @@ Integral::ByDimension Integral::resolved_information(const Parameters& parameter
 void Integral::add_log_scales(Pack* log_integrals) const {
   double* logs = values_of(log_integrals);
   for (int k = 0; k < shape_.dimensions; ++k) {
+    if (!curves_[k].scaled()) continue;
     const Ints& unit_of = cells_.dimensions[k].unit_of;
     for (int j = 0; j < cells_.joint_count; ++j) logs[j] += curves_[k].log_scale(unit_of[j]);
   }

@@ -125,11 +125,8 @@ SALTUS_INLINE void Likelihood::differentiate_class(int g, Parameters& gradient) 
   for (Pack& pack : by_joint_) pack = 0.0;
   double* totals = values_of(by_joint_.data());
   const double* persons = values_of(persons_.data());
-  for (int j = 0, c = 0; j < cells_.joint_count; ++j) {
-    double sum = 0;
-    for (const int end = cells_.first_cell[j + 1]; c < end; ++c) sum += persons[c];
-    totals[j] = sum;
-  }
+  const int* joint_of = cells_.joint_of.data();
+  for (int c = 0, count = cells_.count; c < count; ++c) totals[joint_of[c]] += persons[c];
   if (g == 0) return;
   for (int at = shape_.tau_at(0, 1, 0); at < shape_.tau_at(1, 0, 0); ++at) {
     gradient.tau[shape_.tau_at(g, 0, 0) + at] = dot(persons_, cells_.group_scores[at]);

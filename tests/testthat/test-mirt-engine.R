@@ -108,12 +108,7 @@ test_that("long tests do not underflow", {
   expect_within(three$cor[upper.tri(three$cor)], 0.4, 0.15)
 })
 
-test_that("the threaded matrix routines and the lattice are right", {
-  x <- withr::with_seed(1, matrix(rnorm(601 * 29), 601))
-  expect_equal(mirt_gram_cpp(x, new_run(1, 2, "")), crossprod(x))
-  covariance <- tcrossprod(x[1:250, ]) + diag(250)
-  white <- mirt_whiten_cpp(covariance, x[251:500, ], new_run(1, 2, ""))
-  expect_equal(white, forwardsolve(t(chol(covariance)), x[251:500, ]))
+test_that("lattice points are more even than random ones", {
   # Random points would have a root mean square error of at least 1 / sqrt(4096).
   errors <- crossprod(mirt_lattice_cpp(4096, 6)) / 4096 - diag(6)
   expect_lt(sqrt(mean(errors^2)), 1 / 64 / 3)

@@ -1,11 +1,11 @@
-#include "mirt/gram.h"
+#include "core/gram.h"
 
 #include <algorithm>
 #include <array>
 
 #include "core/pack.h"
 
-namespace saltus::mirt {
+namespace saltus {
 namespace {
 
 constexpr int kSide = 3;     // the kernel's nine sums and their inputs fill the registers
@@ -38,6 +38,31 @@ void run_products(const Columns& a, const Columns& b, int n, Sums& out) {
   run_as<D>([&] { products<D>(a, b, n, out); });
 }
 
+// Cholesky's method in place, a panel of columns at a time. Rows X' below the square end as
+// X' L'^-1.
+bool factorise(Matrix& work, Runner& runner) {
+  constexpr int kStrip = 96;
+  const auto n = static_cast<int>(work.cols());
+  const auto rows = static_cast<int>(work.rows());
+  for (int first = 0; first < n; first += kStrip) {
+    const int width = std::min(kStrip, n - first);
+    const Matrix earlier = work.block(first, 0, width, first);
+    auto corner = work.block(first, first, width, width);
+    Matrix lower;
+    if (!cholesky(corner - tcrossprod(earlier, earlier), lower)) return false;
+    corner = lower;
+    runner.for_each((rows - first - width + kStrip - 1) / kStrip, [&](int strip, int) {
+      const int row = first + width + strip * kStrip;
+      const int height = std::min(kStrip, rows - row);
+      auto panel = work.block(row, first, height, width);
+      const Matrix left =
+          panel.transpose() - tcrossprod(earlier, work.block(row, 0, height, first));
+      panel = solve_lower(lower, left).transpose();
+    });
+  }
+  return true;
+}
+
 }  // namespace
 
 Matrix gram(const Matrix& x, Runner& runner) {
@@ -68,31 +93,17 @@ Matrix gram(const Matrix& x, Runner& runner) {
   return sums.topLeftCorner(size, size).selfadjointView<Eigen::Lower>();
 }
 
-// Cholesky's method, a panel of columns at a time. X' rides along as extra rows, and ends as
-// X' L'^-1.
-Matrix whiten(const Matrix& covariance, const Matrix& x, Runner& runner) {
-  constexpr int kStrip = 96;
-  const auto n = static_cast<int>(covariance.rows());
-  const auto rows = static_cast<int>(n + x.cols());
-  Matrix work(rows, n);
-  work << covariance, x.transpose();
-  for (int first = 0; first < n; first += kStrip) {
-    const int width = std::min(kStrip, n - first);
-    const Matrix earlier = work.block(first, 0, width, first);
-    Matrix lower;
-    if (!cholesky(work.block(first, first, width, width) - tcrossprod(earlier, earlier), lower)) {
-      return {};
-    }
-    runner.for_each((rows - first - width + kStrip - 1) / kStrip, [&](int strip, int) {
-      const int row = first + width + strip * kStrip;
-      const int height = std::min(kStrip, rows - row);
-      auto panel = work.block(row, first, height, width);
-      const Matrix left =
-          panel.transpose() - tcrossprod(earlier, work.block(row, 0, height, first));
-      panel = solve_lower(lower, left).transpose();
-    });
-  }
-  return work.bottomRows(x.cols()).transpose();
+bool cholesky(const Matrix& symmetric, Matrix& lower, Runner& runner) {
+  Matrix work = symmetric;
+  if (!factorise(work, runner)) return false;
+  lower = work.triangularView<Eigen::Lower>();
+  return true;
 }
 
-}  // namespace saltus::mirt
+Matrix whiten(const Matrix& covariance, const Matrix& x, Runner& runner) {
+  Matrix work(covariance.rows() + x.cols(), covariance.cols());
+  work << covariance, x.transpose();
+  return factorise(work, runner) ? Matrix(work.bottomRows(x.cols()).transpose()) : Matrix();
+}
+
+}  // namespace saltus

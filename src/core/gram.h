@@ -1,0 +1,20 @@
+#ifndef SALTUS_CORE_GRAM_H
+#define SALTUS_CORE_GRAM_H
+
+#include "core/linalg.h"
+#include "core/parallel.h"
+
+namespace saltus {
+
+// X'X. Unlike crossprod() it is threaded, interruptible, uses AVX2 and computes one triangle.
+Matrix gram(const Matrix& x, Runner& runner);
+
+// Like cholesky() in linalg.h, but threaded and interruptible.
+bool cholesky(const Matrix& symmetric, Matrix& lower, Runner& runner);
+
+// L^-1 X, where LL' = covariance; empty if that is not positive definite.
+Matrix whiten(const Matrix& covariance, const Matrix& x, Runner& runner);
+
+}  // namespace saltus
+
+#endif
