@@ -23,14 +23,7 @@ lca_design <- function(spec, table, arg, rows, weights, contrast = "contr.treatm
 }
 
 # Numbers the distinct rows of a matrix in order of appearance.
-lca_row_ids <- function(x) {
-  id <- rep(1L, nrow(x))
-  for (j in seq_len(ncol(x))) {
-    key <- id * (nrow(x) + 1) + match(x[, j], x[, j])
-    id <- match(key, unique(key))
-  }
-  id
-}
+lca_row_ids <- function(x) as.vector(vctrs::vec_group_id(x))
 
 # Maps the core's class logits to slopes of the users' terms: against class `reference`, or for
 # `reference = NULL` against the mean of the classes.
@@ -52,9 +45,7 @@ lca_slope_contrasts <- function(model, covariates) {
 
 # Persons x classes, for orthonormal covariates `z` and the core's class logits.
 lca_class_probabilities <- function(z, logits) {
-  linear <- cbind(0, z %*% matrix(logits, ncol(z)))
-  odds <- exp(linear - linear[cbind(seq_len(nrow(z)), max.col(linear, "first"))])
-  odds / rowSums(odds)
+  softmax_rows(cbind(0, z %*% matrix(logits, ncol(z))))
 }
 
 lca_new_design <- function(covariates, newdata) {

@@ -42,7 +42,7 @@ lca_simulate <- function(fit, n = NULL) {
   prior <- lca_class_probabilities(problem$design, logits)
   if (length(problem$rows) > 0) problem$rows <- problem$rows[persons]
   rows <- if (length(problem$rows) > 0) problem$rows else rep(1L, length(persons))
-  classes <- lca_draw(prior, rows)
+  classes <- draw_categories(prior, rows)
   codes <- lca_draw_codes(fit$probabilities, classes)
   problem$codes <- replace(codes, is.na(problem$codes[persons, , drop = FALSE]), NA)
   problem$weights <- rep(1, length(persons))
@@ -51,19 +51,7 @@ lca_simulate <- function(fit, n = NULL) {
 
 # Complete codes for persons of the given classes. `probabilities` is as lca_by_item() gives it.
 lca_draw_codes <- function(probabilities, classes) {
-  do.call(cbind, lapply(probabilities, lca_draw, classes)) - 1L
-}
-
-# One column number for each of `rows`, drawn with that row's probabilities.
-lca_draw <- function(probabilities, rows) {
-  probabilities <- unname(probabilities)
-  rest <- stats::runif(length(rows))
-  drawn <- rep(1L, length(rows))
-  for (m in seq_len(ncol(probabilities) - 1)) {
-    rest <- rest - probabilities[rows, m]
-    drawn <- drawn + (rest > 0)
-  }
-  drawn
+  do.call(cbind, lapply(probabilities, draw_categories, classes)) - 1L
 }
 
 #' @export

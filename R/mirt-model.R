@@ -116,29 +116,3 @@ mirt_new_model <- function(responses, types, theory, settings, exploratory) {
 
 # Which intercepts are guessing probabilities.
 mirt_is_guess <- function(model) model$types[model$owner] == "3pl" & duplicated(model$owner)
-
-# `Q` with one row for each item in the fit, in the data's order.
-mirt_match_pattern <- function(Q, responses, general) {
-  Q <- mirt_as_pattern(Q, mirt_given_items(responses))
-  items <- names(responses$coding)
-  unknown <- setdiff(rownames(Q), responses$columns %||% items)
-  if (length(unknown) > 0) {
-    abort_saltus(c(
-      "{.arg Q} names the item{?s} {.val {unknown}}, which {.arg data} does not have.",
-      i = "Items are matched by name. Use {.fn keepItems} to keep part of a pattern."
-    ))
-  }
-  pattern <- Q[match(items, rownames(Q)), , drop = FALSE]
-  pattern[is.na(pattern)] <- 0L
-  rownames(pattern) <- items
-  absent <- setdiff(items, rownames(Q))
-  if (length(absent) > 0 && !check_flag(general)) {
-    abort_saltus(c(
-      "{.arg Q} does not mention the item{?s} {.val {absent}}.",
-      i = "Put {cli::qty(absent)}{?it/them} on a trait, name the items to use with {.code items =},
-           or set {.code general = TRUE}."
-    ))
-  }
-  if (!any(pattern != 0)) abort_saltus("{.arg Q} puts none of the items in use on any trait.")
-  pattern
-}

@@ -45,7 +45,7 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
   check_several_rows(table)
   items <- select_items(table, items, c(exclude, named_column(weights, table)))
   columns <- Map(clean_column, table[items], items)
-  blank <- Reduce(function(so_far, x) so_far & is.na(x), columns, rep(TRUE, nrow(table)))
+  blank <- blank_rows(columns, nrow(table))
   weights <- read_weights(table, weights, blank)
   counted <- weights > 0 & !blank & keep
   is_directed <- if (is.character(directed)) items %in% directed else rep(directed, length(items))

@@ -195,14 +195,3 @@ answer_probabilities <- function(model, blocks, i, classes, traits) {
   level <- blocks$slope[i] * traits[, k] + tau
   softmax_rows(outer(level, 0:model$steps[i]) - rep(cumsum(c(0, steps)), each = length(level)))
 }
-
-# One column number for each row of probabilities.
-draw_categories <- function(probabilities) {
-  rest <- stats::runif(nrow(probabilities))
-  category <- rep(1L, length(rest))
-  for (j in seq_len(ncol(probabilities) - 1)) {
-    rest <- rest - probabilities[, j]
-    category <- category + (rest > 0)
-  }
-  category
-}

@@ -142,11 +142,6 @@ class_unscaling <- function(model) {
   kronecker(diag(model$classes - 1), one_class)
 }
 
-softmax_rows <- function(logits) {
-  weights <- exp(logits - logits[cbind(seq_len(nrow(logits)), max.col(logits, "first"))])
-  weights / rowSums(weights)
-}
-
 # Persons x classes, from one draw of the gamma block.
 class_priors <- function(gamma, class_design) {
   softmax_rows(class_design %*% matrix(gamma, ncol(class_design)))

@@ -14,7 +14,7 @@ taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse 
   spare <- if (!chosen) taxo_spare_columns(table, group, weights)
   items <- select_items(table, items, c(named_column(group), named_column(weights), spare))
   columns <- Map(clean_column, table[items], items)
-  blank <- Reduce(function(so_far, x) so_far & is.na(x), columns, rep(TRUE, nrow(table)))
+  blank <- blank_rows(columns, nrow(table))
   weights <- taxo_read_weights(table, weights, blank)
   counted <- weights > 0 & !blank
   read <- Map(taxo_read_column, columns, items, list(counted), chosen)
