@@ -98,7 +98,8 @@ check_dots_empty <- function(...) {
 check_limit <- function(found, limit, what, arg) {
   if (found > limit) {
     abort_saltus(c(
-      "{.arg {arg}} gives {found} {what}, and the limit is {limit}.",
+      "{.arg {arg}} gives {format(found, scientific = FALSE)} {what}, and the limit is
+       {format(limit, scientific = FALSE)}.",
       i = "Use fewer {what}."
     ), "limit")
   }
@@ -112,6 +113,6 @@ check_memory <- function(bytes, advice) {
       "This call needs about {signif(bytes / 2^30, 2)} GB of memory, and the limit is {limit} GB.",
       i = "{advice}",
       i = "If the machine has more, raise the limit with {.code options(saltus.memory = <GB>)}."
-    ), "limit")
+    ), c("memory", "limit"))
   }
 }

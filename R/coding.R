@@ -32,7 +32,7 @@ code_item <- function(x, name, directed, counted) {
       "Item {.val {name}} has the answers {.val {labels}}, and it is unclear which is highest.",
       i = "Make it an ordered factor, lowest first: {.code ordered(x, levels = c(...))}; or score
            it as numbers."
-    ))
+    ), c("direction", "input"), item = name)
   }
   order <- order %||% seq_along(values)
   values <- values[order]
@@ -66,7 +66,7 @@ category_order <- function(x, labels) {
   if (is.ordered(x)) {
     return(as_is)
   }
-  words <- tolower(trim_text(labels))
+  words <- text_key(trim_text(labels))
   pair <- which(answer_pairs[, 1] %in% words & answer_pairs[, 2] %in% words)
   if (length(labels) == 2 && length(pair) == 1) {
     return(match(answer_pairs[pair, ], words))

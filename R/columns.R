@@ -7,13 +7,16 @@ trim_text <- function(x) {
   replace(x, x %in% "", NA)
 }
 
-# What two spellings of one word share, whatever their case and however accents are stored.
-text_key <- function(x) tolower(utf8::utf8_normalize(as.character(x)))
+# Lower case, with one form for each accent, full-width letter and kind of space.
+fold_case <- function(x) tolower(utf8::utf8_normalize(as.character(x), map_compat = TRUE))
+
+# What two spellings of one answer share. A full stop after a word makes no difference.
+text_key <- function(x) sub("([[:alpha:]])\\.$", "\\1", fold_case(x))
 
 # Sorts the same way in every locale: numbers by value, and words regardless of case.
 sort_text <- function(x) x[order(as_number(x), tolower(x), x, method = "radix")]
 
-# Text or a factor as a factor in which spellings that differ by case or outer spaces are one
+# Text or a factor as a factor in which spellings that share a text_key() are one
 # level, named by the commonest of them. Blanks are missing. Text gets sorted levels.
 fold_text <- function(x) {
   spellings <- if (is.factor(x)) levels(x) else unique(x)

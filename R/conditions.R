@@ -12,11 +12,25 @@ warn_saltus <- function(message, kind = "fit", env = parent.frame()) {
 
 # Evaluates a call into the C++ core, whose exceptions become saltus errors.
 call_core <- function(code) {
-  withCallingHandlers(code, `C++Error` = function(error) {
-    if (inherits(error, "std::bad_alloc")) {
-      abort_saltus("The machine ran out of memory. Use fewer items, persons or draws.", "limit")
-    }
+  withCallingHandlers(guard_memory(code), `C++Error` = function(error) {
     abort_saltus("The computation failed: {conditionMessage(error)}", "numerical")
+  })
+}
+
+# Evaluates work for which the system may refuse memory. R's own refusals have no class. The work
+# is left, and its memory freed, before the message is built.
+guard_memory <- function(code) {
+  refused <- "^cannot allocate|memory exhausted|^vector memory limit|could not allocate memory"
+  leave <- function(error) {
+    if (inherits(error, "std::bad_alloc") || any(grepl(refused, error$message))) {
+      invokeRestart("saltus_out_of_memory")
+    }
+  }
+  withRestarts(withCallingHandlers(code, error = leave), saltus_out_of_memory = function() {
+    gc()
+    abort_saltus(
+      "The machine ran out of memory. Use fewer items, persons or draws.", c("memory", "limit")
+    )
   })
 }
 

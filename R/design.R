@@ -25,7 +25,7 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
   environment(terms) <- globalenv()
   check_several_rows(table, table_arg)
   used <- frame[rows, , drop = FALSE]
-  empty <- names(used)[vapply(used, function(x) all(is.na(x)), TRUE)]
+  empty <- names(used)[blank_columns(used)]
   if (length(empty) > 0) {
     abort_saltus("{.arg {arg}} uses {.val {empty}}, which {?is/are} missing in every row.")
   }
@@ -38,7 +38,7 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
     ))
   }
   levels <- lapply(Filter(Negate(is.numeric), used), function(x) levels(factor(x)))
-  check_design_size(levels, nrow(table), arg)
+  check_design_size(levels, frame, arg)
   recipe <- list(terms = terms, levels = levels, contrast = contrast)
   x <- design_matrix(frame, recipe)
   list(
@@ -47,8 +47,8 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
   )
 }
 
-# An ID among the covariates would ask for a column per person.
-check_design_size <- function(levels, rows, arg) {
+# An ID among the covariates would ask for a column per person, and interactions multiply columns.
+check_design_size <- function(levels, frame, arg) {
   sizes <- lengths(levels)
   if (any(sizes > 1000)) {
     abort_saltus(c(
@@ -57,10 +57,14 @@ check_design_size <- function(levels, rows, arg) {
       i = "Leave it out, or make it a number."
     ), "limit")
   }
-  check_memory(24 * rows * sum(sizes), "Use factors with fewer levels.")
+  widths <- replace(vapply(frame, NCOL, 0), names(sizes), sizes)
+  uses <- attr(attr(frame, "terms"), "factors")
+  columns <- if (length(uses) > 0) sum(apply(widths^(uses > 0), 2, prod)) else 1
+  check_memory(24 * nrow(frame) * columns, "Use fewer terms, or factors with fewer levels.")
 }
 
 apply_design <- function(recipe, table, arg = "newdata") {
+  names(table) <- respell(names(table), all.vars(recipe$terms))
   frame <- design_frame(recipe$terms, table, "formula", arg)
   for (name in names(frame)) {
     known <- recipe$levels[[name]]

@@ -91,6 +91,10 @@ term_names <- function(name, ...) {
 # What simulate() returns: one data frame, or a list of `nsim` of them.
 simulate_many <- function(nsim, seed, draw) {
   nsim <- check_count(nsim)
-  tables <- with_seed(seed, lapply(seq_len(nsim), function(i) draw()))
+  tables <- guard_memory(with_seed(seed, {
+    first <- draw()
+    check_memory(nsim * as.numeric(utils::object.size(first)), "Use a smaller `nsim`.")
+    c(list(first), lapply(seq_len(nsim - 1), function(i) draw()))
+  }))
   if (nsim == 1) tables[[1]] else tables
 }

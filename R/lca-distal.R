@@ -11,8 +11,8 @@
 #' @inheritParams fitThreeStep
 #' @param formula The outcome, as `score ~ 1`, `~ score` or a column name.
 #' @param data The outcome, in the same rows as the data of `fit`. Persons who lack it are left out.
-#' @param type In `fitDistal()`, `"auto"` gives means for numbers and proportions for anything else.
-#'   In `tidy()`, the table to give.
+#' @param type In `fitDistal()`, `"auto"` gives means for numbers and proportions for anything else,
+#'   of which there may be 30 categories. In `tidy()`, the table to give.
 #' @param variances Whether ML gives each class its own variance.
 #' @param ... Must be empty in `fitDistal()`; not used by the methods.
 #' @param x The result of `fitDistal()`.
@@ -43,29 +43,33 @@ fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"
   correction <- check_choice(correction, c("BCH", "ML", "none"))
   se <- lca_check_se(se, cluster)
   equal <- check_choice(variances, c("unequal", "equal")) == "equal"
-  step <- lca_join(fit, data, cluster)
-  column <- lca_outcome_column(formula, step$table)
-  sample <- lca_sample(step, !is.na(column[[1]]))
-  outcome <- lca_outcome(column[[1]][sample$rows], names(column), type)
-  two <- lca_step_two(step, assignment, se == "corrected" && correction != "none")
-  assigned <- lca_assignment(two, sample, correction)
-  pieces <- if (correction == "ML") {
-    lca_distal_ml(assigned, outcome, equal)
-  } else {
-    lca_distal_weighted(assigned, outcome)
-  }
-  vcov <- lca_sandwich(pieces$jacobian, lca_step_vcov(pieces, sample, two, se))
-  if (se == "hessian" && correction != "ML") vcov <- pieces$naive
-  new_fit(c(
-    list(
-      call = match.call(), classes = nrow(two$errors), outcome = outcome$name,
-      categories = outcome$categories, assignment = assignment, correction = correction, se = se,
-      df = sample$df, nobs = sum(sample$weights), nobsStepOne = sum(step$responses$weights),
-      converged = pieces$converged, errors = two$errors, sd = pieces$sd
-    ),
-    lca_distal_tests(pieces$means, vcov, outcome$categories, sample$df),
-    lca_distal_estimates(pieces$means, vcov, outcome)
-  ), "lca_distal")
+  guard_memory({
+    step <- lca_join(fit, data, cluster)
+    column <- lca_outcome_column(formula, step$table)
+    sample <- lca_sample(step, !is.na(column[[1]]))
+    outcome <- lca_outcome(column[[1]][sample$rows], names(column), type)
+    size <- ncol(outcome$y) * ncol(step$probabilities)
+    check_memory(32 * size * (length(sample$rows) + 2 * size), "Use fewer categories or persons.")
+    two <- lca_step_two(step, assignment, se == "corrected" && correction != "none")
+    assigned <- lca_assignment(two, sample, correction)
+    pieces <- if (correction == "ML") {
+      lca_distal_ml(assigned, outcome, equal)
+    } else {
+      lca_distal_weighted(assigned, outcome)
+    }
+    vcov <- lca_sandwich(pieces$jacobian, lca_step_vcov(pieces, sample, two, se))
+    if (se == "hessian" && correction != "ML") vcov <- pieces$naive
+    new_fit(c(
+      list(
+        call = match.call(), classes = nrow(two$errors), outcome = outcome$name,
+        categories = outcome$categories, assignment = assignment, correction = correction, se = se,
+        df = sample$df, nobs = sum(sample$weights), nobsStepOne = sum(step$responses$weights),
+        converged = pieces$converged, errors = two$errors, sd = pieces$sd
+      ),
+      lca_distal_tests(pieces$means, vcov, outcome$categories, sample$df),
+      lca_distal_estimates(pieces$means, vcov, outcome)
+    ), "lca_distal")
+  })
 }
 
 # The outcome as a one-column table.

@@ -22,6 +22,10 @@
 #' the observed information. A probability on the boundary is held fixed, and has the standard error
 #' `NA`. A model that is not identified gives a warning and no standard errors.
 #'
+#' @section Limits:
+#' 30 classes, 50 categories in an item and 100 covariate columns. Only memory limits the number of
+#' items; see [saltus-data].
+#'
 #' @inheritParams saltus-arguments
 #' @param classes The number of classes, up to 30. A vector gives a [set of fits][saltus-sets].
 #' @param type `"auto"` makes ordered factors ordinal and other items nominal. Give one value for
@@ -67,13 +71,15 @@ fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ord
     reference = check_count(reference, max = max(classes[1], classes[classes > 1][1], na.rm = TRUE))
   )
   if (!is.null(se)) check_flag(se)
-  input <- lca_read(as_table(data), items, type, covariates, weights)
-  seed <- resolve_seed(seed)
-  call <- match.call()
-  fits <- lapply(classes, function(k) {
-    model <- c(list(classes = k, ordinal = input$ordinal), settings)
-    own_call <- if (length(classes) > 1) replace(call, "classes", as.numeric(k)) else call
-    lca_fit_one(input$responses, model, input$covariates, se, seed, threads, own_call)
+  guard_memory({
+    input <- lca_read(as_table(data), items, type, covariates, weights)
+    seed <- resolve_seed(seed)
+    call <- match.call()
+    fits <- lapply(classes, function(k) {
+      model <- c(list(classes = k, ordinal = input$ordinal), settings)
+      own_call <- if (length(classes) > 1) replace(call, "classes", as.numeric(k)) else call
+      lca_fit_one(input$responses, model, input$covariates, se, seed, threads, own_call)
+    })
   })
   if (length(fits) == 1) {
     return(fits[[1]])
@@ -118,6 +124,7 @@ lca_item_types <- function(type, items) {
   if (is.null(names(type)) && length(type) %in% c(1, length(items))) {
     return(rep_len(checked, length(items)))
   }
+  names(type) <- respell(names(type), items)
   if (is.null(names(type)) || !all(names(type) %in% items)) {
     abort_saltus(c(
       "{.arg type} must have one value, one for each of {length(items)} items, or items' names.",

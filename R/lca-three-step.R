@@ -24,6 +24,9 @@
 #' assignment. With `cluster`, the scores of step 3 are summed within clusters, and tests and
 #' intervals use t and F distributions with one degree of freedom fewer than there are clusters.
 #'
+#' @section Limits:
+#' 100 covariate columns, and 500 slopes over all classes but one.
+#'
 #' @param fit A fit from [fitLCA()] without covariates, or a Saltus fit.
 #' @param formula A one-sided formula of covariates, which may have factors and interactions.
 #' @param data The covariates, in the same rows as the data of `fit`.
@@ -57,9 +60,11 @@ fitThreeStep <- function(fit, formula, data, assignment = c("proportional", "mod
   check_dots_empty(...)
   assignment <- check_choice(assignment, c("proportional", "modal"))
   correction <- check_choice(correction, c("ML", "BCH", "none"))
-  setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts)
-  two <- lca_step_two(setup$step, assignment, setup$se == "corrected" && correction != "none")
-  lca_step_three(setup, two, correction, match.call())
+  guard_memory({
+    setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts)
+    two <- lca_step_two(setup$step, assignment, setup$se == "corrected" && correction != "none")
+    lca_step_three(setup, two, correction, match.call())
+  })
 }
 
 # What all estimators of one regression share.
@@ -78,7 +83,7 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   design <- lca_design(formula, step$table, "formula", sample$rows, sample$weights, contrast)
   size <- (classes - 1) * ncol(design$distinct)
   check_limit(size, 500, "slopes", "formula")
-  check_memory(32 * length(sample$rows) * size, "Use fewer terms.")
+  check_memory(72 * length(sample$rows) * size, "Use fewer terms.")
   list(
     step = step, sample = sample, design = design, classes = classes, se = se,
     reference = reference,

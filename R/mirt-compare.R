@@ -117,7 +117,7 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
     abort_argument("theories", "a list of two or more patterns", theories)
   }
   labels <- rlang::names2(theories)
-  names(theories) <- make.unique(ifelse(labels == "", seq_along(labels), labels))
+  names(theories) <- make.unique(replace(labels, labels == "", which(labels == "")))
   if (!is.null(against)) against <- mirt_match_theories(against, names(theories))
   seed <- resolve_seed(seed)
   call <- match.call()

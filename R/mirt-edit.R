@@ -35,7 +35,7 @@ NULL
 #' @export
 keepItems <- function(Q, items) {
   Q <- mirt_as_pattern(Q)
-  mirt_check_names(items, rownames(Q), "items")
+  items <- mirt_check_names(respell(items, rownames(Q)), rownames(Q), "items")
   mirt_new_pattern(Q[unique(items), , drop = FALSE], attr(Q, "parents"))
 }
 

@@ -47,8 +47,9 @@
 #' @param factors The number of exploratory factors. A vector gives a set of fits (see
 #'   [mirt-sets]).
 #' @param Q Which items measure which traits: a 0/1 matrix or data frame of items by traits, or a
-#'   named list of the items of each trait. Rows are matched to items by name, or by position if
-#'   they have no names. See [mirt-patterns] for editing it.
+#'   named list of the items of each trait. Rows are matched to items by their names or a column
+#'   `item`, and otherwise by position. Blank cells count as 0 in a table that has no 0.
+#'   See [mirt-patterns] for editing it.
 #' @param general Whether to add a trait `G` that every item measures. A trait of `Q` that has every
 #'   item is already a general trait.
 #' @param correlated Whether the traits of `Q` correlate. By default they do unless there is a
@@ -56,7 +57,9 @@
 #' @param itemType One of the types above, one for each item, or a vector named by item. `"auto"` is
 #'   `"2pl"` for two categories and `"graded"` for more.
 #' @param key The right answer to each item, for data that hold the chosen options: a vector, in the
-#'   items' order or named, or a one-row table. An item with `NA` is left as it is.
+#'   items' order or named; a table of one row; or a table of two columns, the item and its answer,
+#'   with a row for every item. An item with `NA` is left as it is. One whose right answer nobody
+#'   gave is left out with a warning.
 #' @param rotation For exploratory factors. Orthogonal: `"varimax"`, `"quartimax"`, `"geominT"`,
 #'   `"bifactor"`, or `"none"` for principal axes. Oblique: `"oblimin"`, `"quartimin"`, `"geomin"`,
 #'   `"bifactorQ"`, `"promax"`. All but the last come from GPArotation, without Kaiser
@@ -101,25 +104,27 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
   chosen <- !missing(rotation)
   rotation <- check_choice(rotation, mirt_rotations)
   if (is.null(Q)) rotation <- mirt_check_rotation(rotation, chosen, general, correlated)
-  responses <- mirt_responses(data, items, weights, key)
-  types <- mirt_item_types(itemType, responses)
-  if (is.null(Q)) {
-    factors <- sort(check_count(factors, several = TRUE))
-    check_limit(max(factors), mirt_limits$traits, "traits", "factors")
-    models <- lapply(factors, function(n) mirt_exploratory_model(responses, types, n, settings))
-  } else {
-    pattern <- mirt_match_pattern(Q, responses, general)
-    theory <- mirt_theory(pattern, general, correlated)
-    if (!missing(factors)) mirt_check_factors(factors, c(ncol(pattern), ncol(theory$pattern)))
-    models <- list(mirt_constrained_model(responses, types, theory, settings))
-  }
-  run <- new_run(seed, threads, "Fitting")
-  solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts)
-  calls <- list(match.call())
-  if (length(models) > 1) calls <- lapply(factors, function(n) replace(calls[[1]], "factors", n))
-  fits <- Map(mirt_new_fit, solutions, list(responses), list(rotation), calls, run$seed)
-  for (fit in fits) mirt_warn(fit, settings, length(fits) > 1)
-  if (length(fits) == 1) fits[[1]] else mirt_new_set(stats::setNames(fits, factors), run)
+  guard_memory({
+    responses <- mirt_responses(data, items, weights, key)
+    types <- mirt_item_types(itemType, responses)
+    if (is.null(Q)) {
+      factors <- sort(check_count(factors, several = TRUE))
+      check_limit(max(factors), mirt_limits$traits, "traits", "factors")
+      models <- lapply(factors, function(n) mirt_exploratory_model(responses, types, n, settings))
+    } else {
+      pattern <- mirt_match_pattern(Q, responses, general)
+      theory <- mirt_theory(pattern, general, correlated)
+      if (!missing(factors)) mirt_check_factors(factors, c(ncol(pattern), ncol(theory$pattern)))
+      models <- list(mirt_constrained_model(responses, types, theory, settings))
+    }
+    run <- new_run(seed, threads, "Fitting")
+    solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts)
+    calls <- list(match.call())
+    if (length(models) > 1) calls <- lapply(factors, function(n) replace(calls[[1]], "factors", n))
+    fits <- Map(mirt_new_fit, solutions, list(responses), list(rotation), calls, run$seed)
+    for (fit in fits) mirt_warn(fit, settings, length(fits) > 1)
+    if (length(fits) == 1) fits[[1]] else mirt_new_set(stats::setNames(fits, factors), run)
+  })
 }
 
 mirt_check_settings <- function(unidentified, slope_limit, guess_prior, engine) {

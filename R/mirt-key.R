@@ -6,16 +6,24 @@ mirt_responses <- function(data, items, weights, key) {
   table <- as_table(data)
   given <- select_items(table, items, named_column(weights, table))
   check_limit(length(given), mirt_limits$items, "items", "data")
+  check_memory(32 * nrow(table) * length(given), "Use fewer persons or items.")
   names <- list(given = given, columns = names(table))
   if (is.null(key)) {
     return(c(as_responses(table, given, weights), names))
   }
   key <- mirt_read_key(key, c(names, list(coding = stats::setNames(as.list(given), given))))
-  responses <- c(as_responses(table, given, weights, directed = given[is.na(key)]), names)
+  responses <- rlang::try_fetch(
+    as_responses(table, given, weights, directed = given[is.na(key)]),
+    saltus_error_direction = function(error) {
+      abort_saltus(c(
+        "{.arg key} has no answer for {.val {error$item}}, whose answers are in no clear order.",
+        i = "Add it to {.arg key}, make it an ordered factor, or leave it out with {.code items =}."
+      ))
+    }
+  )
+  responses <- c(responses, names)
   key <- key[names(responses$coding)]
-  right <- unlist(Map(function(item, answer) {
-    match(answer, c(item$keys, tolower(item$labels)))[1] - 1L
-  }, responses$coding, key)) %% category_counts(responses$coding)
+  right <- unlist(Map(mirt_right_code, responses$coding, key))
   unseen <- !is.na(key) & is.na(right)
   if (sum(unseen) > sum(!is.na(key)) / 2) {
     abort_saltus(c(
@@ -27,8 +35,13 @@ mirt_responses <- function(data, items, weights, key) {
   }
   raw <- responses$coding
   responses$coding[!is.na(key)] <- list(code_item(0:1, "", TRUE, TRUE))
-  responses$coding[unseen] <- list(code_item(0L, "", TRUE, TRUE))
-  responses$coding <- drop_constant_items(responses$coding, 2)
+  if (any(unseen)) {
+    warn_saltus(c(
+      "Nobody gave the answer in {.arg key} to {.val {names(key)[unseen]}}.",
+      i = "Left out of the analysis. Check the key, which has {.val {unname(key[unseen])}}."
+    ), "items")
+  }
+  responses$coding <- drop_constant_items(responses$coding[!unseen], 2)
   kept <- names(responses$coding)
   responses$key <- list(coding = raw[kept], right = right[kept])
   responses$codes <- mirt_score(responses$codes[, kept, drop = FALSE], responses$key)
@@ -39,11 +52,42 @@ mirt_responses <- function(data, items, weights, key) {
 # The right answers as they are matched, by item.
 mirt_read_key <- function(key, responses) {
   if (is.matrix(key) && nrow(key) == 1) key <- key[1, ]
+  if (is.matrix(key) || is.data.frame(key)) key <- mirt_read_key_table(key, responses$given)
   if (is.list(key) && all(lengths(key) == 1)) key <- vapply(key, mirt_key_text, "")
   if (!is.atomic(key) || length(key) == 0 || !is.null(dim(key))) {
-    abort_argument("key", "a vector or a one-row table with the right answer to each item", key)
+    abort_argument("key", "a vector or a table with the right answer to each item", key)
   }
   mirt_by_item(stats::setNames(mirt_key_text(key), names(key)), responses, "key", NA)
+}
+
+# One row with a column per item; or a row per item, with its answer and perhaps its name.
+mirt_read_key_table <- function(key, items) {
+  table <- read_sheet(key, "key")
+  label <- match("item", loose_name(names(table)))
+  if (nrow(table) == 1 && is.na(label)) {
+    return(as.list(table))
+  }
+  if (ncol(table) > 2) {
+    abort_saltus(c(
+      "{.arg key} has {nrow(table)} row{?s} and {ncol(table)} columns.",
+      i = "Give one row with a column per item, or two columns: the item and its right answer.",
+      i = "If its file has title rows, read it again with {.code header = TRUE} and {.arg skip}."
+    ))
+  }
+  names <- given_row_names(table)
+  if (ncol(table) == 2) {
+    if (label %in% 2) table <- rev(table)
+    names <- as.character(table[[1]])
+  }
+  if (!is.null(names)) match_item_names(items, names, "key")
+  stats::setNames(plain_column(table[[ncol(table)]], "key"), names)
+}
+
+# The code of the right `answer` among an item's categories, or NA. Readers of a one-row table turn
+# the options T and F into TRUE and FALSE, which reach here as 1 and 0.
+mirt_right_code <- function(item, answer) {
+  spellings <- c(item$keys, text_key(item$labels), chartr("tf", "10", item$keys))
+  (match(answer, spellings) - 1L) %% length(item$keys)
 }
 
 mirt_key_text <- function(x) {

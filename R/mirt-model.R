@@ -35,6 +35,10 @@ mirt_by_item <- function(x, responses, arg, otherwise) {
     }
     x <- stats::setNames(rep_len(x, length(given)), given)
   }
+  names(x) <- respell(names(x), responses$columns %||% given)
+  if (anyDuplicated(names(x))) {
+    abort_saltus("{.arg {arg}} names {.val {unique(names(x)[duplicated(names(x))])}} twice.")
+  }
   unknown <- setdiff(names(x), responses$columns %||% given)
   if (length(unknown) > 0) {
     abort_saltus("{.arg {arg}} names {.val {unknown}}, which {.arg data} does not have.")

@@ -29,37 +29,50 @@ mirt_as_pattern <- function(Q, items = NULL) {
 }
 
 mirt_read_table <- function(Q, items) {
-  if (is.data.frame(Q)) {
-    Q <- as.data.frame(Q)
-    filled <- !is.na(Q) & Q != ""
-    Q <- Q[rowSums(filled) > 0, colSums(filled) > 0, drop = FALSE]
-    if (ncol(Q) > 0 && is.numeric(Q[[1]]) && holds_row_names(Q)) Q <- Q[-1]
-    label <- which(tolower(names(Q)) == "item" | !vapply(Q, mirt_is_flag_column, TRUE))[1]
-    rows <- if (!is.na(label)) as.character(Q[[label]])
-    Q <- as.matrix(Q[setdiff(seq_along(Q), label)])
-    if (!is.na(label)) rownames(Q) <- rows
-  }
-  if (!mirt_is_flag_column(Q) || length(Q) == 0 || !all(Q %in% 0:1)) {
-    abort_saltus(c(
-      "{.arg Q} must hold only 0 and 1, but has {describe_value(Q[!Q %in% 0:1][1])}.",
-      i = "Put 1 where an item measures a trait, and 0 elsewhere."
-    ))
-  }
+  if (is.data.frame(Q)) Q <- mirt_sheet_as_matrix(Q)
+  if (length(Q) == 0) abort_saltus("{.arg Q} has no items or no traits.")
+  traits <- colnames(Q) %||% character(ncol(Q))
+  colnames(Q) <- ifelse(traits %in% "", paste0("F", seq_along(traits)), traits)
+  # Where no cell says 0, the blank ones do.
+  if (!0 %in% Q) Q[is.na(Q)] <- 0
+  odd <- which(!Q %in% 0:1)[1]
+  if (!is.na(odd)) mirt_abort_cell(Q[odd], row(Q)[odd], colnames(Q)[col(Q)[odd]])
   if (is.null(rownames(Q))) {
     if (!is.null(items) && nrow(Q) != length(items)) {
       abort_saltus(c(
         "{.arg Q} has {nrow(Q)} row{?s} but {.arg data} has {length(items)} items.",
-        i = "Give {.arg Q} one row per item."
+        i = "Give {.arg Q} one row per item.", i = if (nrow(Q) < length(items)) stopped_early
       ))
     }
     rownames(Q) <- items %||% seq_len(nrow(Q))
   }
-  traits <- colnames(Q) %||% character(ncol(Q))
-  colnames(Q) <- ifelse(traits %in% "", paste0("F", seq_along(traits)), traits)
   unclass(Q)
 }
 
-mirt_is_flag_column <- function(x) is.numeric(x) || is.logical(x)
+# The items are named by the column `item`, or else by the first column of text, or by row names.
+mirt_sheet_as_matrix <- function(Q) {
+  table <- read_sheet(Q, "Q")
+  check_several_rows(table, "Q")
+  cells <- Map(plain_column, table, names(table))
+  words <- vapply(cells, function(x) is.factor(x) && !all(levels(x) %in% 0:1), TRUE)
+  label <- c(which(loose_name(names(table)) == "item"), which(words))[1]
+  rows <- if (is.na(label)) given_row_names(table) else as.character(table[[label]])
+  traits <- names(table)[setdiff(seq_along(table), label)]
+  values <- vapply(traits, function(trait) {
+    x <- cells[[trait]]
+    odd <- which(is.factor(x) & !x %in% c(0:1, NA))[1]
+    if (!is.na(odd)) mirt_abort_cell(as.character(x[odd]), odd, trait)
+    as.numeric(as.vector(x))
+  }, numeric(nrow(table)))
+  matrix(values, nrow(table), dimnames = list(rows, traits))
+}
+
+mirt_abort_cell <- function(value, row, trait) {
+  abort_saltus(c(
+    "{.arg Q} must hold only 0 and 1, but row {row} of {.val {trait}} has {describe_value(value)}.",
+    i = "Put 1 where an item measures a trait, and 0 elsewhere. Remove other rows and columns."
+  ))
+}
 
 mirt_read_list <- function(Q, items) {
   members <- lapply(Q, function(x) {
@@ -77,8 +90,10 @@ mirt_read_list <- function(Q, items) {
 
 # `Q` with one row for each item in the fit, in the data's order.
 mirt_match_pattern <- function(Q, responses, general) {
+  is_sheet <- is.data.frame(Q)
   Q <- mirt_as_pattern(Q, mirt_given_items(responses))
   items <- names(responses$coding)
+  rownames(Q) <- respell(rownames(Q), responses$columns %||% items)
   unknown <- setdiff(rownames(Q), responses$columns %||% items)
   if (length(unknown) > 0) {
     abort_saltus(c(
@@ -94,7 +109,8 @@ mirt_match_pattern <- function(Q, responses, general) {
     abort_saltus(c(
       "{.arg Q} does not mention the item{?s} {.val {absent}}.",
       i = "Put {cli::qty(absent)}{?it/them} on a trait, name the items to use with {.code items =},
-           or set {.code general = TRUE}."
+           or set {.code general = TRUE}.",
+      i = if (is_sheet) stopped_early
     ))
   }
   if (!any(pattern != 0)) abort_saltus("{.arg Q} puts none of the items in use on any trait.")

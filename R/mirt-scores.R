@@ -86,9 +86,7 @@ traitReliability <- function(fit, threads = getOption("saltus.threads", 2)) {
 simulate.mirt_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
   check_dots_empty(...)
   if (!is.null(n)) n <- check_count(n)
-  check_memory(
-    24 * (n %||% object$nobs) * nrow(object$slopes) * check_count(nsim), "Simulate fewer persons."
-  )
+  check_memory(24 * (n %||% object$nobs) * nrow(object$slopes), "Simulate fewer persons.")
   key <- object$responses[["key"]]
   simulate_many(nsim, seed, function() {
     codes <- mirt_simulate_responses(object, n)$codes

@@ -4,9 +4,16 @@
 #'
 #' @section Codings:
 #' An item may be numbers (`0`/`1`, `1`/`2`, `1` to `5`), a logical, a factor, text, or a labelled
-#' column from an SPSS or Stata file. Letter case and outer spaces in text are ignored. Only the
-#' categories that occur count, and output keeps their labels. `NA`, blank text, the text `"NA"` and
-#' declared missing codes are missing answers. A category called NA needs a factor.
+#' column from an SPSS or Stata file. Letter case, outer spaces and a full stop after a word are
+#' ignored. Only the categories that occur count, and output keeps their labels. `NA`, blank text,
+#' the text `"NA"` and declared missing codes are missing answers. A category called NA needs a
+#' factor. In `newdata`, value labels that the fit knows count before the numbers behind them.
+#'
+#' @section Item names:
+#' Output keeps the column names of `data`. Wherever else items are named (`items`, `Q`, `key`, item
+#' types, `newdata`), differences of case, spaces, dots and underscores are ignored, so `"Item 1"`
+#' finds the column that [read.csv()] calls `Item.1`. Two items that differ in nothing else must be
+#' spelt exactly.
 #'
 #' @section Direction:
 #' Where a model needs to know which answer is higher, it takes, in this order:
@@ -29,6 +36,12 @@
 #' them and so stays aligned with the input. An item that nobody answered, or that everyone
 #' answered alike, is left out with a warning that names it.
 #'
+#' @section Size:
+#' Weights may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000 levels.
+#' Each fitting function lists its other limits. A call past one of them, or estimated to need more
+#' memory than the option `saltus.memory` allows, stops with an error of class `saltus_error_limit`.
+#' So does a fit for which the system refuses memory.
+#'
 #' @name saltus-data
 NULL
 
@@ -44,6 +57,7 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
   table <- as_table(data)
   check_several_rows(table)
   items <- select_items(table, items, c(exclude, named_column(weights, table)))
+  check_memory(12 * nrow(table) * length(items), "Use fewer persons or items.")
   columns <- Map(clean_column, table[items], items)
   blank <- blank_rows(columns, nrow(table))
   weights <- read_weights(table, weights, blank)
@@ -107,6 +121,7 @@ code_matrix <- function(columns, coding) {
 # left out, as in as_responses().
 match_responses <- function(newdata, coding, arg = "newdata") {
   table <- as_table(newdata, arg)
+  names(table) <- respell(names(table), names(coding))
   absent <- setdiff(names(coding), names(table))
   if (length(absent) > 0) {
     abort_saltus(c(
@@ -115,6 +130,7 @@ match_responses <- function(newdata, coding, arg = "newdata") {
     ))
   }
   columns <- Map(clean_column, table[names(coding)], names(coding))
+  columns <- Map(prefer_labels, columns, coding)
   codes <- code_matrix(columns, coding)
   for (item in names(coding)) {
     row <- which(is.na(codes[, item]) & !is.na(columns[[item]]))[1]
@@ -131,6 +147,16 @@ match_responses <- function(newdata, coding, arg = "newdata") {
     codes = codes[rows, , drop = FALSE], coding = coding, weights = rep(1, length(rows)),
     rows = rows, n_rows = nrow(table)
   )
+}
+
+# Two files may number the same value labels differently, so labels that the fit knows decide.
+prefer_labels <- function(x, item) {
+  labels <- attr(x, "labels")
+  if (is.null(labels) || anyDuplicated(text_key(names(labels)))) {
+    return(x)
+  }
+  category <- match(text_key(names(labels)), text_key(item$labels))[match(x, labels)]
+  if (anyNA(category[!is.na(x)])) x else item$values[category]
 }
 
 # Category numbers as a data frame in the user's own coding.

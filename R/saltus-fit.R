@@ -25,7 +25,7 @@
 #' With one dimension its index is left out.
 #'
 #' @section Limits:
-#' 1,000 items, 10 stages, 8 dimensions and 50 covariate columns.
+#' 1,000 items, 10 stages, 8 dimensions and 50 covariate columns. See also [saltus-data].
 #'
 #' @inheritParams saltus-arguments
 #' @param Q The item table, with one row per item and the columns
@@ -93,35 +93,37 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
   method <- check_choice(method, c("bayes", "ml"))
   itemType <- check_choice(itemType, c("rasch", "2pl", "pcm"))
   control <- saltus_control(chains, draws, warmup, acceptance, starts)
-  table <- as_table(data)
-  person_specs <- list(covariates = covariates, traitCovariates = traitCovariates)
-  responses <- saltus_responses(table, items, weights, person_specs, itemType)
-  item_table <- read_item_table(Q, itemGroup) |>
-    match_item_table(responses$columns, subset = !is.null(items), dropped = responses$dropped)
-  item_table <- finish_item_table(item_table[!item_table$item %in% responses$dropped, ], classes)
-  if (!is.null(covariates) && max(item_table$group) == 1) {
-    abort_saltus("{.arg covariates} predict the class, so leave them out when there is one class.")
-  }
-  design <- item_design(item_table, design)
-  model <- new_saltus_model(item_table, category_counts(responses$coding) - 1L, design,
-    itemError = resolve_item_error(itemError, design, method), itemType = itemType,
-    reference = check_choice(reference, c("highest", "lowest")),
-    prior = if (method == "bayes") prior,
-    covariates = list(
-      class = person_design(covariates, table, "covariates", responses),
-      trait = person_design(traitCovariates, table, "traitCovariates", responses)
+  guard_memory({
+    table <- as_table(data)
+    person_specs <- list(covariates = covariates, traitCovariates = traitCovariates)
+    responses <- saltus_responses(table, items, weights, person_specs, itemType)
+    item_table <- read_item_table(Q, itemGroup) |>
+      match_item_table(responses$columns, subset = !is.null(items), dropped = responses$dropped)
+    item_table <- finish_item_table(item_table[!item_table$item %in% responses$dropped, ], classes)
+    if (!is.null(covariates) && max(item_table$group) == 1) {
+      abort_saltus("{.arg covariates} predict the class, so leave them out when there is only one.")
+    }
+    design <- item_design(item_table, design)
+    model <- new_saltus_model(item_table, category_counts(responses$coding) - 1L, design,
+      itemError = resolve_item_error(itemError, design, method), itemType = itemType,
+      reference = check_choice(reference, c("highest", "lowest")),
+      prior = if (method == "bayes") prior,
+      covariates = list(
+        class = person_design(covariates, table, "covariates", responses),
+        trait = person_design(traitCovariates, table, "traitCovariates", responses)
+      )
     )
-  )
-  covariate_data <- person_covariates(table, covariate_columns(model), responses$rows)
-  persons <- saltus_persons(model, responses$codes, responses$weights, covariate_data)
-  model$integration <- choose_integration(model, persons, integration)
+    covariate_data <- person_covariates(table, covariate_columns(model), responses$rows)
+    persons <- saltus_persons(model, responses$codes, responses$weights, covariate_data)
+    model$integration <- choose_integration(model, persons, integration)
 
-  fit <- new_fit(c(estimate_saltus(model, persons, control, seed, threads), list(
-    nobs = sum(responses$weights), method = method, model = model, control = control,
-    responses = responses, covariateData = covariate_data, call = match.call()
-  )), "saltus_fit")
-  for (problem in saltus_problems(fit)) warn_saltus("{problem}")
-  fit
+    fit <- new_fit(c(estimate_saltus(model, persons, control, seed, threads), list(
+      nobs = sum(responses$weights), method = method, model = model, control = control,
+      responses = responses, covariateData = covariate_data, call = match.call()
+    )), "saltus_fit")
+    for (problem in saltus_problems(fit)) warn_saltus("{problem}")
+    fit
+  })
 }
 
 #' @rdname fitSaltusMD
@@ -181,6 +183,8 @@ person_covariates <- function(table, columns, rows) {
 # The fields of a fit that come from estimation.
 estimate_saltus <- function(model, persons, control, seed = NULL,
                             threads = getOption("saltus.threads", 2)) {
+  item_terms <- sum(model$steps + (model$itemType == "2pl"))
+  check_memory(12 * length(persons$codes) + 120 * item_terms^2, "Use fewer items or categories.")
   run <- new_run(seed, threads, "Fitting the Saltus model")
   mode <- find_saltus_mode(model, persons, control, run, hessian = is.null(model$prior))
   staged <- beats_one_class(model, persons, mode, run)

@@ -2,8 +2,9 @@
 
 # A data frame with `item` (NA where Q names none), `dimension`, `group` and Q's other columns.
 read_item_table <- function(Q, itemGroup = NULL) {
-  row_names <- if (!is.data.frame(Q) || is.character(attr(Q, "row.names"))) rownames(Q)
+  row_names <- given_row_names(Q)
   table <- as_table(Q, "Q")
+  check_several_rows(table, "Q")
   roles <- match(tolower(trim_text(names(table))), c("item", "dimension", "group"))
   names(table)[!is.na(roles)] <- c("item", "dimension", "group")[roles[!is.na(roles)]]
   if (holds_row_names(table)) {
@@ -25,7 +26,7 @@ read_item_table <- function(Q, itemGroup = NULL) {
 
 # The Q of the basic model.
 basic_item_table <- function(itemGroup) {
-  if (!is.atomic(itemGroup) || length(itemGroup) == 0) {
+  if (!is.atomic(itemGroup) || length(itemGroup) < 2) {
     abort_argument("itemGroup", "a vector with one group per item", itemGroup)
   }
   Q <- new_table(list(dimension = rep("trait", length(itemGroup)), group = unname(itemGroup)))
@@ -89,38 +90,19 @@ align_item_groups <- function(itemGroup, table) {
   clean_column(unname(itemGroup), "itemGroup")
 }
 
-# Where each of `items` is among `names`. Names that a file reader or a typist has altered (case,
-# spaces, dots or underscores) still match, unless that makes two of them alike.
-match_item_names <- function(items, names, arg) {
-  found <- match(items, names)
-  if (anyNA(found) && !anyDuplicated(loose_name(items)) && !anyDuplicated(loose_name(names))) {
-    found <- match(loose_name(items), loose_name(names))
-  }
-  if (anyNA(found)) {
-    abort_saltus(c(
-      "{.arg {arg}} has no entry for {.val {items[is.na(found)]}}.",
-      i = "It has {length(names)} item{?s}: {.val {names}}.",
-      i = "Items are matched by name. If a column of {.arg data} is not an item, name the item
-           columns with {.code items =}."
-    ))
-  }
-  found
-}
-
-loose_name <- function(x) chartr("_", ".", tolower(make.names(text_key(trim_text(x)))))
-
 # The table's rows for the data's item `columns`, in their order. `subset` says that the user picked
 # the columns, so that the table may have more. A column that was `dropped` needs no row.
 match_item_table <- function(table, columns, subset, dropped = character()) {
   used <- setdiff(columns, dropped)
   if (!anyNA(table$item)) {
-    columns <- columns[columns %in% used | loose_name(columns) %in% loose_name(table$item)]
+    columns <- columns[columns %in% used | columns %in% respell(table$item, columns)]
   } else {
     if (nrow(table) == length(used) && all(columns[seq_along(used)] == used)) columns <- used
     if (nrow(table) != length(columns)) {
       abort_saltus(c(
         "{.arg Q} has {nrow(table)} row{?s} but {.arg data} has {length(columns)} item{?s}.",
-        i = "Give {.arg Q} one row per item, or name the item columns with {.code items =}."
+        i = "Give {.arg Q} one row per item, or name the item columns with {.code items =}.",
+        i = if (nrow(table) < length(columns)) stopped_early
       ), "item_count", items = length(columns))
     }
     table$item <- columns
@@ -196,8 +178,8 @@ check_item_column <- function(table, column) {
   if (length(lacking) > 0) {
     abort_saltus(c(
       "Column {.val {column}} of {.arg Q} is missing for {.val {lacking}}.",
-      i = "If NA is a level there, read the file with {.code na.strings = \"\"}. Otherwise fill in
-           the gaps."
+      i = "If NA is a level there, read the file with {.code na.strings = \"\"} (in readr,
+           {.code na = \"\"}). Otherwise fill in the gaps."
     ))
   }
 }

@@ -41,7 +41,8 @@
 #' The table shows how often it finds the kind that the data came from.
 #'
 #' @section Limits:
-#' 5 to 100 items with ordered answers, and 50 to 1,000,000 persons.
+#' 5 to 100 items with ordered answers, 50 to 1,000,000 persons, 12 classes and 10 traits.
+#' If memory runs out for any candidate, the call stops without a verdict.
 #'
 #' @inheritParams saltus-arguments
 #' @param ... Not used.
@@ -73,27 +74,29 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
   factors <- max(check_count(factors, max = 10, several = TRUE))
   folds <- check_count(folds, 2, 20)
   reps <- check_count(reps, 0, 1e5)
-  data <- as_table(data)
-  given <- as_responses(data, items, weights, min_items = 5)
-  responses <- one_row_per_person(given)
-  columns <- select_items(data, items, named_column(weights, data))
-  stages <- structure_stages(Q, itemGroup, responses, columns)
-  series <- candidate_series(responses, classes, factors, stages)
-  seed <- resolve_seed(seed)
+  guard_memory({
+    data <- as_table(data)
+    given <- as_responses(data, items, weights, min_items = 5)
+    responses <- one_row_per_person(given)
+    columns <- select_items(data, items, named_column(weights, data))
+    stages <- structure_stages(Q, itemGroup, responses, columns)
+    series <- candidate_series(responses, classes, factors, stages)
+    seed <- resolve_seed(seed)
 
-  fitted <- fit_all_series(series, responses, folds, seed, threads)
-  table <- structure_table(fitted$candidates, fitted$scores)
-  judgement <- judge_structures(table, fitted$scores)
-  finalists <- fitted$candidates[best_of_each_kind(table)]
-  new_fit(c(judgement, list(
-    table = table, scores = fitted$scores, folds = folds,
-    taxometrics = structure_taxometrics(responses, fitted$candidates, seed, threads),
-    calibration = if (reps > 0) {
-      calibrate_structures(finalists, responses, folds, reps, seed, threads)
-    },
-    nobs = nrow(responses$codes), converged = all(table$converged[best_of_each_kind(table)]),
-    responses = given, call = match.call()
-  )), "saltus_structures")
+    fitted <- fit_all_series(series, responses, folds, seed, threads)
+    table <- structure_table(fitted$candidates, fitted$scores)
+    judgement <- judge_structures(table, fitted$scores)
+    finalists <- fitted$candidates[best_of_each_kind(table)]
+    new_fit(c(judgement, list(
+      table = table, scores = fitted$scores, folds = folds,
+      taxometrics = structure_taxometrics(responses, fitted$candidates, seed, threads),
+      calibration = if (reps > 0) {
+        calibrate_structures(finalists, responses, folds, reps, seed, threads)
+      },
+      nobs = nrow(responses$codes), converged = all(table$converged[best_of_each_kind(table)]),
+      responses = given, call = match.call()
+    )), "saltus_structures")
+  })
 }
 
 structure_kinds <- c("categorical", "dimensional", "mixed")
@@ -111,6 +114,7 @@ one_row_per_person <- function(responses) {
       i = "At least 50 are needed, and several hundred are advised."
     ))
   }
+  check_memory(sum(responses$weights) * (48 * length(responses$coding) + 800), "Use fewer persons.")
   responses$coding <- responses$coding[sort_text(names(responses$coding))]
   responses$codes <- responses$codes[, names(responses$coding)]
   sorted <- do.call(order, unname(as.data.frame(responses$codes)))
@@ -136,10 +140,15 @@ structure_stages <- function(Q, itemGroup, responses, columns) {
 # Every series is one task, and all use the same folds.
 fit_all_series <- function(series, responses, folds, seed, threads) {
   fold <- with_seed(seed, draw_folds(responses, folds))
-  runs <- run_replicates(length(series), function(i) {
+  fit_one <- function(i) {
     candidates <- fit_series(series[[i]], responses)
     list(candidates = candidates, scores = cross_validate(candidates, responses, fold))
+  }
+  runs <- run_replicates(length(series), function(i) {
+    tryCatch(guard_memory(fit_one(i)), saltus_error_memory = identity)
   }, seed, threads, "Fitting candidates")
+  # A verdict must not depend on which models there was room for.
+  for (error in Filter(rlang::is_condition, runs$results)) stop(error)
   candidates <- unlist(lapply(runs$results, `[[`, "candidates"), recursive = FALSE)
   lacking <- setdiff(structure_kinds, vapply(candidates, `[[`, "", "kind"))
   if (length(lacking) > 0) {

@@ -43,6 +43,8 @@ blank_rows <- function(columns, rows = nrow(columns)) {
   Reduce(function(so_far, x) so_far & is.na(x), columns, rep(TRUE, rows))
 }
 
+blank_columns <- function(table) vapply(table, function(x) all(is.na(x)), TRUE)
+
 check_read_properly <- function(table, arg) {
   misread <- function(found, advice) {
     abort_saltus(c("{.arg {arg}} looks like a misread file: {found}.", i = "{advice}"), "misread")
@@ -67,14 +69,11 @@ check_read_properly <- function(table, arg) {
   }
 }
 
+stopped_early <- "If its file has more rows, reading stopped early: fread() does so at an empty
+                  line, unless {.code blank.lines.skip = TRUE}."
+
 check_several_rows <- function(table, arg = "data") {
-  if (nrow(table) == 1) {
-    abort_saltus(c(
-      "{.arg {arg}} has only one row.",
-      i = "If its file has more, reading stopped early: fread() does so at an empty line, unless
-           {.code blank.lines.skip = TRUE}."
-    ))
-  }
+  if (nrow(table) == 1) abort_saltus(c("{.arg {arg}} has only one row.", i = stopped_early))
 }
 
 check_encoding <- function(text, where) {
@@ -93,7 +92,7 @@ check_encoding <- function(text, where) {
 # words that never come back in their columns.
 find_header_row <- function(table) {
   text <- Filter(function(x) is.character(x) || is.factor(x), table)
-  if (length(text) < max(2, 0.8 * ncol(table)) || nrow(table) < 8) {
+  if (length(text) < 2 || nrow(table) < 8 || length(text) < 0.8 * sum(!blank_columns(table))) {
     return(NA)
   }
   is_header <- function(row) {
@@ -103,6 +102,22 @@ find_header_row <- function(table) {
       all(mapply(function(x, cell) sum(x == cell, na.rm = TRUE) == 1, text, cells))
   }
   Position(is_header, 1:6)
+}
+
+# Row names that somebody chose, as opposed to a data frame's row numbers.
+given_row_names <- function(x) {
+  if (!is.data.frame(x) || is.character(attr(x, "row.names"))) rownames(x)
+}
+
+# A small sheet about the items, without its empty rows and columns or saved row numbers.
+read_sheet <- function(x, arg) {
+  table <- as_table(x, arg)
+  plain <- new_table(Map(plain_column, table, names(table)))
+  filled <- !blank_columns(plain)
+  if (holds_row_names(plain) && is.numeric(plain[[1]])) filled[1] <- FALSE
+  if (!any(filled)) abort_saltus("{.arg {arg}} is empty.")
+  if (!anyDuplicated(rownames(x))) rownames(table) <- given_row_names(x)
+  table[!blank_rows(plain[filled]), filled, drop = FALSE]
 }
 
 # write.csv() saves row names as a first column without a name, which readers then make up.
@@ -134,10 +149,15 @@ select_columns <- function(table, columns, arg, table_arg = "data") {
   columns
 }
 
+select_item_columns <- function(table, columns, arg) {
+  if (is.factor(columns)) columns <- as.character(columns)
+  select_columns(table, respell(columns, names(table)), arg)
+}
+
 # `items`, or by default every column that is not in `exclude`.
 select_items <- function(table, items, exclude = character()) {
   if (!is.null(items)) {
-    return(select_columns(table, items, "items"))
+    return(select_item_columns(table, items, "items"))
   }
   setdiff(names(table), exclude)
 }

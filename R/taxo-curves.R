@@ -27,7 +27,13 @@ taxometricCurves <- function(data, procedure = "mambac", ..., average = FALSE, i
                              weights = NULL, reverse = NULL, seed = NULL) {
   settings <- taxo_settings(...)
   procedure <- check_choice(procedure, names(taxo_procedures))
-  indicators <- taxo_read(data, items, weights, reverse = reverse)
+  guard_memory({
+    indicators <- taxo_read(data, items, weights, reverse = reverse)
+    taxo_draw_curves(indicators, procedure, settings, check_flag(average), seed)
+  })
+}
+
+taxo_draw_curves <- function(indicators, procedure, settings, average, seed) {
   names <- colnames(indicators$scores)
   taxo_choose_procedures(procedure, length(names), is_default = FALSE)
   taxo_check_cases(indicators, least = 20)
@@ -39,7 +45,7 @@ taxometricCurves <- function(data, procedure = "mambac", ..., average = FALSE, i
     ), "reversed")
   }
   z <- taxo_cases(indicators, sort_columns = FALSE)$z
-  plan <- taxo_plan(procedure, settings, nrow(z), ncol(z), single = !check_flag(average))
+  plan <- taxo_plan(procedure, settings, nrow(z), ncol(z), single = !average)
   taxo_check_memory(plan, nrow(z), ncol(z), held = 8, threads = 1)
   run <- new_run(seed %||% if (is.null(settings$reps)) 0, 1, "Curves")
   curves <- call_core(taxo_curves_cpp(z, plan, run))

@@ -84,17 +84,19 @@ fitTaxometrics <- function(data, group = NULL, baseRate = NULL,
                            threads = getOption("saltus.threads", 2)) {
   baseRate <- taxo_check_one_grouping(group, baseRate)
   if (is.null(group) && is.null(baseRate)) {
-    fit <- profileCCFI(data, procedures, samples, ...,
+    fit <- guard_memory(profileCCFI(data, procedures, samples, ...,
       items = items, weights = weights, reverse = reverse, seed = seed, threads = threads
-    )
+    ))
     fit$call <- match.call()
     return(fit)
   }
   settings <- taxo_settings(...)
-  indicators <- taxo_prepare(taxo_read(data, items, weights, group, reverse))
-  job <- taxo_job(indicators, procedures, samples, settings, baseRate)
-  result <- taxo_analyse(indicators, job, new_run(seed, threads, "Comparison data"))
-  new_taxo_fit(result, indicators, job, match.call())
+  guard_memory({
+    indicators <- taxo_prepare(taxo_read(data, items, weights, group, reverse))
+    job <- taxo_job(indicators, procedures, samples, settings, baseRate)
+    result <- taxo_analyse(indicators, job, new_run(seed, threads, "Comparison data"))
+    new_taxo_fit(result, indicators, job, match.call())
+  })
 }
 
 taxo_prepare <- function(indicators) {

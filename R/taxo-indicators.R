@@ -35,7 +35,7 @@ taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse 
     signs = stats::setNames(rep(1, length(scores)), names(scores))
   )
   if (!is.null(reverse)) {
-    reverse <- select_columns(table, reverse, "reverse")
+    reverse <- select_item_columns(table, reverse, "reverse")
     indicators <- taxo_reverse(indicators, names(scores) %in% reverse)
   }
   if (is.null(group)) indicators else taxo_add_group(indicators, group)

@@ -48,7 +48,7 @@ taxo_read_sets <- function(table, sets, items) {
   if (length(sets) == 0) abort_argument("sets", "at least one set of items", sets)
   names <- rlang::names2(sets)
   names[names == ""] <- paste0("sum", which(names == ""))
-  sets <- stats::setNames(lapply(sets, select_columns, table = table, arg = "sets"), names)
+  sets <- stats::setNames(lapply(sets, select_item_columns, table = table, arg = "sets"), names)
   select_columns(table, unlist(sets, use.names = FALSE), "sets")
   sets
 }

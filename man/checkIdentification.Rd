@@ -8,8 +8,9 @@ checkIdentification(Q, general = FALSE, correlated = NULL, ...)
 }
 \arguments{
 \item{Q}{Which items measure which traits: a 0/1 matrix or data frame of items by traits, or a
-named list of the items of each trait. Rows are matched to items by name, or by position if
-they have no names. See \link{mirt-patterns} for editing it.}
+named list of the items of each trait. Rows are matched to items by their names or a column
+\code{item}, and otherwise by position. Blank cells count as 0 in a table that has no 0.
+See \link{mirt-patterns} for editing it.}
 
 \item{general}{Whether to add a trait \code{G} that every item measures. A trait of \code{Q} that has every
 item is already a general trait.}

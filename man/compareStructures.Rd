@@ -111,7 +111,8 @@ The table shows how often it finds the kind that the data came from.
 
 \section{Limits}{
 
-5 to 100 items with ordered answers, and 50 to 1,000,000 persons.
+5 to 100 items with ordered answers, 50 to 1,000,000 persons, 12 classes and 10 traits.
+If memory runs out for any candidate, the call stops without a verdict.
 }
 
 \examples{

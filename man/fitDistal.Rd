@@ -28,8 +28,8 @@ fitDistal(
 
 \item{conf.level}{The coverage of the intervals.}
 
-\item{type}{In \code{fitDistal()}, \code{"auto"} gives means for numbers and proportions for anything else.
-In \code{tidy()}, the table to give.}
+\item{type}{In \code{fitDistal()}, \code{"auto"} gives means for numbers and proportions for anything else,
+of which there may be 30 categories. In \code{tidy()}, the table to give.}
 
 \item{...}{Must be empty in \code{fitDistal()}; not used by the methods.}
 

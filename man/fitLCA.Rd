@@ -100,6 +100,12 @@ the observed information. A probability on the boundary is held fixed, and has t
 \code{NA}. A model that is not identified gives a warning and no standard errors.
 }
 
+\section{Limits}{
+
+30 classes, 50 categories in an item and 100 covariate columns. Only memory limits the number of
+items; see \link{saltus-data}.
+}
+
 \examples{
 fit <- fitLCA(earthSim, classes = 3, items = 1:9, seed = 1)
 fit

@@ -33,8 +33,9 @@ ways in which answers may be coded.}
 \link{mirt-sets}).}
 
 \item{Q}{Which items measure which traits: a 0/1 matrix or data frame of items by traits, or a
-named list of the items of each trait. Rows are matched to items by name, or by position if
-they have no names. See \link{mirt-patterns} for editing it.}
+named list of the items of each trait. Rows are matched to items by their names or a column
+\code{item}, and otherwise by position. Blank cells count as 0 in a table that has no 0.
+See \link{mirt-patterns} for editing it.}
 
 \item{general}{Whether to add a trait \code{G} that every item measures. A trait of \code{Q} that has every
 item is already a general trait.}
@@ -46,7 +47,9 @@ general trait, which itself never correlates with the others.}
 \code{"2pl"} for two categories and \code{"graded"} for more.}
 
 \item{key}{The right answer to each item, for data that hold the chosen options: a vector, in the
-items' order or named, or a one-row table. An item with \code{NA} is left as it is.}
+items' order or named; a table of one row; or a table of two columns, the item and its answer,
+with a row for every item. An item with \code{NA} is left as it is. One whose right answer nobody
+gave is left out with a warning.}
 
 \item{rotation}{For exploratory factors. Orthogonal: \code{"varimax"}, \code{"quartimax"}, \code{"geominT"},
 \code{"bifactor"}, or \code{"none"} for principal axes. Oblique: \code{"oblimin"}, \code{"quartimin"}, \code{"geomin"},

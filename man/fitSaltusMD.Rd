@@ -138,7 +138,7 @@ With one dimension its index is left out.
 
 \section{Limits}{
 
-1,000 items, 10 stages, 8 dimensions and 50 covariate columns.
+1,000 items, 10 stages, 8 dimensions and 50 covariate columns. See also \link{saltus-data}.
 }
 
 \examples{

@@ -86,6 +86,11 @@ assignment. With \code{cluster}, the scores of step 3 are summed within clusters
 intervals use t and F distributions with one degree of freedom fewer than there are clusters.
 }
 
+\section{Limits}{
+
+100 covariate columns, and 500 slopes over all classes but one.
+}
+
 \examples{
 fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 fitThreeStep(fit, ~ age + sex, earthSim, cluster = "classroom")

@@ -33,7 +33,9 @@ other argument names.}
 \item{weights}{How many persons each row stands for: a vector, or the name of a column.}
 
 \item{key}{The right answer to each item, for data that hold the chosen options: a vector, in the
-items' order or named, or a one-row table. An item with \code{NA} is left as it is.}
+items' order or named; a table of one row; or a table of two columns, the item and its answer,
+with a row for every item. An item with \code{NA} is left as it is. One whose right answer nobody
+gave is left out with a warning.}
 
 \item{fit}{A fit from \code{\link[=fitMIRT]{fitMIRT()}} with two or more traits.}
 

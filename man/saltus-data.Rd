@@ -9,9 +9,18 @@ Every fitting function reads its table by the same rules.
 \section{Codings}{
 
 An item may be numbers (\code{0}/\code{1}, \code{1}/\code{2}, \code{1} to \code{5}), a logical, a factor, text, or a labelled
-column from an SPSS or Stata file. Letter case and outer spaces in text are ignored. Only the
-categories that occur count, and output keeps their labels. \code{NA}, blank text, the text \code{"NA"} and
-declared missing codes are missing answers. A category called NA needs a factor.
+column from an SPSS or Stata file. Letter case, outer spaces and a full stop after a word are
+ignored. Only the categories that occur count, and output keeps their labels. \code{NA}, blank text,
+the text \code{"NA"} and declared missing codes are missing answers. A category called NA needs a
+factor. In \code{newdata}, value labels that the fit knows count before the numbers behind them.
+}
+
+\section{Item names}{
+
+Output keeps the column names of \code{data}. Wherever else items are named (\code{items}, \code{Q}, \code{key}, item
+types, \code{newdata}), differences of case, spaces, dots and underscores are ignored, so \code{"Item 1"}
+finds the column that \code{\link[=read.csv]{read.csv()}} calls \code{Item.1}. Two items that differ in nothing else must be
+spelt exactly.
 }
 
 \section{Direction}{
@@ -41,5 +50,13 @@ missing). A factor may have up to 50 categories. Dates are not items. Column nam
 Rows with no answer, or with weight 0, are left out of the fit; per-person output has \code{NA} for
 them and so stays aligned with the input. An item that nobody answered, or that everyone
 answered alike, is left out with a warning that names it.
+}
+
+\section{Size}{
+
+Weights may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000 levels.
+Each fitting function lists its other limits. A call past one of them, or estimated to need more
+memory than the option \code{saltus.memory} allows, stops with an error of class \code{saltus_error_limit}.
+So does a fit for which the system refuses memory.
 }
 

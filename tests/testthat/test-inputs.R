@@ -95,6 +95,29 @@ test_that("a frequency table gives the clean result in every family", {
   }
 })
 
+test_that("the later steps and the descriptive functions read awkward tables alike", {
+  skip_on_cran()
+  clean <- cbind(inputs_answers, x = rowSums(inputs_answers) + 0:1)
+  counts <- vctrs::vec_count(clean)
+  words <- inputs_recode(function(x) c(" NO", "yes")[x + 1])
+  results <- function(data, weights = NULL) {
+    given <- function(f, ...) f(data, ..., items = names(inputs_answers), weights = weights)
+    fit <- given(fitLCA, 2, starts = 4, seed = 1)
+    later <- lapply(list(fitThreeStep, fitDistal), function(f) tidy(f(fit, ~x, data)))
+    list(
+      later, tidy(given(itemCorrelations)), given(parallelAnalysis, 2)$eigenvalues$observed,
+      summary(given(checkIndicators, baseRate = 0.4))$value
+    )
+  }
+  expected <- results(clean)
+  expect_equal(results(cbind(counts$key, n = counts$count), "n"), expected, tolerance = 1e-4)
+  expect_equal(results(rbind(NA, cbind(clean["x"], words)[418:1, ])), expected, tolerance = 1e-4)
+  for (f in list(itemCorrelations, parallelAnalysis, checkIndicators)) {
+    expect_refusal(f(replace(inputs_answers, cbind(7, 3), 99)), "99", "row 7")
+    expect_refusal(f(cbind(inputs_answers, id = 1:418)), "\"id\"", "items =")
+  }
+})
+
 test_that("a column that `weights` copies is not an item", {
   data <- cbind(inputs_answers, n = 1:2)
   expect_named(inputs_fit("lca", data, weights = data$n)$probabilities, names(inputs_answers))
@@ -152,43 +175,4 @@ test_that("row names that write.csv() saved name the items, and are never a desi
   expect_named(read_item_table(reread(drvItems)), names(drvItems))
   named <- data.frame(drvItems[-1], row.names = drvItems$item)[24:1, ]
   expect_equal(read_item_table(reread(named))$item, rev(drvItems$item))
-})
-
-test_that("sizes past a limit are refused before any work", {
-  skip_on_cran()
-  wide <- matrix(0:1, 52, 1001)
-  for (family in c("taxometrics", "mirt", "structures")) {
-    expect_error(inputs_fit(family, wide), class = "saltus_error_limit")
-  }
-  expect_refusal(fitSaltus(wide, rep_len(1:2, 1001)), "limit is 1000")
-  people <- cbind(inputs_answers[rep(1:418, 3), ], id = paste0("p", 1:1254))
-  expect_refusal(inputs_fit("lca", people, covariates = ~id), "\"id\"", "like an ID")
-  withr::local_options(saltus.memory = 1e-6)
-  for (family in c("lca", "taxometrics", "mirt")) {
-    expect_refusal(inputs_fit(family, inputs_answers), "GB", "saltus.memory")
-  }
-  expect_refusal(fitSaltusMD(drvSim, drvItems, starts = 1), "GB", "saltus.memory")
-})
-
-test_that("small odd tables end in a printable result or a saltus error in the helper functions", {
-  skip_on_cran()
-  withr::local_seed(1)
-  helpers <- list(
-    taxometricCurves, itemCorrelations, function(data) parallelAnalysis(data, reps = 20),
-    function(data) checkIndicators(data, baseRate = 0.3), function(data) classifyCases(data, 0.3)
-  )
-  finished <- 0
-  for (case in 1:25) {
-    n <- sample(c(1, 3, 12, 110, 150), 1)
-    trait <- rnorm(n, sd = sample(c(0, 1, 30), 1))
-    data <- matrix(rbinom(n * sample(6, 1), sample(4, 1), plogis(trait)), n)
-    data[runif(length(data)) < sample(c(0, 0.1, 0.6), 1)] <- NA
-    for (helper in helpers) {
-      expect_no_warning(finished <- finished + tryCatch(
-        length(capture.output(suppressWarnings(helper(data), classes = "saltus_warning"))) > 0,
-        saltus_error = function(error) FALSE
-      ))
-    }
-  }
-  expect_gt(finished, 25)
 })

@@ -45,15 +45,10 @@ test_that("the step-1 term is the delta method through the errors of assignment"
 
 test_that("corrected means are nearly unbiased and their intervals cover", {
   skip_on_cran()
-  withr::local_seed(1)
-  runs <- do.call(rbind, replicate(120, simplify = FALSE, {
-    data <- lca_known_sample(1000)
-    fit <- fitLCA(data, 3, 1:6, starts = 4, threads = 1)
-    do.call(rbind, lapply(c("BCH", "ML"), function(correction) {
-      table <- tidy(fitDistal(fit, ~y, data, correction = correction))
-      cbind(table[lca_known_order(fit), ], correction, truth = 0:2)
-    }))
-  }))
+  runs <- lca_known_study(120, c("BCH", "ML"), function(fit, data, correction) {
+    table <- tidy(fitDistal(fit, ~y, data, correction = correction))
+    cbind(table[lca_known_order(fit), ], truth = 0:2)
+  })
   expect_within(with(runs, tapply(estimate - truth, list(correction, truth), mean)), 0, 0.05)
   expect_within(with(runs, tapply(sd, correction, mean)), 1, 0.05)
   expect_gt(min(with(runs, tapply(conf.low < truth & truth < conf.high, correction, mean))), 0.91)

@@ -152,16 +152,11 @@ test_that("unsuitable fits and arguments are refused", {
 
 test_that("corrected slopes are nearly unbiased and their intervals cover", {
   skip_on_cran()
-  withr::local_seed(1)
-  runs <- do.call(rbind, replicate(200, simplify = FALSE, {
-    data <- lca_known_sample(1000)
-    fit <- fitLCA(data, 3, 1:6, starts = 4, threads = 1)
+  runs <- lca_known_study(200, c("none", "ML", "BCH"), function(fit, data, correction) {
     order <- lca_known_order(fit)
-    do.call(rbind, lapply(c("none", "ML", "BCH"), function(correction) {
-      table <- tidy(fitThreeStep(fit, ~x, data, correction = correction, reference = order[1]))
-      cbind(table[order(match(table$class, order)), ], correction, truth = lca_known_slopes)
-    }))
-  }))
+    table <- tidy(fitThreeStep(fit, ~x, data, correction = correction, reference = order[1]))
+    cbind(table[order(match(table$class, order)), ], truth = lca_known_slopes)
+  })
   slopes <- runs[runs$term == "x", ]
   ratio <- tapply(slopes$estimate / slopes$truth, slopes[c("correction", "truth")], mean)
   expect_within(ratio[c("ML", "BCH"), ], 1, 0.07)

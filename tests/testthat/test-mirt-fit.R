@@ -52,8 +52,19 @@ test_that("a key scores options, in the fit, in new data and in simulations", {
   expect_equal(predict(fit, options[2, 8:1]), predict(base)[2, , drop = FALSE])
   expect_setequal(simulate(fit, seed = 1)$i1, c("A", "B", "D"))
   expect_equal(coef(fitMIRT(cbind(options[1:4], binary[5:8]), key = key[1:4])), coef(base))
-  expect_warning(fitMIRT(options, key = replace(key, 1, "E")), "i1", class = "saltus_warning")
+  expect_warning(fitMIRT(options, key = replace(key, 1, "E")), "Nobody gave.*i1")
   expect_refusal(fitMIRT(binary, key = key), "already scored")
+  expect_refusal(fitMIRT(options, key = key[-1]), "no answer for \"i1\"")
+  expect_refusal(fitMIRT(options, key = c(key, i1 = "B")), "\"i1\" twice")
+  sheets <- list(
+    data.frame(right = key, Item = names(key), row.names = NULL)[8:1, ], data.frame(key),
+    cbind(rbind(as.data.frame(t(key)), NA), V9 = NA)
+  )
+  for (sheet in sheets) expect_equal(coef(fitMIRT(options, key = sheet)), coef(base))
+  expect_refusal(fitMIRT(options, key = rbind(key, key)), "2 rows and 8 columns")
+  true_false <- as.data.frame(lapply(binary, function(x) c("T", "F")[x + 1]))
+  read <- read.csv(text = c(toString(names(key)), "F,F,F,F,F,F,F,F"))
+  expect_equal(coef(fitMIRT(true_false, key = read)), coef(base))
   expect_refusal(fitMIRT(options, key = unname(key[-1])), "7 values", "8 items")
 })
 

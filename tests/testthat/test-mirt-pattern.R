@@ -92,3 +92,13 @@ test_that("a pattern keeps its meaning with row numbers, an empty row and an emp
   saved <- read.csv(text = c(paste0(capture.output(write.csv(clean)), ","), ",,,,"))
   expect_identical(mirt_as_pattern(saved), mirt_as_pattern(clean))
 })
+
+test_that("a pattern sheet may leave its zeros blank, hold text, or name no items", {
+  clean <- mirt_as_pattern(theory)
+  sheet <- data.frame(unclass(clean)[, ], Item = rownames(clean), row.names = NULL)
+  forms <- list(replace(sheet, sheet == 0, NA), replace(sheet, TRUE, lapply(sheet, factor)))
+  for (form in forms) expect_identical(mirt_as_pattern(form), clean)
+  expect_identical(mirt_as_pattern(sheet[1:3], rownames(clean)), clean)
+  expect_refusal(mirt_as_pattern(replace(sheet, cbind(3, 2), NA)), "row 3 of \"B\"", "NA")
+  expect_refusal(mirt_as_pattern(cbind(sheet, note = "ok")), "row 1 of \"note\"", "\"ok\"")
+})

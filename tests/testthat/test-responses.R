@@ -6,6 +6,7 @@ test_that("every usual coding gives the same codes", {
   codings <- list(
     function(x) x + 1, as.logical, as.character, factor,
     function(x) c("No ", " yes", "NO\u00a0", "Yes")[x + 1 + c(0, 2)],
+    function(x) c("no", "yes", "No.", "\uff59es")[x + 1 + c(0, 2)],
     function(x) factor(c("wrong", "right")[x + 1]),
     function(x) c("incorrect", "Correct")[x + 1],
     function(x) c("false", "TRUE")[x + 1],
@@ -79,4 +80,11 @@ test_that("new data are matched by name and label, and decoding restores the cod
   expect_refusal(match_responses(data.frame(a = "yes", b = "maybe"), responses$coding), "maybe")
   expect_refusal(match_responses(words["a"], responses$coding), "lacks", "\"b\"")
   expect_equal(decode_responses(responses$codes, responses$coding), words)
+})
+
+test_that("value labels in new data count before the numbers behind them", {
+  skip_if_not_installed("haven")
+  fitted <- as_responses(recoded(function(x) haven::labelled(2 - x, c(Yes = 1, No = 2))))
+  renumbered <- recoded(function(x) haven::labelled(x + 1, c(no = 1, yes = 2)))
+  expect_identical(match_responses(renumbered, fitted$coding)$codes, fitted$codes)
 })
