@@ -29,7 +29,7 @@ mirt_as_pattern <- function(Q, items = NULL) {
 }
 
 mirt_read_table <- function(Q, items) {
-  if (is.data.frame(Q)) Q <- mirt_sheet_as_matrix(Q)
+  if (is.data.frame(Q)) Q <- mirt_sheet_as_matrix(Q, items)
   if (length(Q) == 0) abort_saltus("{.arg Q} has no items or no traits.")
   traits <- colnames(Q) %||% character(ncol(Q))
   colnames(Q) <- ifelse(traits %in% "", paste0("F", seq_along(traits)), traits)
@@ -50,13 +50,15 @@ mirt_read_table <- function(Q, items) {
 }
 
 # The items are named by the column `item`, or else by the first column of text, or by row names.
-mirt_sheet_as_matrix <- function(Q) {
+# Row numbers are names only where the items are called by those numbers.
+mirt_sheet_as_matrix <- function(Q, items) {
   table <- read_sheet(Q, "Q")
   check_several_rows(table, "Q")
   cells <- Map(plain_column, table, names(table))
   words <- vapply(cells, function(x) is.factor(x) && !all(levels(x) %in% 0:1), TRUE)
   label <- c(which(loose_name(names(table)) == "item"), which(words))[1]
   rows <- if (is.na(label)) given_row_names(table) else as.character(table[[label]])
+  if (is.null(items) || all(items %in% rownames(table))) rows <- rows %||% rownames(table)
   traits <- names(table)[setdiff(seq_along(table), label)]
   values <- vapply(traits, function(trait) {
     x <- cells[[trait]]

@@ -35,7 +35,7 @@
 #'   * `group`: 1 for the items mastered first, 2 for the next, and so on.
 #'   * any design factors. A factor's first level is its reference; text is sorted.
 #'
-#'   Or a 0/1 item by dimension matrix, with `itemGroup`.
+#'   Or a 0/1 item by dimension matrix, with `itemGroup`. Blank cells in it count as 0.
 #' @param design A formula in the columns of `Q`. `NULL` takes the main effects of the design
 #'   factors, or frees every difficulty when there are none, as `~ 0 + item` does. A text column
 #'   with a different value for every item is a label, not a design factor.

@@ -34,19 +34,22 @@ basic_item_table <- function(itemGroup) {
   Q
 }
 
-# The usual 0/1 item x dimension matrix.
+# The usual 0/1 item x dimension matrix. A blank cell is 0, and an empty row has no dimension.
 pattern_as_item_table <- function(table, names) {
-  if (ncol(table) == 0 || !all(vapply(table, function(x) all(x %in% 0:1), TRUE))) {
+  table <- table[!blank_columns(table)]
+  if (ncol(table) == 0 || !all(vapply(table, function(x) all(x %in% c(0:1, NA)), TRUE))) {
     abort_saltus(c(
       "{.arg Q} has no {.field dimension} column, and is not a 0/1 item by dimension matrix.",
       i = "Give it the columns {.field item}, {.field dimension} and {.field group}; it has
            {.val {names(table)}}."
     ))
   }
-  pattern <- as.matrix(table) == 1
-  odd <- ifelse(is.na(names), seq_along(names), names)[rowSums(pattern) != 1]
+  pattern <- !is.na(table) & as.matrix(table) == 1
+  empty <- blank_rows(table) & is.na(trim_text(names))
+  odd <- ifelse(is.na(names), seq_along(names), names)[rowSums(pattern) != 1 & !empty]
   if (length(odd) > 0) abort_not_one_dimension(odd)
-  new_table(list(dimension = factor(names(table)[max.col(pattern, "first")], names(table))))
+  dimension <- replace(names(table)[max.col(pattern, "first")], empty, NA)
+  new_table(list(dimension = factor(dimension, names(table))))
 }
 
 abort_not_one_dimension <- function(items) {

@@ -116,7 +116,7 @@ read_sheet <- function(x, arg) {
   filled <- !blank_columns(plain)
   if (holds_row_names(plain) && is.numeric(plain[[1]])) filled[1] <- FALSE
   if (!any(filled)) abort_saltus("{.arg {arg}} is empty.")
-  if (!anyDuplicated(rownames(x))) rownames(table) <- given_row_names(x)
+  if (!anyDuplicated(rownames(x))) rownames(table) <- attr(x, "row.names") %||% rownames(x)
   table[!blank_rows(plain[filled]), filled, drop = FALSE]
 }
 

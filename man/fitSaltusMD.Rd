@@ -46,7 +46,7 @@ the columns of \code{data}.
 \item any design factors. A factor's first level is its reference; text is sorted.
 }
 
-Or a 0/1 item by dimension matrix, with \code{itemGroup}.}
+Or a 0/1 item by dimension matrix, with \code{itemGroup}. Blank cells in it count as 0.}
 
 \item{design}{A formula in the columns of \code{Q}. \code{NULL} takes the main effects of the design
 factors, or frees every difficulty when there are none, as \code{~ 0 + item} does. A text column

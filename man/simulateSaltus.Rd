@@ -44,7 +44,7 @@ the columns of \code{data}.
 \item any design factors. A factor's first level is its reference; text is sorted.
 }
 
-Or a 0/1 item by dimension matrix, with \code{itemGroup}.}
+Or a 0/1 item by dimension matrix, with \code{itemGroup}. Blank cells in it count as 0.}
 
 \item{...}{Not used.}
 

@@ -99,6 +99,7 @@ test_that("a pattern sheet may leave its zeros blank, hold text, or name no item
   forms <- list(replace(sheet, sheet == 0, NA), replace(sheet, TRUE, lapply(sheet, factor)))
   for (form in forms) expect_identical(mirt_as_pattern(form), clean)
   expect_identical(mirt_as_pattern(sheet[1:3], rownames(clean)), clean)
+  expect_equal(rownames(mirt_as_pattern(sheet[4:1, 1:3], as.character(1:4))), as.character(4:1))
   expect_refusal(mirt_as_pattern(replace(sheet, cbind(3, 2), NA)), "row 3 of \"B\"", "NA")
   expect_refusal(mirt_as_pattern(cbind(sheet, note = "ok")), "row 1 of \"note\"", "\"ok\"")
 })

@@ -60,3 +60,10 @@ test_that("names are kept as typed and never parsed", {
   expect_output(print(summary(fit)), "beta[{stop()}]", fixed = TRUE)
   expect_refusal(predict(fit, drvSim), "{stop()}")
 })
+
+test_that("a 0/1 item table may have blank cells, and empty rows and columns", {
+  clean <- read.csv(text = c("item,f,g", "a,1,0", "b,0,1", "c,1,0"))
+  saved <- read.csv(text = c("item,f,g,", "a,1,,", "b,,1,", "c,1,,", ",,,"))
+  expect_equal(read_item_table(saved, c(1, 1, 2)), read_item_table(clean, c(1, 1, 2)))
+  expect_refusal(read_item_table(replace(saved, cbind(2, 3), NA)), "one dimension", "\"b\"")
+})
