@@ -29,37 +29,52 @@ mirt_as_pattern <- function(Q, items = NULL) {
 }
 
 mirt_read_table <- function(Q, items) {
-  if (is.data.frame(Q)) {
-    Q <- as.data.frame(Q)
-    filled <- !is.na(Q) & Q != ""
-    Q <- Q[rowSums(filled) > 0, colSums(filled) > 0, drop = FALSE]
-    if (ncol(Q) > 0 && is.numeric(Q[[1]]) && holds_row_names(Q)) Q <- Q[-1]
-    label <- which(tolower(names(Q)) == "item" | !vapply(Q, mirt_is_flag_column, TRUE))[1]
-    rows <- if (!is.na(label)) as.character(Q[[label]])
-    Q <- as.matrix(Q[setdiff(seq_along(Q), label)])
-    if (!is.na(label)) rownames(Q) <- rows
-  }
-  if (!mirt_is_flag_column(Q) || length(Q) == 0 || !all(Q %in% 0:1)) {
-    abort_saltus(c(
-      "{.arg Q} must hold only 0 and 1, but has {describe_value(Q[!Q %in% 0:1][1])}.",
-      i = "Put 1 where an item measures a trait, and 0 elsewhere."
-    ))
-  }
+  if (is.data.frame(Q)) Q <- mirt_sheet_as_matrix(Q, items)
+  if (length(Q) == 0) abort_saltus("{.arg Q} has no items or no traits.")
+  traits <- colnames(Q) %||% character(ncol(Q))
+  colnames(Q) <- ifelse(traits %in% "", paste0("F", seq_along(traits)), traits)
+  # Where no cell says 0, the blank ones do.
+  if (!0 %in% Q) Q[is.na(Q)] <- 0
+  odd <- which(!Q %in% 0:1)[1]
+  if (!is.na(odd)) mirt_abort_cell(Q[odd], row(Q)[odd], colnames(Q)[col(Q)[odd]])
   if (is.null(rownames(Q))) {
     if (!is.null(items) && nrow(Q) != length(items)) {
       abort_saltus(c(
         "{.arg Q} has {nrow(Q)} row{?s} but {.arg data} has {length(items)} items.",
-        i = "Give {.arg Q} one row per item."
+        i = "Give {.arg Q} one row per item.", i = if (nrow(Q) < length(items)) stopped_early
       ))
     }
     rownames(Q) <- items %||% seq_len(nrow(Q))
   }
-  traits <- colnames(Q) %||% character(ncol(Q))
-  colnames(Q) <- ifelse(traits %in% "", paste0("F", seq_along(traits)), traits)
   unclass(Q)
 }
 
-mirt_is_flag_column <- function(x) is.numeric(x) || is.logical(x)
+# The items are named by the column `item`, or else by the first column of text, or by row names.
+# Row numbers are names only where the items are called by those numbers.
+mirt_sheet_as_matrix <- function(Q, items) {
+  table <- read_sheet(Q, "Q")
+  check_several_rows(table, "Q")
+  cells <- Map(plain_column, table, names(table))
+  words <- vapply(cells, function(x) is.factor(x) && !all(levels(x) %in% 0:1), TRUE)
+  label <- c(which(loose_name(names(table)) == "item"), which(words))[1]
+  rows <- if (is.na(label)) given_row_names(table) else as.character(table[[label]])
+  if (is.null(items) || all(items %in% rownames(table))) rows <- rows %||% rownames(table)
+  traits <- names(table)[setdiff(seq_along(table), label)]
+  values <- vapply(traits, function(trait) {
+    x <- cells[[trait]]
+    odd <- which(is.factor(x) & !x %in% c(0:1, NA))[1]
+    if (!is.na(odd)) mirt_abort_cell(as.character(x[odd]), odd, trait)
+    as.numeric(as.vector(x))
+  }, numeric(nrow(table)))
+  matrix(values, nrow(table), dimnames = list(rows, traits))
+}
+
+mirt_abort_cell <- function(value, row, trait) {
+  abort_saltus(c(
+    "{.arg Q} must hold only 0 and 1, but row {row} of {.val {trait}} has {describe_value(value)}.",
+    i = "Put 1 where an item measures a trait, and 0 elsewhere. Remove other rows and columns."
+  ))
+}
 
 mirt_read_list <- function(Q, items) {
   members <- lapply(Q, function(x) {
@@ -75,128 +90,33 @@ mirt_read_list <- function(Q, items) {
   )
 }
 
-#' Edit a theory of which items measure which traits
-#'
-#' Each function takes a pattern and returns a new one, so that a rival theory is one line.
-#'
-#' * `keepItems()` keeps the given items, in the given order.
-#' * `dropTraits()` removes traits.
-#' * `mergeTraits()` moves the items of `traits` to the trait `into`, which may be new.
-#' * `replaceTrait()` moves the items of one trait to every trait in `by`.
-#' * `foldTraits()` merges each of `traits` into the trait that it derives from.
-#'
-#' A trait left with no items disappears.
-#'
-#' @param Q A 0/1 matrix or data frame of items by traits, a named list of the items of each trait,
-#'   or [fciPrinciples].
-#' @param items Item names.
-#' @param traits,trait Trait names.
-#' @param into,by The traits that take over the items.
-#' @param parents What each trait derives from, as a character vector named by trait. The pattern of
-#'   [fciPrinciples] carries its own, and edits keep it.
-#' @param ... For `dropTraits()` and `mergeTraits()`, more trait names.
-#' @return A 0/1 matrix of items by traits, of class `mirt_pattern`, for the argument `Q` of
-#'   [fitMIRT()].
-#' @seealso [checkIdentification()], [compareTheories()]
-#' @examples
-#' model1 <- keepItems(fciPrinciples, names(fciModel3Sim))
-#' model2 <- foldTraits(model1, paste0("LM", 1:11))
-#' model3 <- dropTraits(model2, "RS1")
-#' model3
-#' mergeTraits(model3, "DF3", into = "L2")
-#' replaceTrait(model3, "L1", by = c("L2", "DF2"))
-#' @name mirt-patterns
-NULL
-
-#' @rdname mirt-patterns
-#' @export
-keepItems <- function(Q, items) {
-  Q <- mirt_as_pattern(Q)
-  mirt_check_names(items, rownames(Q), "items")
-  mirt_new_pattern(Q[unique(items), , drop = FALSE], attr(Q, "parents"))
-}
-
-#' @rdname mirt-patterns
-#' @export
-dropTraits <- function(Q, traits, ...) {
-  Q <- mirt_as_pattern(Q)
-  mirt_move_items(Q, mirt_check_traits(Q, mirt_more_traits(traits, ...), "traits"), character())
-}
-
-#' @rdname mirt-patterns
-#' @export
-mergeTraits <- function(Q, traits, ..., into = traits[1]) {
-  Q <- mirt_as_pattern(Q)
-  merged <- mirt_check_traits(Q, mirt_more_traits(traits, ...), "traits")
-  if (!rlang::is_string(into) || into == "") abort_argument("into", "one trait name", into)
-  if (all(merged == into)) {
-    abort_saltus("There is nothing to merge {.val {into}} with. Name another, or give {.arg into}.")
-  }
-  mirt_move_items(Q, merged, into)
-}
-
-#' @rdname mirt-patterns
-#' @export
-replaceTrait <- function(Q, trait, by) {
-  Q <- mirt_as_pattern(Q)
-  if (!rlang::is_string(trait)) abort_argument("trait", "one trait name", trait)
-  if (!is.character(by) || length(by) == 0 || any(by %in% c(NA, ""))) {
-    abort_argument("by", "trait names", by)
-  }
-  mirt_move_items(Q, mirt_check_traits(Q, trait, "trait"), unique(by))
-}
-
-#' @rdname mirt-patterns
-#' @export
-foldTraits <- function(Q, traits, parents = NULL) {
-  Q <- mirt_as_pattern(Q)
-  parents <- parents %||% attr(Q, "parents")
-  if (!is.character(parents) || !rlang::is_named(parents)) {
-    abort_argument("parents", "a named vector, such as c(child = \"parent\")", parents)
-  }
-  attr(Q, "parents") <- parents
-  for (trait in mirt_check_traits(Q, traits, "traits")) {
-    line <- trait
-    while (line[1] %in% traits && !anyDuplicated(line)) line <- c(unname(parents[line[1]]), line)
-    if (line[1] %in% c(NA, "") || anyDuplicated(line)) {
-      abort_saltus("{.val {line[2]}} derives from no other trait, so it cannot be folded.")
-    }
-    Q <- mirt_move_items(Q, trait, line[1])
-  }
-  Q
-}
-
-mirt_more_traits <- function(traits, ...) {
-  named <- setdiff(names(list(...)), "")
-  if (length(named) > 0) abort_saltus("Unknown argument{?s}: {.arg {named}}.")
-  c(traits, ...)
-}
-
-# A trait of the theory that has lost all its items may still be named.
-mirt_check_traits <- function(Q, traits, arg) {
-  mirt_check_names(traits, union(colnames(Q), names(attr(Q, "parents"))), arg)
-}
-
-mirt_check_names <- function(x, known, arg) {
-  if (!is.character(x) || length(x) == 0) abort_argument(arg, "one or more names", x)
-  if (!all(x %in% known)) {
+# `Q` with one row for each item in the fit, in the data's order.
+mirt_match_pattern <- function(Q, responses, general) {
+  is_sheet <- is.data.frame(Q)
+  Q <- mirt_as_pattern(Q, mirt_given_items(responses))
+  items <- names(responses$coding)
+  rownames(Q) <- respell(rownames(Q), responses$columns %||% items)
+  unknown <- setdiff(rownames(Q), responses$columns %||% items)
+  if (length(unknown) > 0) {
     abort_saltus(c(
-      "{.arg {arg}} names {.val {setdiff(x, known)}}, which {.arg Q} does not have.",
-      i = "It has {.val {known}}."
+      "{.arg Q} names the item{?s} {.val {unknown}}, which {.arg data} does not have.",
+      i = "Items are matched by name. Use {.fn keepItems} to keep part of a pattern."
     ))
   }
-  x
-}
-
-# Takes the items off the traits `from` and puts them on each of the traits `to`.
-mirt_move_items <- function(Q, from, to) {
-  added <- setdiff(to, colnames(Q))
-  pattern <- cbind(unclass(Q), matrix(0L, nrow(Q), length(added), dimnames = list(NULL, added)))
-  leaving <- colnames(pattern) %in% from
-  moved <- rowSums(pattern[, leaving, drop = FALSE]) > 0
-  pattern[, leaving] <- 0L
-  pattern[moved, to] <- 1L
-  mirt_new_pattern(pattern, attr(Q, "parents"))
+  pattern <- Q[match(items, rownames(Q)), , drop = FALSE]
+  pattern[is.na(pattern)] <- 0L
+  rownames(pattern) <- items
+  absent <- setdiff(items, rownames(Q))
+  if (length(absent) > 0 && !check_flag(general)) {
+    abort_saltus(c(
+      "{.arg Q} does not mention the item{?s} {.val {absent}}.",
+      i = "Put {cli::qty(absent)}{?it/them} on a trait, name the items to use with {.code items =},
+           or set {.code general = TRUE}.",
+      i = if (is_sheet) stopped_early
+    ))
+  }
+  if (!any(pattern != 0)) abort_saltus("{.arg Q} puts none of the items in use on any trait.")
+  pattern
 }
 
 #' @export
