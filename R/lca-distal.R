@@ -27,6 +27,8 @@
 #'
 #' `tidy()` gives the estimates, or with `type = "tests"` or `"pairwise"` those tables. `glance()`
 #' has the overall test, and `plot()` draws the estimates with their intervals.
+#' @inherit fitLCA references
+#' @order 1
 #' @examples
 #' study2 <- matterSim[matterSim$study == 2, ]
 #' fit <- fitLCA(study2, classes = 3, items = 1:7, starts = 10, seed = 1)

@@ -50,6 +50,9 @@
 #' * `separation`: `entropyR2`, `relativeEntropy` and `classificationError`.
 #' * `classes`, `call`, and fields that the methods use: `responses`, `model`, `covariates`,
 #'   `parameters`, `parameterVcov` and `posterior`.
+#' @references Stamovlasis et al. (2018). Illustration of step-wise latent class modeling with
+#'   covariates and taxometric analysis in research probing children's mental models in learning
+#'   sciences. *Frontiers in Psychology*.
 #' @seealso [lca-methods], [plot.lca_fit()], [checkFit.lca_fit()], [lca-resampling],
 #'   [fitThreeStep()], [fitDistal()]
 #' @examples

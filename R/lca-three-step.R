@@ -48,6 +48,7 @@
 #' * `logLik`: the maximised objective, which is a true likelihood only for modal assignment without
 #'   BCH; also `npar`, `nobs`, `nobsStepOne` and `converged`.
 #' * The settings, and fields that the methods use: `logits`, `logitVcov`, `covariates` and `df`.
+#' @inherit fitLCA references
 #' @seealso [lca-three-step-methods], [compareThreeStep()], [fitDistal()]
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)

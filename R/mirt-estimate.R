@@ -192,12 +192,7 @@ mirt_simulate_codes <- function(solution, n) {
   traits <- matrix(stats::rnorm(n * ncol(slopes)), n)
   codes <- matrix(0L, n, nrow(slopes), dimnames = list(NULL, names(solution$model$types)))
   for (j in seq_len(ncol(codes))) {
-    p <- mirt_curve(solution, j, traits %*% slopes[j, ])$p
-    left <- stats::runif(n)
-    for (k in seq_len(ncol(p) - 1)) {
-      left <- left - p[, k]
-      codes[, j] <- codes[, j] + (left > 0)
-    }
+    codes[, j] <- draw_categories(mirt_curve(solution, j, traits %*% slopes[j, ])$p) - 1L
   }
   codes
 }

@@ -85,6 +85,8 @@
 #'   Terms are `a[item,trait]`, `d[item]` or `d[item,k]`, `g[item]` and `cor[trait,trait]`. See
 #'   [mirt-methods], [predict.mirt_fit()], [plot.mirt_fit()], [checkFit.mirt_fit()] and
 #'   [anova.mirt_fit()].
+#' @references Stewart et al. (2018). Multidimensional item response theory and the Force Concept
+#'   Inventory.
 #' @examples
 #' fit <- fitMIRT(fciSim[1:1000, ], factors = 3, seed = 1)
 #' fit

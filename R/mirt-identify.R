@@ -56,6 +56,7 @@ mirt_theory <- function(Q, general, correlated) {
     colnames(pattern)[1] <- rev(make.unique(c(colnames(pattern)[-1], "G")))[1]
   }
   check_limit(ncol(pattern), mirt_limits$traits, "traits", "Q")
+  check_limit(sum(pattern), mirt_limits$parameters, "slopes", "Q")
   full <- utils::head(which(colSums(!pattern) == 0), 1)
   correlated <- check_flag(correlated %||% (length(full) == 0), "correlated")
   list(

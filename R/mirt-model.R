@@ -95,7 +95,6 @@ mirt_exploratory_model <- function(responses, types, factors, settings = mirt_se
 }
 
 mirt_constrained_model <- function(responses, types, theory, settings = mirt_settings()) {
-  check_limit(sum(theory$pattern), mirt_limits$parameters, "slopes", "Q")
   theory <- mirt_identify(theory, mirt_is_rasch(types), settings$unidentified)
   mirt_new_model(responses, types, theory, settings, exploratory = FALSE)
 }

@@ -23,7 +23,8 @@
 #' frame. `summary()` gives a row per `criterion` with the `value` found, the value `wanted`,
 #' whether it is `met`, and the `indicators` at fault. `glance()` has `nobs`, `indicators`,
 #' `baseRate`, and `suitable`, which says whether every criterion is met. The attribute
-#' `"correlations"` holds the matrices `all`, `taxon` and `complement`.
+#' `"correlations"` holds the matrices `all`, `taxon` and `complement`. `plot()` returns a ggplot
+#'   of each indicator's validity and within-group correlation against their limits.
 #' @family taxometrics
 #' @examples
 #' scores <- simulateIndicators("categorical", d = 1.3, categories = 5, seed = 1)
@@ -147,6 +148,29 @@ glance.taxo_check <- function(x, ...) {
 # A part of the table no longer describes the data set, so it is a plain data frame.
 #' @export
 `[.taxo_check` <- function(x, ...) tidy(x)[...]
+
+#' @rdname checkIndicators
+#' @export
+plot.taxo_check <- function(x, ...) {
+  check_dots_empty(...)
+  if (is.na(x$nTaxon[1])) {
+    abort_saltus("The plot needs groups. Check again with {.arg group} or {.arg baseRate}.")
+  }
+  panels <- c("Validity d: at least 1.25", "Within-group r: at most 0.3")
+  limits <- data.frame(panel = factor(panels, panels), value = c(1.25, 0.3))
+  points <- data.frame(
+    panel = rep(limits$panel, each = nrow(x)), indicator = factor(x$indicator, rev(x$indicator)),
+    value = c(x$d, pmax(x$rTaxon, x$rComplement, na.rm = TRUE))
+  )
+  ggplot2::ggplot(points, ggplot2::aes(.data$value, .data$indicator)) +
+    ggplot2::geom_vline(ggplot2::aes(xintercept = .data$value), limits, linetype = "dashed") +
+    ggplot2::geom_point(colour = group_colours[1], size = 2, na.rm = TRUE) +
+    ggplot2::facet_wrap("panel", scales = "free_x") +
+    ggplot2::expand_limits(x = 0) +
+    ggplot2::labs(x = NULL, y = NULL) +
+    theme_saltus() +
+    name_axis("y", nrow(x))
+}
 
 #' @export
 print.taxo_check <- function(x, ...) {

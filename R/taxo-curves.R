@@ -11,7 +11,7 @@
 #' @param seed Fixes the random orders of ties, which only the setting `reps` asks for.
 #' @param x The result of `taxometricCurves()`.
 #' @param type `"single"` draws a panel per curve, and `"overlay"` all curves and their mean in
-#'   one. The default is `"single"` for up to 12 curves.
+#'   one. The default is `"single"` for up to 12 curves with short names.
 #' @return A data frame of class `taxo_curves` with a row per point and the columns `procedure`,
 #'   `curve` (its number), `input` and `output` (indicator names, joined by `+`), `point`, `x` and
 #'   `y`. `x` is the number of cases below the cut for MAMBAC, the factor score for L-Mode, and

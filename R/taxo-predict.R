@@ -44,6 +44,7 @@ taxo_log_odds <- function(score, taxon, weights) {
 taxo_match <- function(newdata, indicators) {
   table <- as_table(newdata, "newdata")
   names <- colnames(indicators$scores)
+  names(table) <- respell(names(table), names)
   absent <- setdiff(names, names(table))
   if (length(absent) > 0) {
     abort_saltus("{.arg newdata} lacks the indicator{?s} {.val {absent}}; names must match.")

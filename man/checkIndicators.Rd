@@ -5,6 +5,7 @@
 \alias{summary.taxo_check}
 \alias{tidy.taxo_check}
 \alias{glance.taxo_check}
+\alias{plot.taxo_check}
 \title{Do the indicators suit a taxometric analysis?}
 \usage{
 checkIndicators(
@@ -21,6 +22,8 @@ checkIndicators(
 \method{tidy}{taxo_check}(x, ...)
 
 \method{glance}{taxo_check}(x, ...)
+
+\method{plot}{taxo_check}(x, ...)
 }
 \arguments{
 \item{data}{A data frame, tibble or matrix with a row per person and a column per indicator.}
@@ -58,7 +61,8 @@ Without \code{group} or \code{baseRate} the columns about groups are \code{NA}. 
 frame. \code{summary()} gives a row per \code{criterion} with the \code{value} found, the value \code{wanted},
 whether it is \code{met}, and the \code{indicators} at fault. \code{glance()} has \code{nobs}, \code{indicators},
 \code{baseRate}, and \code{suitable}, which says whether every criterion is met. The attribute
-\code{"correlations"} holds the matrices \code{all}, \code{taxon} and \code{complement}.
+\code{"correlations"} holds the matrices \code{all}, \code{taxon} and \code{complement}. \code{plot()} returns a ggplot
+of each indicator's validity and within-group correlation against their limits.
 }
 \description{
 Describes the indicators and holds them against the usual requirements: at least 300 cases, two

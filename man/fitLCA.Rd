@@ -111,6 +111,11 @@ fit <- fitLCA(earthSim, classes = 3, items = 1:9, seed = 1)
 fit
 fitLCA(earthSim, classes = 1:4, items = 1:9, starts = 10, seed = 1)
 }
+\references{
+Stamovlasis et al. (2018). Illustration of step-wise latent class modeling with
+covariates and taxometric analysis in research probing children's mental models in learning
+sciences. \emph{Frontiers in Psychology}.
+}
 \seealso{
 \link{lca-methods}, \code{\link[=plot.lca_fit]{plot.lca_fit()}}, \code{\link[=checkFit.lca_fit]{checkFit.lca_fit()}}, \link{lca-resampling},
 \code{\link[=fitThreeStep]{fitThreeStep()}}, \code{\link[=fitDistal]{fitDistal()}}

@@ -158,3 +158,7 @@ fit
 Q <- list(third = c("Q4", "Q15", "Q28"), paths = c("Q12", "Q14", "Q21"))
 fitMIRT(fciModel3Sim[1:1000, ], Q = Q, items = unlist(Q), seed = 1)
 }
+\references{
+Stewart et al. (2018). Multidimensional item response theory and the Force Concept
+Inventory.
+}

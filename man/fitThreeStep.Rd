@@ -95,6 +95,11 @@ intervals use t and F distributions with one degree of freedom fewer than there 
 fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 fitThreeStep(fit, ~ age + sex, earthSim, cluster = "classroom")
 }
+\references{
+Stamovlasis et al. (2018). Illustration of step-wise latent class modeling with
+covariates and taxometric analysis in research probing children's mental models in learning
+sciences. \emph{Frontiers in Psychology}.
+}
 \seealso{
 \link{lca-three-step-methods}, \code{\link[=compareThreeStep]{compareThreeStep()}}, \code{\link[=fitDistal]{fitDistal()}}
 }

@@ -41,7 +41,7 @@ are; a warning names any that run against the rest.}
 \item{x}{The result of \code{taxometricCurves()}.}
 
 \item{type}{\code{"single"} draws a panel per curve, and \code{"overlay"} all curves and their mean in
-one. The default is \code{"single"} for up to 12 curves.}
+one. The default is \code{"single"} for up to 12 curves with short names.}
 }
 \value{
 A data frame of class \code{taxo_curves} with a row per point and the columns \code{procedure},

@@ -9,7 +9,6 @@
 namespace saltus::stages {
 namespace {
 
-constexpr double kLargestLog = 690;
 constexpr double kLargestLogWeight = 35;  // in absolute value, of any node
 
 // Rows stop at 1e-90, so that a product of three weighted rows is never subnormal.
@@ -28,12 +27,14 @@ SALTUS_INLINE Pack denominator(const Pack& growth, const double* odds, int steps
 
 }  // namespace
 
-Curves::Curves(const Shape& shape, const Dimension& dimension, int g, int k, bool simd)
+Curves::Curves(const Shape& shape, const Dimension& dimension, int g, int k,
+               const Integration& settings)
     : shape_(shape),
       dimension_(dimension),
       g_(g),
       k_(k),
-      simd_(simd),
+      simd_(settings.simd),
+      largest_log_(settings.largest_log),
       pairs_(!dimension.has_missing && shape.step_count() == shape.item_count()),
       log_odds_(packs_for(shape.step_count()), 0.0),
       odds_(log_odds_),
@@ -101,7 +102,7 @@ bool Curves::prepare_items(const Parameters& parameters) {
       values_of(log_odds_.data())[l] = log_odds;
       bound += std::abs(log_odds) + std::abs(parameters.slope[i]) * reach + 1;
     }
-    if (!(bound < kLargestLog)) return false;
+    if (!(bound < largest_log_)) return false;
     log_bounds_[position] = bound;
     range += bound;
   }

@@ -16,7 +16,7 @@ namespace saltus::stages {
 // length neither overflow nor underflow.
 class Curves {
  public:
-  Curves(const Shape& shape, const Dimension& dimension, int g, int k, bool simd);
+  Curves(const Shape& shape, const Dimension& dimension, int g, int k, const Integration& settings);
 
   // A bound on the information about the trait in a complete set of answers.
   double information(const Parameters& parameters) const;
@@ -67,6 +67,7 @@ class Curves {
   int g_;
   int k_;
   bool simd_;
+  double largest_log_;
   bool pairs_;  // whether all items are binary, and answered by everyone
   int width_ = 0;
   bool in_range_ = false;  // whether plain products are safe

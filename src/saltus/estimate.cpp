@@ -109,13 +109,13 @@ Mode find_mode(const Problem& problem, int starts, Runner& runner) {
     throw std::runtime_error(
         "no start has a finite likelihood. The model may be too large for the grid.");
   }
-  Posterior posterior(problem.specification, problem.cells, problem.integration.precise());
+  Posterior posterior(problem.specification, problem.cells, problem.integration.precise(0.98));
   BfgsOptions options;
   options.tolerance = 1e-7;
   Bfgs polish(std::ref(posterior), climbs[best].x, options, climbs[best].inverse_hessian);
   while (!polish.step()) runner.poll();
   mode.x = polish.x();
-  // Estimates that run off to infinity can leave the bounds of the wider, precise nodes.
+  // With very wide traits the precise rule can outgrow its tables.
   mode.log_likelihood = std::isfinite(polish.value())
                             ? posterior.log_likelihood(mode.x)
                             : Posterior(problem.specification, problem.cells, problem.integration)

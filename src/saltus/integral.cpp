@@ -10,7 +10,7 @@ Integral::Integral(const Shape& shape, const Cells& cells, int g, const Integrat
     : shape_(shape), cells_(cells), g_(g), settings_(settings), rules_(settings.tolerance) {
   curves_.reserve(shape.dimensions);
   for (int k = 0; k < shape.dimensions; ++k) {
-    curves_.emplace_back(shape, cells.dimensions[k], g, k, settings.simd);
+    curves_.emplace_back(shape, cells.dimensions[k], g, k, settings);
   }
 }
 

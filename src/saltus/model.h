@@ -71,14 +71,19 @@ struct Parameters {
   }
 };
 
+constexpr double kLargestLog = 690;  // whose exponential is still finite
+
 // How the traits are integrated out.
 struct Integration {
   bool propagate = false;  // expectation propagation instead of the product grid
   double tolerance = 1e-5;
   bool simd = false;
+  // Parameters are out of bounds where an item's log denominator could pass this. Estimates may run
+  // off to that edge, so each stage leaves room for the wider nodes and the rounding of the next.
+  double largest_log = 0.6 * kLargestLog;
 
   // Derivatives by differencing, and all that is reported, need more accuracy than sampling does.
-  Integration precise() const { return {propagate, 1e-9, simd}; }
+  Integration precise(double room = 1) const { return {propagate, 1e-9, simd, room * kLargestLog}; }
 };
 
 }  // namespace saltus::stages

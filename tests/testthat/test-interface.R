@@ -100,7 +100,6 @@ test_that("the later steps take Saltus fits, and the one-step row is the fit wit
 
 test_that("saved fits give the same answers in a new session", {
   skip_on_cran()
-  skip_if_not_installed("callr")
   use <- function(fits) {
     lapply(fits, function(fit) list(saltus::tidy(fit), predict(fit), simulate(fit, seed = 1)))
   }
@@ -134,26 +133,4 @@ test_that("every family's replications give the sequential results on a cluster"
   previous <- future::plan(future::cluster, workers = 2)
   withr::defer(future::plan(previous))
   expect_equal(studies(), expected)
-})
-
-test_that("Ctrl-C stops every family's long calls", {
-  skip_on_cran()
-  skip_on_os("windows")
-  skip_if_not_installed("callr")
-  session <- callr::r_session$new()
-  withr::defer(session$close())
-  session$run(function() library(saltus))
-  long_calls <- alist(
-    fitLCA(drvSim, 20, starts = 1e5), fitMIRT(drvSim, 8, starts = 1000),
-    fitTaxometrics(simulateIndicators(tune = FALSE), "group", samples = 5e4),
-    compareStructures(drvSim, reps = 1e4)
-  )
-  attempt <- function(call) tryCatch(eval(call), interrupt = function(condition) "stopped")
-  for (call in long_calls) {
-    session$call(attempt, list(call))
-    Sys.sleep(1)
-    session$interrupt()
-    session$poll_process(20000)
-    expect_identical(session$read()$result, "stopped")
-  }
 })

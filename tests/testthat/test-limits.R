@@ -36,7 +36,6 @@ test_that("there is no verdict when some candidates lack memory", {
 
 test_that("memory that the system refuses gives a saltus error, and R goes on", {
   skip_on_cran()
-  skip_if_not_installed("callr")
   found <- callr::r(function() {
     loadNamespace("saltus")
     data <- matrix(0L, 1e7, 4)
@@ -51,4 +50,8 @@ test_that("memory that the system refuses gives a saltus error, and R goes on", 
   })
   expect_match(found[[1]], "ran out of memory")
   expect_true(found[[2]])
+})
+
+test_that("a pattern with too many slopes is refused before its rank is sought", {
+  expect_refusal(checkIdentification(matrix(1, 1000, 40)), "slopes")
 })

@@ -22,25 +22,27 @@ test_that("long work reports progress, and stops when the report does", {
   expect_true(!is.unsorted(seen) && seen[3] > 0 && seen[3] < 1)
 })
 
-test_that("Ctrl-C stops a long fit and leaves R usable", {
+test_that("Ctrl-C stops every family's long calls, and leaves R usable", {
   skip_on_cran()
   skip_on_os("windows")
-  skip_if_not_installed("callr")
   session <- callr::r_session$new()
   withr::defer(session$close())
-  session$run(function() loadNamespace("saltus")$drvItems)
-  session$call(function() {
-    tryCatch(saltus::fitSaltusMD(saltus::drvSim, saltus::drvItems, warmup = 1e5, chains = 64),
-      interrupt = function(condition) "stopped"
-    )
-  })
-  Sys.sleep(1.5)
-  session$interrupt()
-  session$poll_process(20000)
-  expect_identical(session$read()$result, "stopped")
-  expect_equal(session$run(function() {
-    nobs(saltus::fitSaltus(saltus::drvSim, saltus::drvItems$group, method = "ml"))
-  }), 418)
+  session$run(function() library(saltus))
+  long_calls <- alist(
+    fitSaltusMD(drvSim, drvItems, warmup = 1e5, chains = 64),
+    fitLCA(drvSim, 20, starts = 1e5), fitMIRT(drvSim, 8, starts = 1000),
+    fitTaxometrics(simulateIndicators(tune = FALSE), "group", samples = 5e4),
+    compareStructures(drvSim, reps = 1e4), saltus:::interruptible(Inf, Sys.sleep, 1000)
+  )
+  attempt <- function(call) tryCatch(eval(call), interrupt = function(condition) "stopped")
+  for (call in long_calls) {
+    session$call(attempt, list(call))
+    Sys.sleep(1)
+    session$interrupt()
+    session$poll_process(20000)
+    expect_identical(session$read()$result, "stopped")
+  }
+  expect_equal(session$run(function() nobs(fitSaltus(drvSim, drvItems$group, method = "ml"))), 418)
 })
 
 test_that("fits work inside forked workers", {

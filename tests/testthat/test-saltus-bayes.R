@@ -103,3 +103,9 @@ test_that("simulation-based calibration gives uniform ranks", {
   expect_gt(min(p_values), 0.01 / length(p_values))
   expect_gt(chisq.test(tabulate(ranks[-12, ] %/% 4 + 1, 5))$p.value, 0.001)
 })
+
+test_that("overrelaxed normals are standard from the first, and independent between rows", {
+  z <- withr::with_seed(1, overrelaxed_normals(c(5000, 3)))
+  expect_within(cov(z), (-1 / 3)^abs(outer(1:3, 1:3, "-")), 0.05)
+  expect_within(cor(z[-1, 1], z[-5000, 1]), 0, 0.05)
+})

@@ -51,3 +51,11 @@ test_that("information criteria and anova follow from the likelihood", {
   expect_refusal(anova(basic, update(basic, data = drvSim[-1, ])), "different persons")
   expect_refusal(logLik(shared_saltus_fits$bayes), "maximum likelihood")
 })
+
+test_that("a fit whose SD runs off to infinity still gives scores", {
+  alike <- matrix(rep(0:1, 30), 60, 4)
+  for (seed in 1:3) {
+    fit <- suppressWarnings(fitSaltus(alike, c(1, 1, 2, 2), method = "ml", seed = seed))
+    expect_true(all(is.finite(c(predict(fit), predict(fit, type = "score")))))
+  }
+})

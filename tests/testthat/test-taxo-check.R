@@ -28,3 +28,11 @@ test_that("the table works without groups, and as a data frame", {
   expect_identical(class(check[1:2, c("indicator", "skew")]), "data.frame")
   expect_equal(checkIndicators(taxo_example(), baseRate = 0.1)$nTaxon, rep(40, 4))
 })
+
+test_that("the plot shows each indicator's validity and within-group correlation", {
+  scores <- simulateIndicators("categorical", tune = FALSE, seed = 1)
+  check <- checkIndicators(scores, "group")
+  expect_plot(plot(check))
+  expect_equal(plot(check)$data$value, c(check$d, pmax(check$rTaxon, check$rComplement)))
+  expect_refusal(plot(checkIndicators(scores[1:4])), "groups")
+})
