@@ -19,7 +19,7 @@ code_item <- function(x, name, directed, counted) {
   values <- if (is.factor(x)) {
     levels(x)[tabulate(x[counted], nlevels(x)) > 0]
   } else {
-    sort(unique(x[counted]))
+    sort(unique(if (all(counted)) x else x[counted]))
   }
   check_item_values(x, values, name)
   labels <- as.character(values)

@@ -107,14 +107,24 @@ code_matrix <- function(columns, coding) {
   codes <- matrix(NA_integer_, length(columns[[1]]), length(coding))
   colnames(codes) <- names(coding)
   for (j in seq_along(coding)) {
-    x <- columns[[names(coding)[j]]]
-    seen <- distinct_values(x)
-    keys <- category_keys(seen)
-    category <- match(keys, coding[[j]]$keys)
-    category[is.na(category)] <- match(keys, text_key(coding[[j]]$labels))[is.na(category)]
-    codes[, j] <- (category - 1L)[if (is.factor(x)) as.integer(x) else match(x, seen)]
+    codes[, j] <- match_categories(columns[[names(coding)[j]]], coding[[j]]) - 1L
   }
   codes
+}
+
+# Numbers that the item knows need no comparing as text, which is slower.
+match_categories <- function(x, item) {
+  if (is.numeric(x) && is.numeric(item$values)) {
+    category <- match(x, item$values)
+    if (all(is.na(x[is.na(category)]))) {
+      return(category)
+    }
+  }
+  seen <- distinct_values(x)
+  keys <- category_keys(seen)
+  category <- match(keys, item$keys)
+  category[is.na(category)] <- match(keys, text_key(item$labels))[is.na(category)]
+  category[if (is.factor(x)) as.integer(x) else match(x, seen)]
 }
 
 # Codes `newdata` as a fit's own data were coded, matching items by name. Rows with no answer are

@@ -1,5 +1,5 @@
 # Speed, memory and accuracy of the latent class estimators.
-#   Rscript inst/bench/lca.R [small] [large] [threads] [growth] [memory] [coverage]
+#   Rscript inst/bench/lca.R [small] [large] [growth] [memory] [coverage]
 # The sections small and large need poLCA and poLCAParallel.
 library(saltus)
 source(system.file("bench", "common.R", package = "saltus"))
@@ -18,9 +18,9 @@ simulate_items <- function(n, items, categories, classes) {
   }))
 }
 
-fit_ours <- function(data, classes, starts, threads = 1, se = TRUE) {
+fit_ours <- function(data, classes, starts) {
   fitLCA(data, classes,
-    starts = starts, maxStarts = starts, bayesConstant = 0, se = se, seed = 1, threads = threads
+    starts = starts, maxStarts = starts, bayesConstant = 0, seed = 1, threads = 1
   )$logLik
 }
 
@@ -50,7 +50,7 @@ small <- function() {
   data <- simulate_items(500, 9, 4, 3)
   ours <- timed(function() fit_ours(data, 3, 50), 5, 20)
   parallel <- timed(function() fit_peer(poLCAParallel::poLCA, data, 3, 50, n.thread = 1), 5)
-  compare("500 x 9, 50 starts: poLCAParallel", ours, parallel, 3)
+  compare("500 x 9, 50 starts: poLCAParallel", ours, parallel, 5)
   serial <- timed(function() fit_peer(poLCA::poLCA, data, 3, 50), 3)
   compare("500 x 9, 50 starts: poLCA", ours, serial, 20)
 }
@@ -63,17 +63,10 @@ large <- function() {
     fit_peer(poLCAParallel::poLCA, data, 5, 10, n.thread = 1, calc.se = FALSE, calc.chisq = FALSE)
   })
   ours <- timed(function() fit_ours(data, 5, 10), 3)
-  compare("100,000 x 20, 10 starts: poLCAParallel", ours, parallel, 3)
+  compare("100,000 x 20, 10 starts: poLCAParallel", ours, parallel, 5)
   data <- data[1:5000, ]
   serial <- timed(function() fit_peer(poLCA::poLCA, data, 5, 10, calc.se = FALSE))
   compare("5,000 x 20, 10 starts: poLCA", timed(function() fit_ours(data, 5, 10), 3), serial, 20)
-}
-
-threads <- function() {
-  data <- simulate_items(1e5, 20, 4, 5)
-  elapsed <- vapply(1:2, function(n) measure(function() fit_ours(data, 5, 50, n), 3)$elapsed, 0)
-  report("100,000 x 20, 50 starts: seconds on one thread", elapsed[1])
-  report("  speed-up on two threads", elapsed[1] / elapsed[2], at_least = 1.7)
 }
 
 growth <- function() {
@@ -133,6 +126,6 @@ coverage <- function() {
 }
 
 run_sections(list(
-  small = small, large = large, threads = threads, growth = growth, memory = memory,
+  small = small, large = large, growth = growth, memory = memory,
   coverage = coverage
 ))

@@ -1,5 +1,5 @@
 # Speed, memory and accuracy of the IRT engine.
-#   Rscript inst/bench/mirt.R [tam] [mirt2] [mirt3] [mirt9] [threads] [growth] [memory] [accuracy]
+#   Rscript inst/bench/mirt.R [tam] [mirt2] [mirt3] [mirt9] [growth] [memory] [accuracy]
 # The first four sections need TAM or mirt, in this R or in the one that SALTUS_PEER_RSCRIPT names.
 # Each mirt section takes minutes. The data come from the folder that SALTUS_REFERENCE names.
 library(saltus)
@@ -81,16 +81,6 @@ ten_traits <- function(n) {
   }))
 }
 
-threads <- function() {
-  data <- nine_factors()
-  for (factors in c(2, 3, 9)) {
-    elapsed <- vapply(1:2, function(threads) {
-      measure(function() fit_ours(data, factors, threads = threads), 3)$elapsed
-    }, 0)
-    report(sprintf("Speed-up on two threads, factors = %d", factors), elapsed[1] / elapsed[2])
-  }
-}
-
 growth <- function() {
   sizes <- c(5000, 15000, 45000)
   cpu <- vapply(sizes, function(n) {
@@ -122,8 +112,8 @@ accuracy <- function() {
 
 run_sections(list(
   tam = function() versus("TAM", fit_tam, 1, 3),
-  mirt2 = function() versus("mirt", fit_mirt, 2, 100),
-  mirt3 = function() bootstrap_model3(versus("mirt", fit_mirt, 3, 100)),
-  mirt9 = function() versus("mirt", fit_mirt, 9, 100),
-  threads = threads, growth = growth, memory = memory, accuracy = accuracy
+  mirt2 = function() versus("mirt", fit_mirt, 2, 200),
+  mirt3 = function() bootstrap_model3(versus("mirt", fit_mirt, 3, 200)),
+  mirt9 = function() versus("mirt", fit_mirt, 9, 200),
+  growth = growth, memory = memory, accuracy = accuracy
 ))

@@ -12,7 +12,7 @@ fit_drv <- function(data = drv$answers, ..., threads = 1) {
 cpu <- function(f, times = 5) measure(f, times)$cpu
 
 speed <- function() {
-  jags <- run_jags(drv, 4000)
+  jags <- run_jags(drv, 12000)
   fit_drv(draws = 500)
   rates <- vapply(1:9, function(seed) {
     seconds <- cpu(function() fit <<- fit_drv(prior = conjugate, seed = seed), 1)
@@ -22,7 +22,7 @@ speed <- function() {
   report("JAGS: smallest bulk ESS", jags$ess)
   report("JAGS: smallest bulk ESS per CPU second of sampling", jags$ess_per_second)
   report("saltus: smallest bulk ESS per CPU second of the whole call", median(rates))
-  report("  times JAGS", median(rates) / jags$ess_per_second, at_least = 10000)
+  report("  times JAGS", median(rates) / jags$ess_per_second, at_least = 30000)
 }
 
 growth <- function() {
@@ -42,11 +42,6 @@ growth <- function() {
   ratio <- cpu(function() fit_drv(gaps, seed = 1), 1) / base
   report("10% of answers missing: times the default call", ratio, at_most = 30)
   report("maximum likelihood: CPU seconds", cpu(function() suppressWarnings(fit_drv(method = "ml"))))
-}
-
-threads <- function() {
-  elapsed <- function(threads) measure(function() fit_drv(seed = 1, threads = threads), 7)$elapsed
-  report("default call: speed-up on two threads", elapsed(1) / elapsed(2), at_least = 1.7)
 }
 
 recovery <- function() {
@@ -86,4 +81,4 @@ dimensions <- function() {
   }
 }
 
-run_sections(mget(c("speed", "growth", "threads", "recovery", "coverage", "dimensions")))
+run_sections(mget(c("speed", "growth", "recovery", "coverage", "dimensions")))

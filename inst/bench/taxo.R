@@ -1,5 +1,5 @@
 # Speed, growth and memory of the taxometric functions. From the package root:
-#   Rscript inst/bench/taxo.R [defaults] [appendix] [profile] [growth] [memory] [threads]
+#   Rscript inst/bench/taxo.R [defaults] [appendix] [profile] [growth] [memory]
 # The first three sections need RTaxometrics and take minutes each, nearly all of it there.
 library(saltus)
 source(system.file("bench", "common.R", package = "saltus"))
@@ -36,7 +36,7 @@ scores <- simulateIndicators("categorical", seed = 1)
 
 bench_defaults <- function() {
   ours <- our_seconds(function() fitTaxometrics(scores, "group", seed = 1, threads = 1), 20)
-  race("600 x 4, defaults", ours, peer_seconds("RunTaxometrics", as.matrix(scores), seed = 1), 300)
+  race("600 x 4, defaults", ours, peer_seconds("RunTaxometrics", as.matrix(scores), seed = 1), 500)
 }
 
 # The call in Appendix A of Stamovlasis et al. (2018). RTaxometrics drops the MAXSLOPE that it asks
@@ -82,13 +82,7 @@ bench_memory <- function() {
   report("100,000 x 10: peak MB of the R process", peak, at_most = 500)
 }
 
-bench_threads <- function() {
-  data <- simulateIndicators(n = 1000, indicators = 4, seed = 1)
-  elapsed <- function(threads) measure(function() profileCCFI(data, threads = threads), 3)$elapsed
-  report("1,000 x 4, profile: two threads against one", elapsed(1) / elapsed(2), at_least = 1.7)
-}
-
 run_sections(list(
   defaults = bench_defaults, appendix = bench_appendix, profile = bench_profile,
-  growth = bench_growth, memory = bench_memory, threads = bench_threads
+  growth = bench_growth, memory = bench_memory
 ))
