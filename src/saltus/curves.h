@@ -1,7 +1,7 @@
 #ifndef SALTUS_SALTUS_CURVES_H
 #define SALTUS_SALTUS_CURVES_H
 
-#include "core/pack.h"
+#include "core/pack_math.h"
 #include "saltus/cells.h"
 
 namespace saltus::stages {
@@ -90,6 +90,30 @@ class Curves {
   Packs trait_slope_;  // the gradient within the current block
   Packs by_item_;      // position, node: D_i or its log forward, persons who skipped i backward
 };
+
+// What both passes use.
+
+SALTUS_INLINE void fill(Pack* packs, int width, double value) {
+  for (int n = 0; n < width; ++n) packs[n] = value;
+}
+
+// D = 1 + x o_1 (1 + x o_2 (...)), where x is the growth and o_l the odds of step l.
+SALTUS_INLINE Pack denominator(const Pack& growth, const double* odds, int steps) {
+  Pack sum = 1.0 + growth * odds[steps - 1];
+  for (int l = steps - 2; l >= 0; --l) sum = 1.0 + growth * odds[l] * sum;
+  return sum;
+}
+
+SALTUS_INLINE void Curves::place_nodes(double shift) {
+  for (int n = 0; n < width_; ++n) trait_[n] = nodes_[n] + shift;
+  if (shape_.free_slopes) return;
+  for (int n = 0; n < width_; ++n) growth_[n] = exp(trait_[n]);
+}
+
+SALTUS_INLINE const Pack* Curves::item_growth(double slope) {
+  for (int n = 0; shape_.free_slopes && n < width_; ++n) growth_[n] = exp(slope * trait_[n]);
+  return growth_.data();
+}
 
 }  // namespace saltus::stages
 
