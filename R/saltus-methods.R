@@ -20,6 +20,7 @@
 #' @return `tidy()` gives a data frame with `term`, `estimate`, `std.error`, `conf.low` and
 #'   `conf.high`, and for Bayesian fits `rhat`, `ess_bulk` and `ess_tail`. `glance()` gives one row.
 #'   `summary()` gives a list with `stages`, `estimates` and `meanModalProbability`.
+#'   Its printout shows the smaller of a term's two effective sample sizes as `ess`.
 #' @examples
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' summary(fit)

@@ -139,8 +139,10 @@ print_saltus_overview <- function(x, items) {
     `Stages` = c("tau", "pi"), `Traits` = c("mu", "sd", "cor"), `Covariates` = c("gamma", "delta"),
     `Design factors` = if (items) c("b", "sd_item"), `Items` = if (items) c("beta", "step", "a")
   )
-  shown <- x$estimates[setdiff(names(x$estimates), if (!items) c("rhat", "ess_bulk", "ess_tail"))]
-  digits <- c(2, rhat = 3, ess_bulk = 0, ess_tail = 0)
+  shown <- x$estimates[setdiff(names(x$estimates), c(if (!items) "rhat", "ess_bulk", "ess_tail"))]
+  # One column for the smaller of the two sizes keeps the tables within 80 characters.
+  if ("rhat" %in% names(shown)) shown$ess <- pmin(x$estimates$ess_bulk, x$estimates$ess_tail)
+  digits <- c(2, rhat = 3, ess = 0)
   interval <- sprintf(" (%s%% intervals)", 100 * x$level)
   for (heading in names(sections)) {
     rows <- x$kinds %in% sections[[heading]]

@@ -24,6 +24,7 @@ scale that respects each term's range.}
 \code{tidy()} gives a data frame with \code{term}, \code{estimate}, \code{std.error}, \code{conf.low} and
 \code{conf.high}, and for Bayesian fits \code{rhat}, \code{ess_bulk} and \code{ess_tail}. \code{glance()} gives one row.
 \code{summary()} gives a list with \code{stages}, \code{estimates} and \code{meanModalProbability}.
+Its printout shows the smaller of a term's two effective sample sizes as \code{ess}.
 }
 \description{
 \code{print()} shows which class is which stage, the stage and trait parameters, and a verdict on the

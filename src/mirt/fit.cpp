@@ -79,10 +79,14 @@ void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Sea
   search.converged = level || bfgs.converged();
 }
 
+double count_persons(const Data& data) {
+  return std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
+}
+
 Matrix starting_inverse_hessian(const Data& data, const Parameters& parameters, const Vector& x,
                                 Runner& runner) {
   const int stride = std::max(1, data.n_patterns() / std::max(1500, 8 * parameters.size()));
-  const double persons = std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
+  const double persons = count_persons(data);
   Matrix information = outer_information(data, parameters, x, stride, 0, runner);
   information.diagonal().array() += std::max(50.0, 0.01 * persons);
   const Matrix identity = Matrix::Identity(x.size(), x.size());
@@ -104,6 +108,12 @@ int polishing_pairs(const Data& data) {
 // that. Guessing makes long flat ridges, along which the predicted gain is much too small.
 double sampling_tolerance(const Data& data, const Parameters& parameters) {
   return std::min(0.005, 2e-5 * parameters.size()) * (data.has_guessing() ? 0.2 : 1);
+}
+
+// A gain g left over is sqrt(2g) standard errors. Those are wider with few persons, so the
+// tolerance shrinks with them and the estimates keep their digits.
+double grid_tolerance(const Data& data, const Point& point) {
+  return point.traits() == 1 ? 1e-7 : std::clamp(4e-12 * square(count_persons(data)), 1e-7, 1e-4);
 }
 
 // Every `stride`-th pattern from `first`, up to `count` of them.
@@ -173,8 +183,7 @@ Search polish(const Data& data, const Parameters& parameters, Search search, boo
     const Outgrown outgrown = [&](const Vector& x) {
       return (grid_spacing(data, point_at(parameters, x)) - finest).minCoeff() < 0;
     };
-    climb(*engine, parameters, {point.traits() == 1 ? 1e-7 : 1e-4, 2, true}, search, runner,
-          outgrown);
+    climb(*engine, parameters, {grid_tolerance(data, point), 2, true}, search, runner, outgrown);
     if (!outgrown(search.x)) break;
   }
   return search;
