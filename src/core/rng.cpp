@@ -44,12 +44,6 @@ Rng::Rng(std::uint64_t seed, std::uint64_t task, std::uint64_t subtask) {
   for (std::uint64_t& word : state_) word = key = mix(key);
 }
 
-__attribute__((flatten)) void Rng::normals(double* to, int count, int stride) {
-  Rng local = *this;  // whose state can stay in registers
-  for (int i = 0; i < count; ++i, to += stride) *to = local.normal();
-  *this = local;
-}
-
 double Rng::normal() {
   for (;;) {
     const std::uint64_t raw = bits();

@@ -34,9 +34,6 @@ class Rng {
 
   double normal();
 
-  // Fills every `stride`-th place with the next `count` normals, faster than one call each.
-  void normals(double* to, int count, int stride);
-
   // Gamma with unit scale.
   double gamma(double shape);
 

@@ -69,12 +69,11 @@ void Analyser::add_mambac(const Job& job, const Sample& sample, double* x, doubl
   scratch_.resize(2 * n + 1);
   double* outputs = scratch_.data();
   double* sums = outputs + n;
-  const double* first = sample.row(0) + job.outputs[0];
-  const std::size_t stride = sample.indicators;
-  for (int i = 0; i < n; ++i) outputs[i] = first[i * stride];
-  for (int i = 0; job.outputs.size() > 1 && i < n; ++i) {
-    for (std::size_t j = 1; j < job.outputs.size(); ++j)
-      outputs[i] += sample.row(i)[job.outputs[j]];
+  for (int i = 0; i < n; ++i) {
+    const double* row = sample.row(i);
+    double output = 0;
+    for (const int j : job.outputs) output += row[j];
+    outputs[i] = output;
   }
   double total = sums[0] = 0;
   for (int i = 0; i < n; ++i) sums[i + 1] = total += outputs[ordering_.cases()[i]];

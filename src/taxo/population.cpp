@@ -198,7 +198,9 @@ void Group::draw(Rng& rng, Block rows, bool simd, Sample& sample) const {
   std::vector<std::size_t> picks(k * kBatch);
   for (int begin = rows.begin; begin < rows.end; begin += kBatch) {
     const int count = std::min(kBatch, rows.end - begin);
-    for (int i = 0; i < count; ++i) rng.normals(&normals[i], k, kBatch);
+    for (int i = 0; i < count; ++i) {
+      for (int j = 0; j < k; ++j) normals[j * kBatch + i] = rng.normal();
+    }
     for (int j = 0; j < k; ++j) {
       dispatch(simd, [&] { mix(normals.data(), &root_[j * k], k, mixed.data()); });
       const std::size_t column = static_cast<std::size_t>(j) * size_;

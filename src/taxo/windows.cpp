@@ -13,7 +13,6 @@ namespace {
 using Edge = WindowCurve::Edge;
 
 constexpr int kLookAhead = 24;
-constexpr std::size_t kCachedValues = 1 << 14;
 
 // Carries the running sums `from` over the rows begin..end-1 into `to`, for the products of
 // columns a..a+3 with columns b..b+3.
@@ -185,24 +184,16 @@ void WindowCurve::gather(const Sample& sample, const Ordering& ordering,
   double* to = rows_.data();
   const int n = sample.cases;
   const int* cases = ordering.cases();
-  const double* inputs = ordering.inputs();
-  const double* values = sample.row(0);
-  const std::size_t stride = sample.indicators;
-  const int* columns = outputs.data();
-  const bool large = n * stride > kCachedValues;
   for (int i = 0; i < n; ++i, to += width) {
     // A large sample outgrows the cache, so rows are asked for well before they are read.
-    if (large) {
-      const double* ahead = values + cases[std::min(i + kLookAhead, n - 1)] * stride;
-      __builtin_prefetch(ahead);
-      __builtin_prefetch(ahead + stride / 2);
-      __builtin_prefetch(ahead + stride - 1);
-    }
-    const double* from = values + cases[i] * stride;
+    const double* ahead = sample.row(cases[std::min(i + kLookAhead, n - 1)]);
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + sample.indicators / 2);
+    __builtin_prefetch(ahead + sample.indicators - 1);
+    const double* from = sample.row(cases[i]);
     Pack(0.0).store(to + width - 4);
-#pragma GCC unroll 4
-    for (int j = 0; j < count; ++j) to[j] = from[columns[j]];
-    to[count] = inputs[i];
+    for (int j = 0; j < count; ++j) to[j] = from[outputs[j]];
+    to[count] = ordering.inputs()[i];
   }
 }
 
