@@ -101,8 +101,8 @@ saltus_sizes_cpp <- function(model, persons, run) {
     .Call(`_saltus_saltus_sizes_cpp`, model, persons, run)
 }
 
-nodes_search_cpp <- function(form, answers, starts, variances, run) {
-    .Call(`_saltus_nodes_search_cpp`, form, answers, starts, variances, run)
+nodes_search_cpp <- function(problems, run) {
+    .Call(`_saltus_nodes_search_cpp`, problems, run)
 }
 
 nodes_evaluate_cpp <- function(form, answers, x, run) {

@@ -9,9 +9,9 @@ saltus_layout <- function(model) {
   classes <- seq_len(model$classes)
   label <- function(k) if (size > 1) dimensions[k]
   # The last index varies fastest.
-  indices <- function(...) rev(expand.grid(rev(list(...))))
+  indices <- function(...) rev(expand.grid(rev(list(...)), KEEP.OUT.ATTRS = FALSE))
   entry <- function(index, name, ..., at = seq_len(nrow(index))) {
-    data.frame(index, term = term_names(name, ...), at = at)
+    new_table(c(index, list(term = term_names(name, ...), at = at)))
   }
   later <- items[items$group > 1, ]
   tau <- indices(g = classes[-1], h = classes[-1], k = seq_len(size))
@@ -29,7 +29,7 @@ saltus_layout <- function(model) {
   step <- data.frame(i = rep(seq_along(model$steps), model$steps), l = sequence(model$steps))
   step$at <- seq_len(nrow(step))
   step <- step[model$steps[step$i] > 1, ]
-  named <- function(name, labels) data.frame(term = term_names(name, labels %||% character()))
+  named <- function(name, labels) new_table(list(term = term_names(name, as.character(labels))))
   list(
     tau = entry(tau, "tau", tau$g, tau$h, label(tau$k),
       at = ((tau$g - 1) * model$classes + tau$h - 1) * size + tau$k

@@ -49,12 +49,13 @@ candidate_series <- function(responses, classes, factors, saltus_items) {
 # For each engine:
 #   fit(candidate, responses, start)  a solution with logLik, npar and converged; from `start`, an
 #                                     earlier solution, it need only be good for rows()
+#   refit(candidate, samples, start)  optional: fit() from `start` for several samples at once
 #   rows(solution, responses)         each person's log-likelihood
 #   simulate(solution, responses)     new codes for as many persons
 candidate_engine <- function(candidate) {
   switch(candidate$engine,
     nodes = list(
-      fit = fit_nodes, simulate = simulate_nodes,
+      fit = fit_nodes, refit = search_nodes, simulate = simulate_nodes,
       rows = function(solution, responses) evaluate_nodes(solution, responses)$by_person
     ),
     lca = lca_engine(),
@@ -161,14 +162,17 @@ draw_folds <- function(responses, folds) sample(rep_len(seq_len(folds), nrow(res
 
 # Persons x candidates: each person's log-likelihood under the fit to the other folds.
 cross_validate <- function(candidates, responses, fold) {
-  scores <- matrix(0, length(fold), length(candidates))
-  for (f in seq_len(max(fold))) {
-    training <- subset_responses(responses, fold != f)
-    held_out <- subset_responses(responses, fold == f)
-    scores[fold == f, ] <- vapply(candidates, function(candidate) {
-      engine <- candidate_engine(candidate)
-      engine$rows(engine$fit(candidate, training, candidate$solution), held_out)
-    }, held_out$weights)
-  }
-  scores
+  folds <- seq_len(max(fold))
+  training <- lapply(folds, function(f) subset_responses(responses, fold != f))
+  vapply(candidates, function(candidate) {
+    engine <- candidate_engine(candidate)
+    solutions <- if (is.null(engine$refit)) {
+      lapply(training, function(sample) engine$fit(candidate, sample, candidate$solution))
+    } else {
+      engine$refit(candidate, training, candidate$solution)
+    }
+    unsplit(lapply(folds, function(f) {
+      engine$rows(solutions[[f]], subset_responses(responses, fold == f))
+    }), fold)
+  }, responses$weights)
 }

@@ -66,7 +66,7 @@ node_start <- function(form, answers, components) {
   c(unlist(intercepts), loadings[is.na(form$fixed)], own, scales)
 }
 
-fit_nodes <- function(candidate, responses, start = NULL) {
+node_problem <- function(responses, candidate, start = NULL) {
   components <- item_components(responses$codes)
   form <- node_form(candidate$shape, candidate$size, responses, components, candidate$slopes)
   answers <- node_answers(responses)
@@ -76,13 +76,21 @@ fit_nodes <- function(candidate, responses, start = NULL) {
     count <- c(skewed = 1, located = 3, mixture = 2 * form$size)[[form$shape]]
     replicate(count, node_start(form, answers, components))
   }
+  list(form = form, answers = answers, starts = starts)
+}
+
+# A solution for each of several `samples`, which share the threads.
+search_nodes <- function(candidate, samples, start = NULL) {
+  problems <- lapply(samples, node_problem, candidate, start)
   run <- new_run(1, getOption("saltus.threads", 2), "Fitting")
-  variances <- rep(6 / sum(answers$weights), nrow(starts))
-  found <- call_core(nodes_search_cpp(form, answers, starts, variances, run))
-  best <- which.min(found$values)
-  solution <- list(form = form, x = found$x[, best], converged = found$converged[best] == 1)
+  found <- call_core(nodes_search_cpp(problems, run))
+  Map(function(problem, best) c(problem["form"], best), problems, found)
+}
+
+fit_nodes <- function(candidate, responses) {
+  solution <- search_nodes(candidate, list(responses))[[1]]
   logs <- evaluate_nodes(solution, responses)$by_person
-  c(solution, list(logLik = sum(answers$weights * logs), npar = nrow(starts)))
+  c(solution, list(logLik = sum(responses$weights * logs), npar = length(solution$x)))
 }
 
 evaluate_nodes <- function(solution, responses) {

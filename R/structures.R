@@ -77,7 +77,7 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
   guard_memory({
     data <- as_table(data)
     given <- as_responses(data, items, weights, min_items = 5)
-    responses <- one_row_per_person(given)
+    responses <- one_row_per_person(given, folds)
     columns <- select_items(data, items, named_column(weights, data))
     stages <- structure_stages(Q, itemGroup, responses, columns)
     series <- candidate_series(responses, classes, factors, stages)
@@ -102,7 +102,7 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
 structure_kinds <- c("categorical", "dimensional", "mixed")
 
 # Sorted, so that neither the order of rows and columns nor a frequency table changes the result.
-one_row_per_person <- function(responses) {
+one_row_per_person <- function(responses, folds) {
   check_limit(length(responses$coding), 100, "items", "data")
   check_limit(sum(responses$weights), 1e6, "persons", "data")
   if (any(responses$weights != round(responses$weights))) {
@@ -114,7 +114,8 @@ one_row_per_person <- function(responses) {
       i = "At least 50 are needed, and several hundred are advised."
     ))
   }
-  check_memory(sum(responses$weights) * (48 * length(responses$coding) + 800), "Use fewer persons.")
+  per_person <- (48 + 8 * folds) * length(responses$coding) + 800
+  check_memory(sum(responses$weights) * per_person, "Use fewer persons or folds.")
   responses$coding <- responses$coding[sort_text(names(responses$coding))]
   responses$codes <- responses$codes[, names(responses$coding)]
   sorted <- do.call(order, unname(as.data.frame(responses$codes)))

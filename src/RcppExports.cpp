@@ -335,16 +335,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // nodes_search_cpp
-Rcpp::List nodes_search_cpp(const Rcpp::List& form, const Rcpp::List& answers, const Rcpp::NumericMatrix& starts, const Rcpp::NumericVector& variances, const Rcpp::List& run);
-RcppExport SEXP _saltus_nodes_search_cpp(SEXP formSEXP, SEXP answersSEXP, SEXP startsSEXP, SEXP variancesSEXP, SEXP runSEXP) {
+Rcpp::List nodes_search_cpp(const Rcpp::List& problems, const Rcpp::List& run);
+RcppExport SEXP _saltus_nodes_search_cpp(SEXP problemsSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type form(formSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type answers(answersSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type starts(startsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type variances(variancesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problems(problemsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(nodes_search_cpp(form, answers, starts, variances, run));
+    rcpp_result_gen = Rcpp::wrap(nodes_search_cpp(problems, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -449,7 +446,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_saltus_describe_cpp", (DL_FUNC) &_saltus_saltus_describe_cpp, 5},
     {"_saltus_saltus_cell_logs_cpp", (DL_FUNC) &_saltus_saltus_cell_logs_cpp, 4},
     {"_saltus_saltus_sizes_cpp", (DL_FUNC) &_saltus_saltus_sizes_cpp, 3},
-    {"_saltus_nodes_search_cpp", (DL_FUNC) &_saltus_nodes_search_cpp, 5},
+    {"_saltus_nodes_search_cpp", (DL_FUNC) &_saltus_nodes_search_cpp, 2},
     {"_saltus_nodes_evaluate_cpp", (DL_FUNC) &_saltus_nodes_evaluate_cpp, 4},
     {"_saltus_taxo_curves_cpp", (DL_FUNC) &_saltus_taxo_curves_cpp, 3},
     {"_saltus_taxo_compare_cpp", (DL_FUNC) &_saltus_taxo_compare_cpp, 6},

@@ -1,10 +1,8 @@
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "bind.h"
-#include "core/optimise.h"
-#include "structures/forms.h"
+#include "structures/search.h"
 
 // `form` is the list that node_form() makes in R, and `answers` has codes, weights and steps.
 namespace {
@@ -27,37 +25,21 @@ Answers read_answers(const Rcpp::List& answers) {
 
 }  // namespace
 
-// Minimises from each column of `starts`. `variances` is the first guess at the inverse Hessian's
-// diagonal.
+// Minimises from each column of each problem's `starts`. A problem also has a `form` and `answers`.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List nodes_search_cpp(const Rcpp::List& form, const Rcpp::List& answers,
-                            const Rcpp::NumericMatrix& starts, const Rcpp::NumericVector& variances,
-                            const Rcpp::List& run) {
+Rcpp::List nodes_search_cpp(const Rcpp::List& problems, const Rcpp::List& run) {
   Runner runner = make_runner(run);
-  const Form shape = read_form(form);
-  const Answers data = read_answers(answers);
-  const Vector diagonal = as_vector(variances);
-  Matrix x = as_matrix(starts);
-  Vector values(x.cols());
-  IntVector converged(x.cols());
-  BfgsOptions options;
-  options.tolerance = 1e-3;
-  options.patience = 3;
-  std::vector<std::unique_ptr<Bfgs>> searches(x.cols());
-  runner.until_done(static_cast<int>(x.cols()), [&](int s, int /*slot*/) {
-    if (!searches[s]) {
-      searches[s] = std::make_unique<Bfgs>(FormObjective(shape, data, runner.simd()), x.col(s),
-                                           options, Matrix(diagonal.asDiagonal()));
-    }
-    if (!searches[s]->step()) return false;
-    x.col(s) = searches[s]->x();
-    values[s] = searches[s]->value();
-    converged[s] = searches[s]->converged() ? 1 : 0;
-    searches[s].reset();
-    return true;
-  });
-  return Rcpp::List::create(Rcpp::Named("x") = to_r(x), Rcpp::Named("values") = to_r(values),
-                            Rcpp::Named("converged") = to_r(converged));
+  std::vector<Search> searches;
+  for (const Rcpp::List problem : problems) {
+    searches.push_back({read_form(problem["form"]), read_answers(problem["answers"]),
+                        as_matrix(problem["starts"])});
+  }
+  Rcpp::List results;
+  for (const Minimum& best : minimise(searches, runner)) {
+    results.push_back(Rcpp::List::create(Rcpp::Named("x") = to_r(best.x),
+                                         Rcpp::Named("converged") = best.converged));
+  }
+  return results;
 }
 
 // [[Rcpp::export(rng = false)]]

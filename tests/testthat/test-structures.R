@@ -53,7 +53,7 @@ test_that("node models simulate the patterns that they expect", {
 
 test_that("the Rasch mixture gains no more than chance over the Saltus model that it nests", {
   withr::local_seed(3)
-  responses <- one_row_per_person(as_responses(drvSim[1:8]))
+  responses <- one_row_per_person(as_responses(drvSim[1:8]), 5)
   mixture <- fit_nodes(list(shape = "mixture", size = 2, slopes = "equal"), responses)
   stages <- fitSaltus(drvSim[1:8], drvItems$group[1:8], method = "ml", seed = 1)
   expect_equal(mixture$npar - stages$npar, 6)
@@ -122,7 +122,7 @@ test_that("the CCFI is given where the data suit it, and otherwise the reason", 
   data <- matrix(rbinom(8000, 1, 0.25 + 0.5 * taxon), 500)
   data[, 3] <- 1 - data[, 3]
   taxometrics <- function(data) {
-    responses <- one_row_per_person(as_responses(data))
+    responses <- one_row_per_person(as_responses(data), 5)
     two <- fit_candidate(candidate_series(responses, 2, 1, NULL)[[1]][[1]], responses)
     structure_taxometrics(responses, list(two), 1, 2)
   }
