@@ -2,7 +2,7 @@
 # Runs the tests under AddressSanitizer and UBSan. Needs Linux, GCC and the package's dependencies.
 #   bash tools/sanitize.sh           the quick tests
 #   bash tools/sanitize.sh saltus    those in the files whose names match
-# Set NOT_CRAN=true for the slow tests as well.
+# Set NOT_CRAN=true for the slow tests as well, which then take most of an hour.
 set -euo pipefail
 package=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
