@@ -171,7 +171,7 @@ class BlockPosterior : public Posterior {
     model.fattening = fattening_;
     model.drift =
         measure_drift(data_, cold_ ? point.intercepts : last_intercepts_, point.intercepts);
-    if (!frozen_ || cold_) last_intercepts_ = point.intercepts;
+    last_intercepts_ = point.intercepts;
     Evaluation result;
     result.by_pattern.resize(data_.n_patterns());
     if (request.basis.size() > 0) {
@@ -263,7 +263,7 @@ class BlockPosterior : public Posterior {
   std::vector<F> weights_;
   std::vector<std::uint64_t> hashes_;
   std::vector<std::unique_ptr<Block<F>>> scratch_;  // by slot
-  Vector last_intercepts_;                          // those that the sites were fitted at
+  Vector last_intercepts_;
   bool cold_ = true;
   bool frozen_ = false;
 
