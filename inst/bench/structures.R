@@ -14,7 +14,8 @@ accuracy <- function() {
   print(table(study$type, study$verdict))
   right <- mean(study$verdict == study$kind)
   report("right verdicts, %", 100 * right, at_least = 85)
-  report("wrong verdicts, %", 100 * (1 - right - mean(study$verdict == "ambiguous")), at_most = 3)
+  wrong <- sum(study$verdict != study$kind & study$verdict != "ambiguous")
+  report("wrong verdicts, %", 100 * wrong / nrow(study), at_most = 3)
 }
 
 drv <- function() {
