@@ -1,19 +1,75 @@
-# Saves a small fit of each family in the current format, with what it predicts, for the test that
-# old fits still open. Run it from the package root once for each new format version.
+# Saves a small result of every class in the current format, with what tidy() and predict() give,
+# for the test that old results still open. Run it from the package root once for each new format
+# version.
 library(saltus)
+options(warn = -1)
 
 answers <- drvSim[1:150, 1:8]
+groups <- drvItems$group[1:8]
+earth <- earthSim[1:200, c(1:5, 10:12)]
+fci <- fciSim[1:300, 1:8]
+ratings <- data.frame(lapply(earthSim[1:300, 1:6], as.integer))
 scores <- simulateIndicators(n = 300, indicators = 3, seed = 1)
-fits <- list(
-  saltus = suppressWarnings(fitSaltusMD(answers, drvItems[1:8, 1:4], draws = 25, seed = 1)),
-  saltusML = fitSaltus(answers, drvItems$group[1:8], method = "ml", seed = 1),
-  lca = fitLCA(answers, 2, seed = 1),
-  taxo = fitTaxometrics(scores, "group", samples = 10, seed = 1),
-  mirt = fitMIRT(fciSim[1:300, 1:8], seed = 1)
+pupils <- data.frame(age = rep(11:15, 60), form = rep(c("A", "B"), 150))
+credit <- simulateSaltus(300, data.frame(dimension = "trait", group = rep(1:2, 3)),
+  categories = 3, tau = -3, covariates = pupils["age"], gamma = c(6, -0.5),
+  traitCovariates = pupils["form"], delta = 0.5, seed = 1
 )
-saved <- lapply(fits, function(fit) list(fit = fit, predicted = predict(fit), table = tidy(fit)))
+pattern <- list(first = names(fci)[1:2], second = names(fci)[3:6])
+halves <- split(names(fci), rep(c("first", "second"), each = 4))
 
-path <- sprintf("tests/testthat/fixtures/fits-%d.rds", fits$lca$formatVersion)
+results <- list(
+  saltus = fitSaltusMD(answers, drvItems[1:8, 1:4], draws = 25, seed = 1),
+  saltusML = fitSaltus(answers, groups, method = "ml", seed = 1),
+  saltusOne = fitSaltus(answers, groups, classes = 1, method = "ml", seed = 1),
+  saltusSlopes = fitSaltus(answers, groups, itemType = "2pl", method = "ml", seed = 1),
+  saltusCredit = fitSaltus(credit, rep(1:2, 3),
+    itemType = "pcm", covariates = ~age, traitCovariates = ~form, method = "ml", seed = 1
+  ),
+  lca = fitLCA(earth, 2, items = 1:5, seed = 1),
+  lcaCovariates = fitLCA(earth, 2, items = 1:5, covariates = ~ log(age) + sex, seed = 1),
+  lcaSet = fitLCA(answers, 1:2, seed = 1),
+  taxo = fitTaxometrics(scores, "group", samples = 10, seed = 1),
+  taxoProfile = profileCCFI(scores, "mambac", samples = 10, rates = 1:8 / 10, seed = 1),
+  taxoCheck = checkIndicators(scores, "group"),
+  taxoCurves = taxometricCurves(scores, average = TRUE),
+  mirt = fitMIRT(fci, seed = 1),
+  mirtSet = fitMIRT(fci, 1:2, rotation = "oblimin", seed = 1),
+  mirtPaired = fitMIRT(fci, Q = pattern, general = TRUE, seed = 1),
+  mirtCorrelated = fitMIRT(fci, Q = halves, seed = 1),
+  mirtCredit = fitMIRT(ratings, itemType = "gpcm", seed = 1),
+  mirtGuessing = fitMIRT(fci, itemType = "3pl", guessPrior = c(5, 17), seed = 1),
+  mirtKeyed = fitMIRT(ratings, key = rep(3, 6), seed = 1),
+  theories = compareTheories(fci, list(two = halves, one = list(all = names(fci))), seed = 1),
+  identification = checkIdentification(pattern, general = TRUE),
+  pattern = keepItems(fciPrinciples, names(fci)),
+  parallel = parallelAnalysis(fci, reps = 5, seed = 1),
+  correlations = itemCorrelations(fci),
+  prior = saltusPrior("conjugate"),
+  structures = compareStructures(answers, classes = 2, factors = 1, reps = 1, seed = 1)
+)
+results <- c(results, with(results, list(
+  saltusCheck = checkFit(saltusML, reps = 20, seed = 1),
+  sensitivity = checkPrior(saltus, seed = 1),
+  lcaCheck = checkFit(lca, reps = 20, seed = 1),
+  mirtCheck = checkFit(mirt),
+  threeStep = fitThreeStep(lca, ~ age + sex, earth, cluster = "classroom"),
+  threeStepBCH = fitThreeStep(lca, ~age, earth, correction = "BCH"),
+  comparison = compareThreeStep(lca, ~age, earth, seed = 1),
+  distal = fitDistal(lca, age ~ 1, earth),
+  anova = anova(saltusML, saltusSlopes),
+  bootstrap = bootstrapFit(mirt, reps = 5, seed = 1),
+  lrt = bootstrapLRT(lcaSet[["1"]], lcaSet[["2"]], reps = 5, seed = 1),
+  recovery = recoverParameters(mirt, reps = 3, seed = 1)
+)))
+summarised <- c("saltus", "lca", "threeStep", "mirt", "taxo", "structures")
+results[paste0(summarised, "Summary")] <- lapply(results[summarised], summary)
+
+ask <- function(verb, result) tryCatch(verb(result), error = function(error) NULL)
+saved <- lapply(results, function(result) {
+  list(fit = result, predicted = ask(predict, result), table = ask(tidy, result))
+})
+
+path <- sprintf("tests/testthat/fixtures/results-%d.rds", results$lca$formatVersion)
 stopifnot("The fixtures of this version exist, and must never change" = !file.exists(path))
-dir.create(dirname(path), showWarnings = FALSE)
 saveRDS(saved, path, compress = "xz")
