@@ -12,6 +12,7 @@ reference:
     contents:
       - fitSaltusMD
       - saltus-variants
+      - checkStages
       - saltusPrior
       - checkPrior
       - simulateSaltus
@@ -48,6 +49,7 @@ reference:
       - saltus-data
       - saltus-methods
       - saltus-sets
+      - saltus-search
       - saltus-parallel
       - checkFit
       - bootstrapFit

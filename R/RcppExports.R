@@ -5,10 +5,6 @@ diagnose_cpp <- function(draws, chains, run) {
     .Call(`_saltus_diagnose_cpp`, draws, chains, run)
 }
 
-core_draws_cpp <- function(n, shape, seed, task) {
-    .Call(`_saltus_core_draws_cpp`, n, shape, seed, task)
-}
-
 gram_cpp <- function(x, run) {
     .Call(`_saltus_gram_cpp`, x, run)
 }
@@ -45,8 +41,12 @@ lca_outcome_cpp <- function(assignment, values, categories, equal_variances, sta
     .Call(`_saltus_lca_outcome_cpp`, assignment, values, categories, equal_variances, start, run)
 }
 
-mirt_search_cpp <- function(patterns, model, start, stage, run) {
-    .Call(`_saltus_mirt_search_cpp`, patterns, model, start, stage, run)
+mirt_search_cpp <- function(patterns, model, start, given, options, run) {
+    .Call(`_saltus_mirt_search_cpp`, patterns, model, start, given, options, run)
+}
+
+mirt_polish_cpp <- function(patterns, model, start, run) {
+    .Call(`_saltus_mirt_polish_cpp`, patterns, model, start, run)
 }
 
 mirt_objective_cpp <- function(patterns, model, x, pairs, differentiate, run) {
@@ -65,20 +65,24 @@ mirt_scores_cpp <- function(patterns, model, estimate, basis, modes, run) {
     .Call(`_saltus_mirt_scores_cpp`, patterns, model, estimate, basis, modes, run)
 }
 
-mirt_curve_cpp <- function(kind, categories, intercepts, u) {
-    .Call(`_saltus_mirt_curve_cpp`, kind, categories, intercepts, u)
+mirt_curve_cpp <- function(kind, steps, intercepts, u) {
+    .Call(`_saltus_mirt_curve_cpp`, kind, steps, intercepts, u)
 }
 
-mirt_lattice_cpp <- function(n, dimensions) {
-    .Call(`_saltus_mirt_lattice_cpp`, n, dimensions)
+mirt_lattice_cpp <- function(n, dimensions, seed) {
+    .Call(`_saltus_mirt_lattice_cpp`, n, dimensions, seed)
 }
 
-saltus_mode_cpp <- function(model, persons, starts, hessian, run) {
-    .Call(`_saltus_saltus_mode_cpp`, model, persons, starts, hessian, run)
+saltus_mode_cpp <- function(model, persons, plan, given, hessian, run) {
+    .Call(`_saltus_saltus_mode_cpp`, model, persons, plan, given, hessian, run)
 }
 
-saltus_sample_cpp <- function(model, persons, mode, control, run) {
-    .Call(`_saltus_saltus_sample_cpp`, model, persons, mode, control, run)
+saltus_shares_cpp <- function(model, blocks, run) {
+    .Call(`_saltus_saltus_shares_cpp`, model, blocks, run)
+}
+
+saltus_sample_cpp <- function(model, persons, modes, control, run) {
+    .Call(`_saltus_saltus_sample_cpp`, model, persons, modes, control, run)
 }
 
 saltus_constrain_cpp <- function(model, x) {
@@ -127,5 +131,25 @@ taxo_score_cpp <- function(z) {
 
 taxo_loadings_cpp <- function(correlations) {
     .Call(`_saltus_taxo_loadings_cpp`, correlations)
+}
+
+core_draws_cpp <- function(n, seed, task) {
+    .Call(`_saltus_core_draws_cpp`, n, seed, task)
+}
+
+core_bfgs_cpp <- function(f, start, most) {
+    .Call(`_saltus_core_bfgs_cpp`, f, start, most)
+}
+
+core_chain_cpp <- function(f, size, lowest, draws, seed) {
+    .Call(`_saltus_core_chain_cpp`, f, size, lowest, draws, seed)
+}
+
+core_rule_cpp <- function(tolerance, precision) {
+    .Call(`_saltus_core_rule_cpp`, tolerance, precision)
+}
+
+core_maths_cpp <- function(x, simd) {
+    .Call(`_saltus_core_maths_cpp`, x, simd)
 }
 

@@ -28,6 +28,7 @@ check_comparable <- function(fits) {
 # `call` is the method's sys.call() or match.call().
 anova_fits <- function(fits, call) {
   if (length(fits) < 2) abort_saltus("{.fn anova} needs two or more fits to compare.")
+  fits <- lapply(fits, open_result)
   check_comparable(fits)
   typed <- as.list(call)[seq_along(fits) + 1]
   names(fits) <- vapply(seq_along(fits), function(i) {
@@ -36,15 +37,22 @@ anova_fits <- function(fits, call) {
   fits[order(vapply(fits, function(fit) as.numeric(fit$npar), 0))]
 }
 
+likelihood_ratio <- function(smaller, larger) 2 * (larger[["logLik"]] - smaller[["logLik"]])
+
 # Compares each fit with the one before it. obstacle(smaller, larger) returns NULL where the
 # chi-square reference holds, and otherwise a sentence that says why it does not.
-anova_table <- function(fits, obstacle) {
+anova_table <- function(fits, obstacle, ratio = likelihood_ratio) {
   table <- do.call(rbind, lapply(unname(fits), likelihood_glance))
   table <- table[c("npar", "logLik", "AIC", "BIC")]
   reasons <- Map(obstacle, fits[-length(fits)], fits[-1])
-  table$statistic <- c(NA, 2 * diff(table$logLik))
+  table$statistic <- c(NA, unlist(Map(ratio, fits[-length(fits)], fits[-1]), use.names = FALSE))
   table$df <- c(NA, diff(table$npar))
   tested <- c(FALSE, vapply(reasons, is.null, TRUE)) & table$df > 0
+  if (any(table$statistic[tested] < -2)) {
+    reasons <- c(reasons, "A model fits worse than one nested in it, so its search fell short. Raise starts.")
+  }
+  table$statistic[tested] <- pmax(table$statistic[tested], 0)
+  table$statistic[which(table$statistic < 0)] <- NA
   table$p.value <- NA_real_
   table$p.value[tested] <- stats::pchisq(
     table$statistic[tested], table$df[tested],

@@ -9,9 +9,10 @@
 #' @param x The result of `bootstrapFit()`.
 #' @param conf.level The coverage of the percentile intervals.
 #' @param terms The names of the terms to draw.
-#' @param ... Passed to the family's method.
+#' @param ... Passed to the family's method, such as `form` for an IRT fit (see [mirt-methods]).
 #' @return A list of class `saltus_bootstrap` with `estimate` (the fit's own), `replicates`
-#'   (replications by terms) and the count `failed`. `tidy()` gives each term's `estimate`, and the
+#'   (replications by terms) and the count `failed`, which includes refits that did not converge.
+#'   `tidy()` gives each term's `estimate`, and the
 #'   `mean`, SD (`std.error`) and percentile interval of its replicates. `plot()` draws them.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
@@ -21,10 +22,11 @@
 #' @export
 bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
+  fit <- open_result(fit)
   refit <- bootstrap_refitter(fit, ...)
   resample <- resampler(refit, fit$responses$weights)
   runs <- run_replicates(check_count(reps, 2), resample, seed, threads, "Bootstrap")
-  estimate <- coef(fit)
+  estimate <- attr(refit, "estimate") %||% coef(fit)
   replicates <- t(vapply(runs$results, function(x) unname(x[names(estimate)]), estimate))
   structure(
     list(
@@ -36,7 +38,7 @@ bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
 }
 
 # Each family gives a function from new weights for the persons in fit$responses to aligned
-# estimates, named as in coef(fit).
+# estimates, named as in coef(fit) or in the function's attribute "estimate".
 bootstrap_refitter <- function(fit, ...) UseMethod("bootstrap_refitter")
 
 #' @export
@@ -73,7 +75,6 @@ print.saltus_bootstrap <- function(x, ...) {
 #' @rdname bootstrapFit
 #' @export
 plot.saltus_bootstrap <- function(x, terms = utils::head(names(x$estimate), 30), ...) {
-  check_dots_empty(...)
   runs <- data.frame(term = names(x$estimate)[col(x$replicates)], estimate = c(x$replicates))
   plot_replicates(runs, x$estimate, terms, "Replicate minus estimate")
 }

@@ -19,7 +19,7 @@ all_between <- function(x, min, max) {
 }
 
 describe_range <- function(min, max) {
-  number <- function(x) format(x, big.mark = ",", scientific = FALSE)
+  number <- function(x) format(x, big.mark = ",", decimal.mark = ".", scientific = FALSE)
   if (max < .Machine$integer.max) {
     paste(" from", number(min), "to", number(max))
   } else if (min > -.Machine$integer.max) {
@@ -83,9 +83,9 @@ check_class <- function(x, class, wanted, arg = rlang::caller_arg(x)) {
 }
 
 # Refuses stray arguments, so that a misspelt option never passes silently.
-check_dots_empty <- function(...) {
-  if (...length() > 0) {
-    given <- rlang::names2(rlang::enexprs(...))
+check_dots_empty <- function(..., .allowed = character()) {
+  given <- if (...length() > 0) setdiff(rlang::names2(rlang::enexprs(...)), .allowed)
+  if (length(given) > 0) {
     given[given == ""] <- "(unnamed)"
     abort_saltus(c(
       "Unknown argument{?s}: {.arg {given}}.",
@@ -114,5 +114,12 @@ check_memory <- function(bytes, advice) {
       i = "{advice}",
       i = "If the machine has more, raise the limit with {.code options(saltus.memory = <GB>)}."
     ), c("memory", "limit"))
+  }
+}
+
+# Refuses the first of the arguments that `given` marks, since it would do nothing.
+check_unused <- function(given, reason) {
+  if (any(given)) {
+    abort_saltus(c("{.arg {names(which(given))[1]}} has no effect {reason}.", i = "Leave it out."))
   }
 }

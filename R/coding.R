@@ -1,11 +1,23 @@
-# The categories of one item: which they are, and which is higher.
+# The categories of one item: which they are, which is higher, and what each scores.
 
-# Each row is a lower and a higher answer.
-answer_pairs <- rbind(
-  c("no", "yes"), c("n", "y"), c("false", "true"), c("wrong", "right"), c("wrong", "correct"),
-  c("incorrect", "correct"), c("fail", "pass"), c("failed", "passed"), c("absent", "present"),
-  c("disagree", "agree")
-)
+# English answers whose order is plain, lowest first. Those in one string have one rank.
+answer_scales <- lapply(list(
+  c("no|n", "yes|y"), c("false", "true"), c("wrong|incorrect", "right|correct"),
+  c("fail|failed", "pass|passed"), c("absent", "present"),
+  c("wrong|incorrect", "partial|partly correct|partially correct", "right|correct"),
+  c(
+    "strongly disagree", "disagree", "somewhat disagree|slightly disagree",
+    "neutral|undecided|neither agree nor disagree", "somewhat agree|slightly agree", "agree",
+    "strongly agree"
+  ),
+  c(
+    "never", "almost never", "rarely|seldom", "sometimes|occasionally", "often|frequently",
+    "very often|usually", "almost always", "always"
+  ),
+  c("very low", "low", "medium|middle|mid|moderate", "high", "very high"),
+  c("very poor", "poor", "fair", "good", "very good", "excellent"),
+  c("none", "mild", "moderate", "severe"), c("easy", "medium", "hard|difficult")
+), strsplit, "|", fixed = TRUE)
 
 # Labels that have no place between a lowest and a highest answer.
 non_answers <- c(
@@ -13,43 +25,55 @@ non_answers <- c(
   "missing", "skipped"
 )
 
-# The coding of a cleaned column, from its `counted` rows. By category, lowest first: `labels` to
-# show, `keys` to match new data by, and `values` to write simulated data in.
+# The coding of a screened column, from its `counted` rows. By category, lowest first: `labels` to
+# show, `keys` to match new data by, `values` to write simulated data in, and rising `scores`.
 code_item <- function(x, name, directed, counted) {
   values <- if (is.factor(x)) {
     levels(x)[tabulate(x[counted], nlevels(x)) > 0]
   } else {
     sort(unique(if (all(counted)) x else x[counted]))
   }
-  check_item_values(x, values, name)
   labels <- as.character(values)
   labelled <- match(values, attr(x, "labels"))
   labels[!is.na(labelled)] <- names(attr(x, "labels"))[labelled[!is.na(labelled)]]
   if (directed) check_all_answers(x, values, labels, name)
   order <- category_order(x, labels)
-  if (is.null(order) && directed && length(values) > 1) {
-    abort_saltus(c(
-      "Item {.val {name}} has the answers {.val {labels}}, and it is unclear which is highest.",
-      i = "Make it an ordered factor, lowest first: {.code ordered(x, levels = c(...))}; or score
-           it as numbers."
-    ), c("direction", "input"), item = name)
-  }
+  if (is.null(order) && directed && length(values) > 1) abort_order(name, labels, is.ordered(x))
   order <- order %||% seq_along(values)
   values <- values[order]
   list(
     labels = make.unique(labels[order]), keys = category_keys(values),
     values = if (is.factor(x)) factor(values, values, ordered = is.ordered(x)) else values,
-    ordered = is.ordered(x)
+    ordered = is.ordered(x), scores = category_scores(x, values)
   )
 }
 
+abort_order <- function(name, labels, ordered) {
+  abort_saltus(if (ordered) {
+    c(
+      "Item {.val {name}} has the order {format_order(labels)}, which is only that of the alphabet.",
+      i = "Give {.fn ordered} the {.arg levels}, lowest first. If this order is right, score the item
+           as numbers."
+    )
+  } else {
+    c(
+      "Item {.val {name}} has the answers {.val {labels}}, and it is unclear which is highest.",
+      i = "Make it an ordered factor, lowest first: {.code ordered(x, levels = c(...))}; or score
+           it as numbers."
+    )
+  }, c("direction", "input"), item = name)
+}
+
+format_order <- function(labels) paste(labels, collapse = " < ")
+
 check_all_answers <- function(x, values, labels, name) {
   odd <- which(chartr("\u2019", "'", text_key(labels)) %in% non_answers)[1]
-  if (!is.na(odd) && !is.ordered(x)) {
+  placed <- is.ordered(x) && !attr(x, "sorted")
+  if (!is.na(odd) && !placed) {
     abort_saltus(c(
       "Item {.val {name}} has {.val {labels[odd]}} (first in row {match(values[odd], x)}), which is
        neither lower nor higher than its other answers.",
-      i = "If that means missing, set it to {.code NA}. To score it, use an ordered factor."
+      i = "If that means missing, set it to NA or list it in {.code na =}. To score it, use an ordered factor."
     ))
   }
 }
@@ -60,55 +84,113 @@ category_keys <- function(values) {
   text_key(if (is.logical(values)) as.integer(values) else values)
 }
 
-# The permutation that puts `labels` from lowest to highest, or NULL when nothing says.
-category_order <- function(x, labels) {
-  as_is <- seq_along(labels)
-  if (is.ordered(x)) {
-    return(as_is)
-  }
+# The rank of each label on the first of `answer_scales` that has them all, or NULL.
+word_ranks <- function(labels) {
   words <- text_key(trim_text(labels))
-  pair <- which(answer_pairs[, 1] %in% words & answer_pairs[, 2] %in% words)
-  if (length(labels) == 2 && length(pair) == 1) {
-    return(match(answer_pairs[pair, ], words))
+  for (scale in answer_scales) {
+    ranks <- rep(seq_along(scale), lengths(scale))[match(words, unlist(scale))]
+    if (!anyNA(ranks) && !anyDuplicated(ranks)) {
+      return(ranks)
+    }
   }
-  if (!is.factor(x)) {
-    return(as_is)
-  }
-  numbers <- as_number(sub("^(-?[0-9]+(\\.[0-9]+)?).*", "\\1", labels))
-  if (!anyNA(numbers) && !anyDuplicated(numbers)) {
-    return(order(numbers))
-  }
-  alphabetical <- !is.unsorted(labels) || identical(labels, sort_text(labels)) ||
-    identical(labels, sort(labels, method = "radix"))
-  if (!alphabetical) as_is
+  NULL
 }
 
-check_item_values <- function(x, values, name) {
-  refuse <- function(found, advice = NULL) {
+# The numbers that the labels start with, or that follow a stem that they share; or NULL.
+number_ranks <- function(labels) {
+  stems <- sub("[0-9]+$", "", labels)
+  if (length(unique(stems)) == 1 && grepl("[[:alpha:]]", stems[1])) {
+    labels <- substring(labels, nchar(stems) + 1)
+  }
+  numbers <- as_number(sub("^(-?[0-9]+(\\.[0-9]+)?).*", "\\1", labels))
+  if (!anyNA(numbers) && !anyDuplicated(numbers)) numbers
+}
+
+# Whether a factor's levels are in the order in which its rows first show them.
+is_order_of_rows <- function(x) !is.unsorted(unique(as.integer(x)), na.rm = TRUE)
+
+# The permutation that puts `labels` from lowest to highest, or NULL when nothing says. What the
+# labels mean overrules an order that nobody chose.
+category_order <- function(x, labels) {
+  as_is <- seq_along(labels)
+  numbers <- if (is.factor(x)) number_ranks(labels)
+  ranks <- numbers %||% word_ranks(labels)
+  sorted <- isTRUE(attr(x, "sorted"))
+  if (is.null(ranks)) {
+    stated <- is.ordered(x) && (length(labels) < 3 || all(nchar(labels) == 1))
+    return(if (!sorted || stated) as_is)
+  }
+  jumbled <- is.unsorted(ranks) && is.unsorted(-ranks)
+  by_meaning <- sorted || if (is.ordered(x)) {
+    jumbled && is_order_of_rows(x)
+  } else {
+    jumbled || length(labels) == 2 || !is.null(numbers)
+  }
+  if (by_meaning) order(ranks) else as_is
+}
+
+# Categories score their codes, or else their places among levels that somebody declared. So an
+# unused category leaves a gap.
+category_scores <- function(x, values) {
+  rising <- function(scores) all(is.finite(scores)) && !is.unsorted(scores, strictly = TRUE)
+  numbers <- as_number(values)
+  places <- if (is.factor(x) && (is.ordered(x) || !attr(x, "sorted"))) match(values, levels(x))
+  as.numeric(Find(rising, Filter(length, list(numbers, places, seq_along(values)))))
+}
+
+# An item's scores as whole steps from 0, in the largest unit that fits them.
+category_steps <- function(item) {
+  steps <- item$scores - item$scores[1]
+  steps <- round(steps / min(diff(steps)), 6)
+  whole <- Find(function(k) all(abs(k * steps - round(k * steps)) < 1e-4), 1:10)
+  if (is.null(whole)) seq_along(steps) - 1 else round(whole * steps)
+}
+
+# The coding of an item that is keyed backwards.
+reverse_coding <- function(item) {
+  item[c("labels", "keys", "values")] <- lapply(item[c("labels", "keys", "values")], rev)
+  if (length(item$scores) > 0) item$scores <- sum(range(item$scores)) - rev(item$scores)
+  item
+}
+
+# Factors that share their labels must share their order, which readers that take levels in the
+# order of the rows do not give. Single letters in ordered factors are options, scored item by item.
+check_shared_order <- function(columns, coding) {
+  worded <- Filter(function(name) {
+    x <- columns[[name]]
+    is.factor(x) && !(is.ordered(x) && all(nchar(levels(x)) == 1))
+  }, names(coding))
+  keys <- lapply(coding[worded], `[[`, "keys")
+  distinct <- keys[!duplicated(keys)]
+  order_of <- function(name) format_order(coding[[name]]$labels)
+  advice <- c(
+    i = "Give every item its levels, lowest first: {.code ordered(x, levels = c(...))}.",
+    i = "Name items that are keyed backwards in {.code reverse =}."
+  )
+  for (first in names(distinct)) {
+    clash <- Find(function(name) {
+      at <- match(distinct[[name]], distinct[[first]])
+      !anyNA(at) && is.unsorted(at)
+    }, names(distinct))
+    if (!is.null(clash)) {
+      abort_saltus(c(
+        "Items with the same answers have different orders: {.val {first}} has {order_of(first)},
+         but {.val {clash}} has {order_of(clash)}.", advice
+      ))
+    }
+  }
+  unknown <- Filter(function(name) {
+    labels <- coding[[name]]$labels
+    !attr(columns[[name]], "sorted") && is.null(number_ranks(labels) %||% word_ranks(labels))
+  }, worded)
+  chance <- prod(1 / factorial(lengths(keys[unknown])))
+  if (chance < 0.01 && nrow(columns) >= 30 && !anyDuplicated(keys[unknown]) &&
+        all(vapply(columns[unknown], is_order_of_rows, TRUE))) {
     abort_saltus(c(
-      "Column {.val {name}} cannot be an item: it {found}.",
-      i = advice,
-      i = "If it is not an item, name the item columns with {.code items =}."
+      "The levels of {.val {unknown}} are in the order in which the rows first show them, such as
+       {order_of(unknown[1])}.", advice[1],
+      i = "If these orders are right, score the items as numbers."
     ))
-  }
-  at <- function(value) sprintf("%s (first in row %d)", format(value), match(value, x))
-  typed_factor <- is.factor(x) && is.null(attr(x, "from_text"))
-  repeats <- length(values) <= sum(!is.na(x)) / 2
-  if (is.numeric(x)) {
-    odd <- values[!is.finite(values) | values != round(values)]
-    if (length(odd) > 0) refuse(paste0("holds ", at(odd[1]), ", which is not a whole number"))
-  }
-  if (length(values) > if (typed_factor && repeats) 50 else 15) {
-    refuse(sprintf("has %d different values, like an ID or free text", length(values)))
-  }
-  check_not_mistyped(x, name)
-  if (is.numeric(x) && any(diff(values) > 3)) {
-    cluster <- cumsum(c(1, diff(values) > 3))
-    largest <- which.max(tabulate(cluster[match(x, values)]))
-    refuse(
-      paste0("holds ", at(values[cluster != largest][1]), ", far from its other codes"),
-      "If that code means missing, set it to {.code NA}. If it is an answer, use a factor."
-    )
   }
 }
 
@@ -122,7 +204,7 @@ check_binary_items <- function(responses, advice, items = names(responses$coding
     abort_saltus(c(
       "Item {.val {wide[1]}} has {length(labels)} different answers where two are expected:
        {.val {labels[rarest]}} first appears in row {responses$rows[match(rarest - 1L, codes)]}.",
-      i = "If that means missing, set it to {.code NA}. {advice}"
+      i = "If that means missing, list it in {.code na =}. {advice}"
     ))
   }
 }

@@ -16,37 +16,91 @@ text_key <- function(x) sub("([[:alpha:]])\\.$", "\\1", fold_case(x))
 # Sorts the same way in every locale: numbers by value, and words regardless of case.
 sort_text <- function(x) x[order(as_number(x), tolower(x), x, method = "radix")]
 
-# Text or a factor as a factor in which spellings that share a text_key() are one
-# level, named by the commonest of them. Blanks are missing. Text gets sorted levels.
-fold_text <- function(x) {
-  spellings <- if (is.factor(x)) levels(x) else unique(x)
-  index <- if (is.factor(x)) as.integer(x) else match(x, spellings)
-  spellings <- trim_text(utf8::as_utf8(spellings))
+# Text or a factor as a factor in which spellings that share a text_key() are one level, named by
+# the commonest of them. Blanks and the `codes` are missing. Text gets sorted levels. The attribute
+# "sorted" says that the order of the levels is one that nobody had to choose.
+fold_text <- function(x, codes = NULL) {
+  given <- if (is.factor(x)) levels(x) else unique(x)
+  index <- if (is.factor(x)) as.integer(x) else match(x, given)
+  spellings <- trim_text(utf8::as_utf8(given))
+  spellings[is_code(spellings, codes)] <- NA
   keys <- text_key(spellings)
   ranked <- spellings[order(-tabulate(index, length(spellings)), spellings, method = "radix")]
   labels <- ranked[match(keys, text_key(ranked))]
   levels <- unique(labels[!is.na(labels)])
   if (!is.factor(x)) levels <- sort_text(levels)
   structure(match(labels, levels)[index],
-    levels = levels, class = c(if (is.ordered(x)) "ordered", "factor")
+    levels = levels, class = c(if (is.ordered(x)) "ordered", "factor"),
+    sorted = !is.factor(x) || is_alphabetical(given[!is.na(labels)]) || is_alphabetical(levels)
   )
 }
 
-# A column of answers. The text NA, which some readers keep, is missing here as in read.csv().
-clean_column <- function(x, name) {
-  if (inherits(x, c("Date", "POSIXt", "hms"))) {
-    abort_saltus(c(
-      "Column {.val {name}} holds dates or times, not answers.",
-      i = "Name the item columns with {.code items =}."
-    ))
-  }
-  plain_column(x, name, missing = "NA")
+is_alphabetical <- function(x) {
+  !is.unsorted(x) || identical(x, sort(x, method = "radix")) ||
+    identical(x, x[order(tolower(x), method = "radix")])
 }
 
-# One column as a number, a logical or a factor. Declared missing codes of SPSS and Stata files
-# become NA, and their value labels stay in the attribute "labels". Text that holds only numbers,
-# or only TRUE and FALSE, is read as such. Among words, those in `missing` are missing too.
-plain_column <- function(x, name, missing = NULL) {
+# The named columns of a table from as_table(), plain and without the codes in its `na`. They are
+# not yet screened; see screen_columns() for the roles.
+read_columns <- function(table, names, role) {
+  na <- attr(table, "na_codes")
+  new_table(Map(function(x, name) {
+    answers <- role %in% c("item", "indicator")
+    if (answers && inherits(x, c("Date", "POSIXt", "hms"))) {
+      abort_saltus(c(
+        "Column {.val {name}} holds dates or times, not answers.",
+        i = "Name the item columns with {.code items =}."
+      ))
+    }
+    own <- name %in% names(na$own)
+    codes <- if (own) na$own[[name]] else na$shared
+    no_codes <- length(codes) > 0 && all(is.na(codes))
+    if (role == "weight" && !own) codes <- NULL
+    plain <- plain_column(x, name, codes, text_na = answers)
+    if (!answers && !own) check_codes_outside(x, plain, name, codes)
+    if (no_codes) attr(plain, "no_codes") <- TRUE
+    plain
+  }, table[names], names), nrow(table))
+}
+
+# A code that is meant for the items, such as 9, may be a real value of a covariate, such as age.
+check_codes_outside <- function(x, plain, name, codes) {
+  if (!is.numeric(plain) || length(codes) == 0 || all(is.na(plain))) {
+    return(invisible())
+  }
+  lost <- stats::na.omit(as_number(as.vector(plain_column(x, name))[is.na(plain)]))
+  inside <- lost[lost > min(plain, na.rm = TRUE) & lost < max(plain, na.rm = TRUE)]
+  if (length(inside) > 0) {
+    abort_saltus(c(
+      "{.arg na} has {inside[1]}, which lies among the other values of {.val {name}}.",
+      i = "Say what holds for that column in a list: {.code na = list({inside[1]}, {name} = NA)} if
+           it is a real value there, or {.code {name} = {inside[1]}} if it means missing."
+    ))
+  }
+}
+
+# One column as a number, a logical or a factor. The `codes`, and the declared missing codes of
+# SPSS and Stata files, become NA. Value labels stay in the attribute "labels". Text that holds only
+# numbers, or only TRUE and FALSE, is read as such. With `text_na`, the text NA among words is
+# missing too, as it is in read.csv().
+plain_column <- function(x, name, codes = NULL, text_na = FALSE) {
+  check_one_value_each(x, name)
+  if (is.factor(x)) {
+    return(fold_text(x, codes))
+  }
+  if (inherits(x, "integer64")) x <- read_integer64(x, name)
+  labels <- attr(x, "labels", exact = TRUE)
+  x <- drop_declared_missing(x)
+  if (length(labels) > 0) x[x %in% labels[is_code(names(labels), codes)]] <- NA
+  if (is.character(x)) {
+    x <- read_text(replace(x, text_na & x %in% "NA", NA), codes)
+  } else if (length(codes) > 0) {
+    x[is_code(x, codes)] <- NA
+  }
+  if (length(labels) > 0) attach_labels(x, labels) else x
+}
+
+check_one_value_each <- function(x, name) {
   if (!is.atomic(x) || NCOL(x) > 1 || is.complex(x) || is.raw(x)) {
     abort_saltus(c(
       "Column {.val {name}} is a {class(x)[1]}, not one value per person.",
@@ -56,20 +110,27 @@ plain_column <- function(x, name, missing = NULL) {
   if (is.factor(x) || is.character(x)) {
     check_encoding(levels(x) %||% as.character(unique(unclass(x))), sprintf("Column \"%s\"", name))
   }
-  if (is.factor(x)) {
-    return(fold_text(x))
+  # Without its package, R takes the bits of a 64-bit integer for those of a double.
+  if (inherits(x, "integer64")) need_package("bit64", "to read 64-bit integers")
+}
+
+read_integer64 <- function(x, name) {
+  numbers <- as.numeric(as.character(x))
+  if (any(abs(numbers) > 2^53, na.rm = TRUE)) {
+    abort_saltus(c(
+      "Column {.val {name}} holds numbers of more than 15 digits, like IDs.",
+      i = "To use them as categories, make the column a factor."
+    ))
   }
-  if (inherits(x, "integer64")) x <- as.double(x)
-  labels <- attr(x, "labels", exact = TRUE)
-  x <- drop_declared_missing(x)
-  if (!is.character(x)) {
-    return(if (is.null(labels)) x else structure(x, labels = labels))
-  }
-  x <- fold_text(replace(x, x %in% missing, NA))
+  numbers
+}
+
+read_text <- function(x, codes) {
+  x <- fold_text(x, codes)
   words <- toupper(levels(x))
   if (all(words %in% c("TRUE", "FALSE"))) {
     as.logical(words)[x]
-  } else if (all(!is.na(as_number(words)) | words == "NA") && !identical(words, "NA")) {
+  } else if (all(!is.na(as_number(words)) | words %in% c("NA", "NAN")) && !identical(words, "NA")) {
     as_number(words)[x]
   } else {
     structure(x, from_text = TRUE)
@@ -85,19 +146,27 @@ drop_declared_missing <- function(x) {
   x
 }
 
-# Refuses text that is mostly numbers, such as "0", "1" and "n/a", or "2,5".
-check_not_mistyped <- function(x, name) {
-  if (is.null(attr(x, "from_text"))) {
-    return(invisible())
+# A label without a letter or digit only holds a place, and is dropped. One that several codes share
+# gets its code added. Words take their labels as levels.
+attach_labels <- function(x, labels) {
+  labels <- labels[!is.na(labels) & (grepl("[[:alnum:]]", names(labels)) | is_unique(names(labels)))]
+  shared <- !is_unique(text_key(trim_text(names(labels))))
+  names(labels)[shared] <- sprintf("%s (%s)", names(labels), labels)[shared]
+  if (!is.factor(x)) {
+    return(structure(x, labels = stats::setNames(as_number(labels), names(labels))))
   }
-  is_number <- !is.na(as_number(levels(x)))
-  looks_numeric <- is_number | grepl("^-?[0-9]+,[0-9]+$", levels(x))
-  if (mean(looks_numeric[x], na.rm = TRUE) > 0.5) {
-    row <- which(!is_number[x])[1] # nolint: object_usage_linter.
-    abort_saltus(c(
-      "Column {.val {name}} holds numbers, but row {row} has {.val {as.character(x[row])}}.",
-      i = "If that means missing, list it in {.code na.strings} when you read the file; for decimal
-           commas use {.code dec = \",\"}. If it is a category, make the column a factor."
-    ))
-  }
+  found <- match(text_key(levels(x)), text_key(trim_text(labels)))
+  attr(x, "levels") <- make.unique(ifelse(is.na(found), levels(x), names(labels)[found]))
+  x
+}
+
+is_unique <- function(x) !x %in% x[duplicated(x)]
+
+# Numbers the distinct IDs of a column. They are compared, never converted, so none lose digits.
+read_ids <- function(x, name) {
+  check_one_value_each(x, name)
+  if (inherits(x, "integer64") || is.factor(x)) x <- as.character(x)
+  x <- drop_declared_missing(x)
+  if (is.character(x)) x <- as.integer(fold_text(x))
+  match(x, unique(x[!is.na(x)]))
 }

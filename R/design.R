@@ -9,20 +9,44 @@ main_effects <- function(columns) {
   stats::as.formula(call("~", sum), env = baseenv())
 }
 
-# `spec` is a formula, whose left side is ignored, or column names. The result has
+# A formula without its left side, which may say what is predicted but not bring another column.
+right_side <- function(formula, table, arg) {
+  left <- setdiff(intersect(all.vars(rlang::f_lhs(formula)), names(table)), "class")
+  if (length(left) > 0) {
+    abort_saltus(c(
+      "{.arg {arg}} has {.val {left}} on its left side, where it would play no part.",
+      i = "Give a one-sided formula, such as {.code ~ age}. For an outcome use {.fn fitDistal}."
+    ))
+  }
+  rlang::new_formula(NULL, rlang::f_rhs(formula), environment(formula))
+}
+
+# An environment with the functions that `call` finds in `env`. A fit keeps this one, and so neither
+# loses a local function nor saves everything beside it.
+functions_called <- function(call, env) {
+  names <- setdiff(all.names(call), c(all.vars(call), "::", ":::"))
+  found <- mget(names, env %||% baseenv(), "function", list(NULL), inherits = TRUE)
+  inherited <- mget(names, baseenv(), "function", list(NULL))
+  list2env(found[!mapply(identical, found, inherited)], parent = baseenv())
+}
+
+# `spec` is a formula or column names. The result has
 #   x       rows of `table` x terms, with NA in rows that lack a covariate
 #   assign  the term of each column of x (0 for the intercept), and `labels`, the terms' names
-#   recipe  what apply_design() needs to code new rows
+#   recipe  what apply_design() needs to code and screen new rows
+#   table   the plain columns that the formula uses
 # Factor levels that do not occur in `rows` are dropped.
 build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
                          contrast = "contr.treatment", table_arg = "data") {
   if (is.character(spec)) spec <- main_effects(spec)
   check_class(spec, "formula", "a formula or column names", arg)
-  spec <- rlang::new_formula(NULL, rlang::f_rhs(spec), environment(spec))
-  frame <- design_frame(spec, table, arg, table_arg)
+  spec <- right_side(spec, table, arg)
+  frame <- design_frame(spec, table, arg, table_arg, seq_len(nrow(table)) %in% rows)
   terms <- attr(frame, "terms")
-  # A formula's environment would otherwise be saved with the fit.
-  environment(terms) <- globalenv()
+  if (!is.null(attr(terms, "offset"))) {
+    abort_saltus("{.arg {arg}} has an {.fn offset}, which these models do not take.")
+  }
+  environment(terms) <- functions_called(attr(terms, "predvars"), environment(spec))
   check_several_rows(table, table_arg)
   used <- frame[rows, , drop = FALSE]
   empty <- names(used)[blank_columns(used)]
@@ -39,11 +63,18 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
   }
   levels <- lapply(Filter(Negate(is.numeric), used), function(x) levels(factor(x)))
   check_design_size(levels, frame, arg)
-  recipe <- list(terms = terms, levels = levels, contrast = contrast)
+  known <- lapply(Filter(is.numeric, attr(frame, "columns")), function(x) {
+    x <- sort(x[rows])
+    x[spread_rows(length(x), 200)]
+  })
+  recipe <- list(
+    terms = terms, levels = levels, contrast = contrast, known = known, na = attr(table, "na_codes")
+  )
   x <- design_matrix(frame, recipe)
   list(
     x = x[, , drop = FALSE], assign = attr(x, "assign"),
-    labels = unquote_names(attr(terms, "term.labels")), recipe = recipe
+    labels = unquote_names(attr(terms, "term.labels")), recipe = recipe,
+    table = attr(frame, "columns")
   )
 }
 
@@ -63,9 +94,10 @@ check_design_size <- function(levels, frame, arg) {
   check_memory(24 * nrow(frame) * columns, "Use fewer terms, or factors with fewer levels.")
 }
 
+# Columns that a fit keeps, or that were made from those, are not screened again.
 apply_design <- function(recipe, table, arg = "newdata") {
   names(table) <- respell(names(table), all.vars(recipe$terms))
-  frame <- design_frame(recipe$terms, table, "formula", arg)
+  frame <- design_frame(recipe$terms, table, "formula", arg, known = recipe$known)
   for (name in names(frame)) {
     known <- recipe$levels[[name]]
     x <- frame[[name]]
@@ -81,10 +113,13 @@ apply_design <- function(recipe, table, arg = "newdata") {
   design_matrix(frame, recipe)[, , drop = FALSE]
 }
 
-design_frame <- function(formula, table, arg, table_arg) {
+# The model frame, with the plain `columns` behind it as an attribute.
+design_frame <- function(formula, table, arg, table_arg, counted = TRUE, known = list()) {
   names <- all.vars(formula)
   if (length(names) > 0) select_columns(table, names, arg, table_arg)
-  columns <- new_table(Map(clean_covariate, table[names], names), nrow(table))
+  columns <- read_columns(table, names, "covariate")
+  if (inherits(table, "saltus_table")) screen_columns(columns, "covariate", counted, known = known)
+  columns[] <- lapply(columns, as_covariate)
   frame <- rlang::try_fetch(
     stats::model.frame(formula, columns, na.action = stats::na.pass),
     error = function(error) {
@@ -95,18 +130,16 @@ design_frame <- function(formula, table, arg, table_arg) {
   if (length(infinite) > 0) {
     abort_saltus("{.val {infinite}} in {.arg {arg}} {?is/are} infinite in some rows. Use NA there.")
   }
-  frame
+  structure(frame, columns = columns)
 }
 
 # A labelled column is a factor when every one of its values has a label.
-clean_covariate <- function(x, name) {
-  x <- plain_column(x, name)
-  check_not_mistyped(x, name)
+as_covariate <- function(x) {
   labels <- sort(attr(x, "labels"))
   if (length(labels) > 0 && all(is.na(x) | x %in% labels)) {
     factor(x, labels, names(labels))
   } else {
-    structure(x, labels = NULL, from_text = NULL)
+    structure(x, labels = NULL, from_text = NULL, sorted = NULL, no_codes = NULL)
   }
 }
 

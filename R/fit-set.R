@@ -58,7 +58,7 @@ summary.saltus_fit_set <- function(object, ...) glance(object, ...)
 #' @export
 nobs.saltus_fit_set <- function(object, ...) nobs(object[[1]])
 
-abort_pick_one <- function(object) {
+abort_pick_one <- function(object, ...) {
   abort_saltus(c(
     "{.arg object} is a set of fits, and this needs one.",
     i = "Pick one as in {.code fits[[\"{names(object)[1]}\"]]}, or compare them with {.fn glance}."
@@ -66,13 +66,13 @@ abort_pick_one <- function(object) {
 }
 
 #' @export
-coef.saltus_fit_set <- function(object, ...) abort_pick_one(object)
+coef.saltus_fit_set <- function(object, ...) abort_pick_one(object, ...)
 
 #' @export
-logLik.saltus_fit_set <- function(object, ...) abort_pick_one(object)
+logLik.saltus_fit_set <- function(object, ...) abort_pick_one(object, ...)
 
 #' @export
-predict.saltus_fit_set <- function(object, ...) abort_pick_one(object)
+predict.saltus_fit_set <- function(object, ...) abort_pick_one(object, ...)
 
 #' @export
 print.saltus_fit_set <- function(x, ...) {

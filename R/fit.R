@@ -2,7 +2,7 @@
 # The methods here read these fields, where the family has them:
 #   call, nobs, converged, coefficients (named), vcov, logLik, npar
 
-format_version <- 1L
+format_version <- 2L
 
 new_fit <- function(fields, class) {
   structure(c(fields, list(formatVersion = format_version)), class = c(class, "saltus_model"))
@@ -16,7 +16,7 @@ new_fit <- function(fields, class) {
 #' @param object A fit.
 #' @param parm The names or positions of the terms; all by default.
 #' @param level The coverage of the intervals.
-#' @param ... Not used.
+#' @param ... `confint()` passes them to the fit's `tidy()`. Otherwise not used.
 #' @return `coef()` gives a named vector, `vcov()` and `confint()` a matrix, `logLik()` an object of
 #'   class `logLik`, and `nobs()` the number of persons in the fit.
 #' @name saltus-methods
@@ -42,7 +42,9 @@ nobs.saltus_model <- function(object, ...) object$nobs
 #' @export
 logLik.saltus_model <- function(object, ...) {
   if (is.null(object[["logLik"]])) {
-    abort_saltus("{.arg object} was not fitted by maximum likelihood, so it has no log-likelihood.")
+    abort_saltus(
+      "{.arg object} was not fitted by maximum likelihood, so it has no log-likelihood, AIC or BIC."
+    )
   }
   structure(object[["logLik"]], df = object$npar, nobs = object$nobs, class = "logLik")
 }
@@ -50,8 +52,9 @@ logLik.saltus_model <- function(object, ...) {
 #' @rdname saltus-methods
 #' @export
 confint.saltus_model <- function(object, parm, level = 0.95, ...) {
-  terms <- names(coef(object))
-  table <- tidy(object, conf.level = check_level(level))
+  coef(object)
+  table <- tidy(object, conf.level = check_level(level), ...)
+  terms <- if (inherits(object, "lca_three_step")) names(coef(object)) else table$term
   limits <- cbind(table$conf.low, table$conf.high)
   dimnames(limits) <- list(terms, paste(100 * tail_shares(level), "%"))
   if (missing(parm)) {
@@ -74,11 +77,25 @@ wald_table <- function(estimate, std_error, level = 0.95) {
   )
 }
 
+# Gives the probabilities in `rows` Wilson's interval for the sample size that their standard error
+# implies. It stays between 0 and 1, and unlike a logit interval stays short near them.
+wilson_limits <- function(table, rows) {
+  rows <- rows[table$estimate[rows] > 0 & table$estimate[rows] < 1]
+  p <- table$estimate[rows]
+  margin <- table$conf.high[rows] - p
+  pull <- margin^2 / (p * (1 - p))
+  half <- sqrt(margin^2 + pull^2 / 4)
+  table$conf.low[rows] <- (p + pull / 2 - half) / (1 + pull)
+  table$conf.high[rows] <- (p + pull / 2 + half) / (1 + pull)
+  table
+}
+
 # The columns of glance() that every likelihood fit has.
 likelihood_glance <- function(fit) {
+  value <- fit[["logLik"]] %||% NA_real_
   data.frame(
-    nobs = fit$nobs, logLik = fit[["logLik"]], npar = fit$npar, AIC = stats::AIC(fit),
-    BIC = stats::BIC(fit), converged = fit$converged
+    nobs = fit$nobs, logLik = value, npar = fit$npar, AIC = 2 * fit$npar - 2 * value,
+    BIC = log(fit$nobs) * fit$npar - 2 * value, converged = fit$converged
   )
 }
 
@@ -98,3 +115,5 @@ simulate_many <- function(nsim, seed, draw) {
   }))
   if (nsim == 1) tables[[1]] else tables
 }
+
+without_nan <- function(x) replace(x, is.nan(x), NA)

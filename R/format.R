@@ -29,7 +29,8 @@ print_table <- function(table, heading = NULL, digits = 3) {
     } else {
       format_column(x, digits[[1]])
     }
-    format(c(name, text), justify = if (is.numeric(x)) "right" else "left")
+    numeric <- is.numeric(x) || name %in% names(digits)
+    format(c(name, text), justify = if (numeric) "right" else "left")
   }, table, names(table))
   # A table wider than the console continues below, with its first column repeated.
   widths <- vapply(columns, function(x) nchar(x[1], "width") + 2L, 0L)
@@ -62,7 +63,9 @@ format_number <- function(x, digits = 2) {
   ifelse(is.na(x), "", sprintf("%.*f", as.integer(digits), round(x, digits) + 0))
 }
 
-format_count <- function(x) format(round(x, 1), big.mark = ",", scientific = FALSE, trim = TRUE)
+format_count <- function(x) {
+  format(round(x, 1), big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)
+}
 
 format_percent <- function(x, digits = 0) paste0(format_number(100 * x, digits), "%")
 
@@ -90,13 +93,6 @@ likelihood_facts <- function(fit, likelihood_aside = NULL, parameters_aside = NU
   )
 }
 
-# The "Starts" fact.
-format_starts <- function(best, tried, failed = 0) {
-  paste0(best, " of ", tried, " reached the best value", if (failed > 0) {
-    sprintf(" (%d failed)", failed)
-  })
-}
-
 # "a, b, c and 21 more".
 format_names <- function(x, most = 30) {
   rest <- length(x) - most
@@ -115,10 +111,11 @@ format_persons <- function(responses) {
   paste0(format_count(sum(responses$weights)), aside)
 }
 
-# The "Items" fact: the items listed by type.
-format_items <- function(items, types, dropped = character()) {
+# The "Items" fact: the items listed by type, and those of `responses` that were reversed or dropped.
+format_items <- function(items, types, responses) {
   by_type <- split(items, factor(rep_len(types, length(items)), unique(types)))
   listed <- vapply(by_type, format_names, "")
   lists <- sprintf("%d %s (%s)", lengths(by_type), names(by_type), listed)
-  paste(c(lists, if (length(dropped)) paste("left out:", format_names(dropped))), collapse = "; ")
+  asides <- Filter(length, list(reversed = responses$reversed, `left out` = responses$dropped))
+  paste(c(lists, sprintf("%s: %s", names(asides), lapply(asides, format_names))), collapse = "; ")
 }

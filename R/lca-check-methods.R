@@ -41,7 +41,6 @@ print.lca_check <- function(x, ...) {
 #' @rdname checkFit.lca_fit
 #' @export
 plot.lca_check <- function(x, type = "pairs", ...) {
-  check_dots_empty(...)
   pairs <- tidy(x, type)
   plot_pairs(pairs, unique(c(pairs$item1, pairs$item2)), pairs$residual, "Bivariate residual",
     least = 4, digits = 1, signed = FALSE,

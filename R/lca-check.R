@@ -29,7 +29,6 @@
 #' @export
 checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
                              threads = getOption("saltus.threads", 2)) {
-  check_dots_empty(...)
   reps <- check_count(reps, 0, 1e6)
   starts <- check_count(starts, 0, 1e5)
   items <- names(fit$responses$coding)

@@ -64,7 +64,6 @@ lca_print_panel <- function(table, by, heading) {
 #' @rdname compareThreeStep
 #' @export
 plot.lca_comparison <- function(x, classes = NULL, terms = NULL, conf.level = 0.95, ...) {
-  check_dots_empty(...)
   table <- lca_comparison_rows(x, classes, terms, conf.level)
   kind <- ifelse(table$assignment == "one-step", "one step", table$correction)
   table$kind <- factor(sub("none", "uncorrected", kind), c("ML", "uncorrected", "one step", "BCH"))

@@ -32,9 +32,10 @@
 compareThreeStep <- function(fit, formula, data, coding = c("effect", "reference"),
                              se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
                              reference = NULL, contrasts = c("treatment", "sum"), seed = NULL,
-                             threads = getOption("saltus.threads", 2)) {
+                             threads = getOption("saltus.threads", 2), na = NULL) {
   check_dots_empty(...)
-  setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts)
+  fit <- open_result(fit)
+  setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts, na)
   one_step <- if (inherits(fit, "lca_fit")) {
     lca_one_step_row(fit, setup, seed, threads)
   } else if (inherits(fit, "saltus_fit")) {

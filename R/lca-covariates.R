@@ -15,10 +15,9 @@ lca_design <- function(spec, table, arg, rows, weights, contrast = "contr.treatm
   transform <- backsolve(qr.R(qr(scaled)), diag(ncol(x)))
   rownames(transform) <- colnames(x)
   row <- lca_row_ids(x)
-  names <- all.vars(design$recipe$terms)
-  c(design[c("assign", "labels", "recipe")], list(
+  c(design[c("assign", "labels", "recipe", "table")], list(
     transform = transform, distinct = x[!duplicated(row), , drop = FALSE] %*% transform, row = row,
-    table = new_table(Map(clean_covariate, table[names], names), nrow(table)), rows = rows
+    rows = rows, row_names = attr(table, "row_names")
   ))
 }
 
@@ -48,8 +47,8 @@ lca_class_probabilities <- function(z, logits) {
   softmax_rows(cbind(0, z %*% matrix(logits, ncol(z))))
 }
 
-lca_new_design <- function(covariates, newdata) {
-  apply_design(covariates$recipe, as_table(newdata, "newdata")) %*% covariates$transform
+lca_new_design <- function(covariates, table) {
+  apply_design(covariates$recipe, table) %*% covariates$transform
 }
 
 lca_sandwich <- function(bread, meat) bread %*% tcrossprod(meat, bread)

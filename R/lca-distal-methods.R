@@ -13,7 +13,7 @@ tidy.lca_distal <- function(x, conf.level = 0.95, type = c("estimates", "tests",
   if (is.null(x$categories)) {
     cbind(table, sd = x$sd)
   } else {
-    cbind(lca_wilson_limits(table, seq_len(nrow(table))), category = x$categories)
+    cbind(wilson_limits(table, seq_len(nrow(table))), category = x$categories)
   }
 }
 
@@ -51,7 +51,6 @@ print.lca_distal <- function(x, ...) {
 #' @rdname fitDistal
 #' @export
 plot.lca_distal <- function(x, conf.level = 0.95, ...) {
-  check_dots_empty(...)
   table <- tidy(x, conf.level)
   table$class <- factor(table$class)
   means <- is.null(x$categories)

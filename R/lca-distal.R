@@ -39,15 +39,16 @@ fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"
                       correction = c("BCH", "ML", "none"),
                       se = c("corrected", "sandwich", "hessian"),
                       cluster = NULL, ..., type = c("auto", "continuous", "categorical"),
-                      variances = c("unequal", "equal")) {
+                      variances = c("unequal", "equal"), na = NULL) {
   check_dots_empty(...)
   assignment <- check_choice(assignment, c("proportional", "modal"))
   correction <- check_choice(correction, c("BCH", "ML", "none"))
   se <- lca_check_se(se, cluster)
   equal <- check_choice(variances, c("unequal", "equal")) == "equal"
+  check_unused(c(variances = equal && correction != "ML"), "without the ML correction")
   guard_memory({
-    step <- lca_join(fit, data, cluster)
-    column <- lca_outcome_column(formula, step$table)
+    step <- lca_join(fit, data, cluster, na)
+    column <- lca_outcome_column(formula, step$table, !is.na(step$person))
     sample <- lca_sample(step, !is.na(column[[1]]))
     outcome <- lca_outcome(column[[1]][sample$rows], names(column), type)
     size <- ncol(outcome$y) * ncol(step$probabilities)
@@ -75,14 +76,15 @@ fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"
 }
 
 # The outcome as a one-column table.
-lca_outcome_column <- function(formula, table) {
+lca_outcome_column <- function(formula, table, counted) {
   if (rlang::is_string(formula)) formula <- main_effects(formula)
   check_class(formula, "formula", "a formula such as `score ~ 1`")
   right <- rlang::f_rhs(formula)
   by_class <- identical(right, 1) || identical(right, quote(class))
   one_sided <- rlang::new_formula(NULL, rlang::f_lhs(formula) %||% right, environment(formula))
-  frame <- design_frame(one_sided, table, "formula", "data")
-  if (ncol(frame) != 1 || NCOL(frame[[1]]) != 1 || (length(formula) == 3 && !by_class)) {
+  frame <- design_frame(one_sided, table, "formula", "data", counted)
+  extra <- (length(formula) == 3 && !by_class) || !is.null(stats::model.offset(frame))
+  if (ncol(frame) != 1 || NCOL(frame[[1]]) != 1 || extra) {
     abort_saltus(c(
       "{.arg formula} must name one outcome and nothing else, as in {.code score ~ 1}.",
       i = "Call {.fn fitDistal} once for each outcome. Covariates belong in {.fn fitThreeStep}."

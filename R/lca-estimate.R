@@ -7,6 +7,7 @@ lca_problem <- function(responses, model, covariates = NULL) {
   list(
     codes = responses$codes, weights = responses$weights,
     categories = category_counts(responses$coding), ordinal = model$ordinal,
+    steps = lapply(responses$coding, category_steps),
     classes = model$classes, bayes = model$bayes,
     rows = covariates$row %||% integer(), design = covariates$distinct %||% matrix(1)
   )
@@ -33,20 +34,15 @@ lca_estimate <- function(problem, starts, most_starts = starts, given = list(), 
   if (problem$classes == 1) starts <- most_starts <- 1L
   run <- new_run(seed, threads, "Latent classes")
   lca_check_memory(problem, most_starts, se, run$threads)
-  options <- list(
-    starts = starts, most_starts = most_starts, given = given, se = se, order = order - 1L,
-    contrasts = contrasts %||% matrix(0, 0, 0)
-  )
+  options <- c(search_plan(starts, most_starts), list(
+    given = given, se = se, order = order - 1L, contrasts = contrasts %||% matrix(0, 0, 0)
+  ))
   core <- call_core(lca_fit_cpp(problem, options, run))
   item <- rep(seq_along(problem$categories), problem$categories)
   observed <- tabulate(item[core$point$shares > 0], length(problem$categories))
   c(lca_with_likelihood(core$point), list(
     npar = lca_parameter_count(problem, observed), converged = core$converged,
-    covariance = core$covariance,
-    starts = list(
-      tried = length(core$values), best = core$at_best, failed = sum(is.na(core$values)),
-      values = core$values
-    )
+    covariance = core$covariance, starts = search_summary(core$peaks)
   ))
 }
 

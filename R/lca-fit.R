@@ -7,8 +7,8 @@
 #' A person's likelihood is \eqn{\sum_t \pi_t \prod_j p_{jt}(y_j)}, over the items answered.
 #' * A nominal item has free probabilities in each class.
 #' * An ordinal item follows the adjacent-category logit
-#'   \eqn{\log p_{jt}(m) / p_{jt}(1) = \alpha_{jm} + \beta_{jt} (m - 1)}, where \eqn{m} numbers the
-#'   categories that occur.
+#'   \eqn{\log p_{jt}(m) / p_{jt}(1) = \alpha_{jm} + \beta_{jt} s_m}, where \eqn{s_m} counts the
+#'   steps of the scale from the lowest answer to answer \eqn{m}, unused ones included.
 #' * With `covariates`, \eqn{\pi_t} is a multinomial logit in them (the one-step model), and persons
 #'   who lack a covariate are left out. To keep covariates from shaping the classes, fit without
 #'   them and use [fitThreeStep()].
@@ -34,8 +34,8 @@
 #' @param starts The number of random starts.
 #' @param bayesConstant The strength of the prior; 0 gives plain maximum likelihood.
 #' @param ... Must be empty.
-#' @param maxStarts While one start alone has reached the best value, `starts` more are added, up to
-#'   this total.
+#' @param maxStarts While few starts have reached the best value, more are added, up to this total.
+#'   See [saltus-search].
 #' @param reference The class that the slopes of `covariates` compare with.
 #' @param se Whether to compute standard errors. By default they are computed for up to 1,500
 #'   parameters, since their cost is cubic in that number.
@@ -45,8 +45,7 @@
 #' * `coefficients` and `vcov`: the terms `pi[<class>]`, `p[<item>,<category>,<class>]` and, with
 #'   covariates, `gamma[<class>,<term>]`.
 #' * `logLik`, `npar`, `nobs`, `converged` and `identified`.
-#' * `starts`: the counts `tried`, `best` and `failed`, and each start's final objective in
-#'   `values`.
+#' * `starts`: what the search found; see [saltus-search].
 #' * `separation`: `entropyR2`, `relativeEntropy` and `classificationError`.
 #' * `classes`, `call`, and fields that the methods use: `responses`, `model`, `covariates`,
 #'   `parameters`, `parameterVcov` and `posterior`.
@@ -63,8 +62,9 @@
 fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ordinal"),
                    covariates = NULL, weights = NULL, starts = 50, bayesConstant = 1, ...,
                    maxStarts = 5 * starts, reference = 1, se = NULL, seed = NULL,
-                   threads = getOption("saltus.threads", 2)) {
+                   threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL) {
   check_dots_empty(...)
+  check_unused(c(reference = is.null(covariates) && !isTRUE(reference == 1)), "without covariates")
   if (missing(classes)) abort_saltus("Give {.arg classes}: a number such as 3, or 1:6 to compare.")
   classes <- sort(check_count(classes, max = 30, several = TRUE))
   starts <- check_count(starts, max = 1e5)
@@ -75,7 +75,7 @@ fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ord
   )
   if (!is.null(se)) check_flag(se)
   guard_memory({
-    input <- lca_read(as_table(data), items, type, covariates, weights)
+    input <- lca_read(as_table(data, na = na), items, type, covariates, weights, reverse)
     seed <- resolve_seed(seed)
     call <- match.call()
     fits <- lapply(classes, function(k) {
@@ -91,10 +91,10 @@ fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ord
 }
 
 # The answers, item types and covariates of the persons who can be used.
-lca_read <- function(table, items, type, covariates, weights) {
+lca_read <- function(table, items, type, covariates, weights, reverse) {
   if (!is.null(covariates) && !is.character(covariates)) {
     check_class(covariates, "formula", "a formula or column names")
-    covariates <- rlang::new_formula(NULL, rlang::f_rhs(covariates), environment(covariates))
+    covariates <- right_side(covariates, table, "covariates")
   }
   named <- design_columns(covariates)
   if (length(named) > 0) select_columns(table, named, "covariates")
@@ -103,20 +103,21 @@ lca_read <- function(table, items, type, covariates, weights) {
     abort_saltus("{.val {intersect(items, named)}} cannot be both an item and a covariate.")
   }
   type <- lca_item_types(type, items)
-  directed <- items[type == "ordinal"]
-  responses <- as_responses(table, items, weights, directed = directed)
+  ordinal <- type == "ordinal" | (type == "auto" & vapply(table[items], is.ordered, TRUE))
+  read <- function(keep) {
+    as_responses(table, items, weights, directed = items[ordinal], keep = keep, reverse = reverse)
+  }
+  responses <- read(TRUE)
   design <- NULL
   if (length(named) > 0) {
     complete <- rowSums(is.na(build_design(covariates, table, "covariates", responses$rows)$x)) == 0
     if (!all(complete[responses$rows])) {
       # Categories are counted again, over the persons who remain.
-      responses <- as_responses(table, items, weights, directed = directed, keep = complete)
+      responses <- read(complete)
     }
     design <- lca_design(covariates, table, "covariates", responses$rows, responses$weights)
   }
-  type <- type[match(names(responses$coding), items)]
-  ordered <- vapply(responses$coding, function(item) item$ordered, TRUE, USE.NAMES = FALSE)
-  ordinal <- type == "ordinal" | (type == "auto" & ordered)
+  ordinal <- unname(ordinal[match(names(responses$coding), items)])
   list(responses = responses, ordinal = ordinal, covariates = design)
 }
 
@@ -147,13 +148,14 @@ lca_fit_one <- function(responses, model, covariates, se, seed, threads, call) {
   )
   coefficients <- lca_coefficients(estimate, contrasts)
   names(coefficients) <- lca_terms(responses$coding, model, contrasts)
-  vcov <- estimate$covariance$reported
+  vcov <- if (se) without_nan(estimate$covariance$reported)
   obstacle <- lca_identification(problem) %||% lca_flat_estimate(estimate)
   if (se) dimnames(vcov) <- rep(list(names(coefficients)), 2)
   if (se && !is.null(obstacle)) vcov[] <- NA
   fit <- new_fit(list(
     call = call, classes = model$classes, nobs = sum(responses$weights), npar = estimate$npar,
-    logLik = estimate$logLik, converged = estimate$converged, identified = is.null(obstacle),
+    logLik = estimate$logLik, identified = is.null(obstacle),
+    converged = estimate$converged && best_recurred(estimate$starts, model$classes == 1),
     sizes = estimate$sizes, probabilities = lca_by_item(estimate$probabilities, responses$coding),
     coefficients = coefficients, vcov = vcov, starts = estimate$starts,
     separation = lca_separation(estimate$posterior, estimate$weights),
@@ -172,17 +174,7 @@ lca_warn <- function(fit, obstacle, slopes) {
       i = "Other estimates fit equally well. Use fewer classes or more items."
     ), "identification"))
   }
-  if (!fit$converged) {
-    warn_saltus(c(
-      "The fit with {fit$classes} class{?es} did not converge.",
-      i = "Use fewer classes, or a larger {.arg bayesConstant}."
-    ), "convergence")
-  } else if (fit$starts$best == 1 && fit$starts$tried > 1) {
-    warn_saltus(c(
-      "With {fit$classes} classes, only one of {fit$starts$tried} starts reached the best value.",
-      i = "A better solution may exist: raise {.arg starts}."
-    ), "starts")
-  }
+  if (!fit$converged) warn_saltus("With {fit$classes} class{?es}: {lca_problem_text(fit)}", "convergence")
   unbounded <- if (!is.null(fit$vcov)) slopes[is.na(diag(fit$vcov)[slopes])]
   if (length(unbounded) > 0) {
     warn_saltus(c(

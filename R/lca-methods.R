@@ -10,6 +10,7 @@
 #' @param newdata Persons to classify, with items and covariates matched by name; by default those
 #'   of the fit.
 #' @param type `"prob"` for posterior class probabilities, or `"class"` for the likeliest class.
+#' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @param ... Further fits for `anova()`; otherwise not used.
 #' @return
 #' * `tidy()`: the estimates, with standard errors and intervals.
@@ -50,20 +51,7 @@ tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit")
 
 lca_estimate_table <- function(estimate, vcov, fit, level = 0.95) {
   table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else lca_std_errors(vcov), level)
-  lca_wilson_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
-}
-
-# Gives the probabilities in `rows` Wilson's interval for the sample size that their standard error
-# implies. It stays between 0 and 1, and unlike a logit interval stays short near them.
-lca_wilson_limits <- function(table, rows) {
-  rows <- rows[table$estimate[rows] > 0 & table$estimate[rows] < 1]
-  p <- table$estimate[rows]
-  margin <- table$conf.high[rows] - p
-  pull <- margin^2 / (p * (1 - p))
-  half <- sqrt(margin^2 + pull^2 / 4)
-  table$conf.low[rows] <- (p + pull / 2 - half) / (1 + pull)
-  table$conf.high[rows] <- (p + pull / 2 + half) / (1 + pull)
-  table
+  wilson_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
 }
 
 lca_logit_table <- function(fit, level) {
@@ -115,21 +103,20 @@ glance.lca_fit <- function(x, ...) {
 
 #' @rdname lca-methods
 #' @export
-predict.lca_fit <- function(object, newdata = NULL, type = c("prob", "class"), ...) {
-  check_dots_empty(...)
+predict.lca_fit <- function(object, newdata = NULL, type = c("prob", "class"), ..., na = NULL) {
   posterior <- if (is.null(newdata)) {
     expand_rows(object$posterior, object$responses)
   } else {
-    lca_classify(object, newdata)
+    lca_classify(object, as_new_table(newdata, names(object$probabilities), na, object$responses$na))
   }
   lca_prediction(posterior, type)
 }
 
 lca_prediction <- function(probabilities, type) {
   if (check_choice(type, c("prob", "class")) == "class") {
-    return(max.col(probabilities, "first"))
+    return(modal_classes(probabilities))
   }
-  dimnames(probabilities) <- list(NULL, seq_len(ncol(probabilities)))
+  colnames(probabilities) <- seq_len(ncol(probabilities))
   probabilities
 }
 
@@ -143,7 +130,7 @@ lca_classify <- function(fit, newdata) {
     covariates <- list(distinct = z, row = seq_len(nrow(z)))
   }
   if (length(responses$rows) == 0) {
-    return(matrix(NA_real_, responses$n_rows, fit$classes))
+    return(expand_rows(matrix(0, 0, fit$classes), responses))
   }
   point <- lca_point(lca_problem(responses, fit$model, covariates), fit$parameters)
   expand_rows(lca_posterior(point), responses)
@@ -157,7 +144,6 @@ anova.lca_fit <- function(object, ...) {
 
 #' @export
 anova.lca_fit_set <- function(object, ...) {
-  check_dots_empty(...)
   anova_table(stats::setNames(c(object), paste("classes =", names(object))), lca_untestable)
 }
 
@@ -188,7 +174,6 @@ lca_spans <- function(larger, smaller) {
 #' @rdname lca-methods
 #' @export
 summary.lca_fit <- function(object, conf.level = 0.95, ...) {
-  check_dots_empty(...)
   modal <- lca_assign(object$posterior, object$responses$weights, "modal")
   structure(
     list(

@@ -24,10 +24,12 @@
 #' plot(fitThreeStep(fit, ~age, earthSim))
 #' @export
 plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, items = NULL, ...) {
-  check_dots_empty(...)
   default <- if (all(lca_has_profile(x))) "profile" else "probabilities"
   type <- type %||% if (is.null(covariate)) default else "covariate"
-  switch(check_choice(type, c("profile", "probabilities", "covariate")),
+  type <- check_choice(type, c("profile", "probabilities", "covariate"))
+  given <- c(covariate = !is.null(covariate), conf.level = !missing(conf.level), items = !is.null(items))
+  check_unused(given & (type == "covariate") != (names(given) != "items"), "on this type of plot")
+  switch(type,
     profile = lca_profile_plot(x, plotted_items(x, items)),
     probabilities = lca_probability_plot(x, plotted_items(x, items, 25)),
     covariate = {
@@ -41,7 +43,6 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
 #' @rdname plot.lca_fit
 #' @export
 plot.lca_three_step <- function(x, type = "covariate", covariate = NULL, conf.level = 0.95, ...) {
-  check_dots_empty(...)
   check_choice(type, "covariate")
   lca_covariate_plot(x$covariates, x$logits, x$logitVcov, x$df, covariate, conf.level)
 }
@@ -49,7 +50,6 @@ plot.lca_three_step <- function(x, type = "covariate", covariate = NULL, conf.le
 #' @rdname plot.lca_fit
 #' @export
 plot.lca_fit_set <- function(x, criteria = c("AIC", "BIC", "AIC3", "CAIC", "SABIC"), ...) {
-  check_dots_empty(...)
   plot.saltus_fit_set(x, criteria)
 }
 

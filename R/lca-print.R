@@ -2,7 +2,7 @@ lca_data_facts <- function(fit) {
   types <- ifelse(fit$model$ordinal, "ordinal", "nominal")
   c(
     Persons = format_persons(fit$responses),
-    Items = format_items(names(fit$responses$coding), types, fit$responses$dropped),
+    Items = format_items(names(fit$responses$coding), types, fit$responses),
     Covariates = if (!is.null(fit$covariates)) toString(fit$covariates$labels),
     Method = if (fit$model$bayes > 0) {
       paste("posterior mode, Bayes constant", fit$model$bayes)
@@ -13,13 +13,12 @@ lca_data_facts <- function(fit) {
 }
 
 lca_facts <- function(fit) {
-  starts <- fit$starts
   c(
     lca_data_facts(fit),
     likelihood_facts(fit),
     if (fit$classes > 1) {
       c(
-        Starts = format_starts(starts$best, starts$tried, starts$failed),
+        Starts = format_starts(fit$starts),
         Separation = do.call(sprintf, c(
           "entropy R2 %.3f, relative entropy %.3f, classification error %.3f",
           unname(fit$separation)
@@ -29,12 +28,16 @@ lca_facts <- function(fit) {
   )
 }
 
+lca_problem_text <- function(fit) {
+  search_problem(fit$starts, "Use fewer classes, or a larger bayesConstant.")
+}
+
 lca_notes <- function(fit) {
   cells <- fit$classes + seq_len(sum(lengths(fit$probabilities)))
   boundary <- if (!is.null(fit$vcov) && fit$identified) sum(is.na(diag(fit$vcov)[cells])) else 0
   c(
     if (!fit$identified) "The model is not identified: other estimates fit equally well.",
-    if (!fit$converged) "The fit did not converge.",
+    if (!fit$converged) lca_problem_text(fit),
     if (is.null(fit$vcov)) "Standard errors were not computed: ask for them with se = TRUE.",
     if (boundary > 0) {
       paste("Probabilities on the boundary, which have no standard error:", boundary)
@@ -49,8 +52,8 @@ lca_class_columns <- function(x) {
 
 # Items x classes: the mean position of the answers, from 0 (the first category) to 1 (the last).
 lca_profiles <- function(fit) {
-  means <- lapply(fit$probabilities, function(p) drop(p %*% seq(0, 1, length.out = ncol(p))))
-  do.call(rbind, means)
+  steps <- lapply(fit$responses$coding, category_steps)
+  do.call(rbind, Map(function(p, steps) drop(p %*% steps) / max(steps), fit$probabilities, steps))
 }
 
 # Whether each item's profile says anything: it does not for unordered answers.
@@ -58,15 +61,16 @@ lca_has_profile <- function(fit) fit$model$ordinal | category_counts(fit$respons
 
 # One row for a binary or ordinal item, and a row per category for the others.
 lca_profile_table <- function(fit) {
-  parts <- Map(function(p, item, single) {
+  parts <- Map(function(p, item, single, coding) {
     if (ncol(p) == 2) {
       list(item = item, answer = colnames(p)[2], values = t(p[, 2]))
     } else if (single) {
-      list(item = item, answer = paste0("mean of 1-", ncol(p)), values = t(p %*% seq_len(ncol(p))))
+      places <- category_steps(coding) + 1
+      list(item = item, answer = paste0("mean of 1-", max(places)), values = t(p %*% places))
     } else {
       list(item = c(item, rep("", ncol(p) - 1)), answer = colnames(p), values = t(p))
     }
-  }, fit$probabilities, names(fit$probabilities), lca_has_profile(fit))
+  }, fit$probabilities, names(fit$probabilities), lca_has_profile(fit), fit$responses$coding)
   part <- function(name) lapply(unname(parts), `[[`, name)
   cbind(
     item = c("(class size)", unlist(part("item"))), answer = c("", unlist(part("answer"))),

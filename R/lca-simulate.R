@@ -23,7 +23,6 @@
 #' @aliases lca-resampling
 #' @export
 simulate.lca_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
-  check_dots_empty(...)
   if (!is.null(n)) n <- check_count(n)
   simulate_many(nsim, seed, function() {
     drawn <- lca_simulate(object, n)
@@ -56,19 +55,18 @@ lca_draw_codes <- function(probabilities, classes) {
 
 #' @export
 bootstrap_refitter.lca_fit <- function(fit, starts = 0, ...) {
-  check_dots_empty(...)
   starts <- check_count(starts, 0, 1e5)
   contrasts <- lca_slope_contrasts(fit$model, fit$covariates)
   function(weights) {
     problem <- replace(lca_problem_of(fit), "weights", list(weights))
     estimate <- lca_estimate_aligned(problem, fit, starts)
+    check_converged(estimate$converged)
     stats::setNames(lca_coefficients(estimate, contrasts), names(fit$coefficients))
   }
 }
 
 #' @export
 lrt_simulator.lca_fit <- function(smaller, larger, starts = larger$model$starts, ...) {
-  check_dots_empty(...)
   starts <- check_count(starts, max = 1e5)
   if (!is.null(larger$covariates) && !identical(smaller$responses$rows, larger$responses$rows)) {
     abort_saltus("With covariates, both fits must use the same rows in the same order.")
@@ -81,13 +79,14 @@ lrt_simulator.lca_fit <- function(smaller, larger, starts = larger$model$starts,
     responses <- c(drawn$problem[c("codes", "weights")], smaller$responses["coding"])
     problem <- lca_problem(responses, larger$model, larger$covariates)
     if (length(problem$rows) > 0) problem$rows <- problem$rows[drawn$persons]
-    max(0, 2 * (lca_estimate(problem, starts)$logLik - null$logLik))
+    full <- lca_estimate(problem, starts)
+    check_converged(null$converged && full$converged)
+    max(0, likelihood_ratio(null, full))
   }
 }
 
 #' @export
 recovery_simulator.lca_fit <- function(fit, n, starts = fit$model$starts, ...) {
-  check_dots_empty(...)
   starts <- check_count(starts, 0, 1e5)
   contrasts <- lca_slope_contrasts(fit$model, fit$covariates)
   function(i) {

@@ -37,42 +37,75 @@ step_one.lca_fit <- function(fit) {
 }
 
 # Step 1 with its posterior, joined to `data`. `person` is each row's person in step 1, if any.
-lca_join <- function(fit, data, cluster) {
-  step <- step_one(fit)
+lca_join <- function(fit, data, cluster, na) {
+  step <- step_one(open_result(fit))
   step$probabilities <- unname(step$posterior(step$estimate))
   if (ncol(step$probabilities) < 2) abort_saltus("{.arg fit} has one class, and two are needed.")
-  step$table <- as_table(data)
+  step$table <- as_table(data, na = na)
   step$person <- lca_match_persons(step, step$table)
-  if (!is.null(cluster)) step$cluster <- column_or_vector(step$table, cluster, "cluster")
+  if (!is.null(cluster)) {
+    step$cluster <- read_ids(column_or_vector(step$table, cluster, "cluster")[[1]], "cluster")
+  }
   step
 }
 
-# Rows are matched by position. Where `table` holds the items they confirm the match, and where they
-# refute it they may repair it.
+# Rows are matched by position. Any items in `table` confirm the match, and where they refute it
+# they may repair it. Without items, row names do the same.
 lca_match_persons <- function(step, table) {
   responses <- step$responses
-  given <- tryCatch(match_responses(table, responses$coding), saltus_error = function(error) NULL)
-  if (nrow(table) == responses$n_rows) {
-    codes <- if (!is.null(given)) expand_rows(given$codes, given)[responses$rows, , drop = FALSE]
-    if (is.null(given) || identical(unname(codes), unname(responses$codes))) {
-      return(expand_rows(seq_along(responses$rows), responses))
-    }
+  table <- as_new_table(table, names(responses$coding), inherited = responses$na)
+  shared <- intersect(names(responses$coding), names(table))
+  same_size <- nrow(table) == responses$n_rows
+  person <- match(seq_len(responses$n_rows), responses$rows)
+  if (same_size && length(shared) == 0) {
+    return(person[lca_match_row_names(attr(table, "row_names"), responses)])
   }
+  if (same_size && all(vapply(shared, lca_answers_agree, TRUE, table, responses))) {
+    return(person)
+  }
+  given <- tryCatch(match_responses(table, responses$coding), saltus_error = function(error) NULL)
   if (!is.null(given) && isTRUE(step$by_pattern) && all(responses$weights == 1)) {
     pattern <- lca_row_ids(rbind(responses$codes, given$codes))
     own <- seq_along(responses$rows)
     if (all(tabulate(pattern[-own], max(pattern)) <= tabulate(pattern[own], max(pattern)))) {
-      return(expand_rows(match(pattern[-own], pattern[own]), given))
+      return(unname(expand_rows(match(pattern[-own], pattern[own]), given)))
     }
   }
-  abort_saltus(c(
-    if (nrow(table) == responses$n_rows) {
-      "The answers in {.arg data} differ from those that {.arg fit} was fitted to, row by row."
-    } else {
-      "{.arg data} has {nrow(table)} row{?s} but {.arg fit} was fitted to {responses$n_rows}."
-    },
-    i = "Give the same rows in the same order. To leave persons out, set their values to NA."
-  ))
+  lca_abort_rows(if (same_size) {
+    "The answers in `data` differ from those that `fit` was fitted to, row by row."
+  } else {
+    sprintf("`data` has %d rows but `fit` was fitted to %d.", nrow(table), responses$n_rows)
+  })
+}
+
+lca_abort_rows <- function(found, advice = "To leave persons out, set their values to NA.") {
+  abort_saltus(c("{found}", i = "Give the same rows in the same order. {advice}"))
+}
+
+# Whether each answer to `item` in `table` always goes with one category of the fit. That holds
+# however the item was recoded since. Beside answers that the fit knows, others are passed over.
+lca_answers_agree <- function(item, table, responses) {
+  x <- read_columns(table, item, "item")[[1]][responses$rows]
+  code <- responses$codes[, item]
+  known <- !is.na(match_categories(x, responses$coding[[item]]))
+  used <- !is.na(code) & if (any(known)) known else !is.na(x)
+  all(code[used] == code[used][match(x[used], x[used])])
+}
+
+# Which row of the fit's data each row is.
+lca_match_row_names <- function(names, responses) {
+  own <- responses$row_names
+  found <- match(names, own %||% seq_len(responses$n_rows))
+  if (is.null(names) || anyNA(found) || anyDuplicated(found) || !is.unsorted(found)) {
+    return(seq_len(responses$n_rows))
+  }
+  if (is.null(own)) {
+    lca_abort_rows(
+      "The row names of `data` show that its rows were reordered, and it has no item to check by.",
+      "If they are in the order of the fit, remove the row names."
+    )
+  }
+  found
 }
 
 # The rows of the data that step 3 uses, with their `person`, `weights` and `cluster`.

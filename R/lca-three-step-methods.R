@@ -5,6 +5,7 @@
 #' @param type For `tidy()`, the table to give. For `predict()`, `"prob"` or `"class"`.
 #' @param newdata Covariates to predict from; by default those of the fit.
 #' @param ... Not used.
+#' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @return
 #' * `tidy()`: the slopes by `class` and `term`, with tests and intervals. `type = "tests"` gives a
 #'   Wald test of each term, as does `anova()`. `type = "oddsRatios"` gives, for every pair of
@@ -28,6 +29,7 @@ tidy.lca_three_step <- function(x, conf.level = 0.95,
   if (isTRUE(list(...)$exponentiate)) {
     abort_saltus("For odds ratios use {.code tidy(x, type = \"oddsRatios\")}.")
   }
+  check_dots_empty(..., .allowed = c("conf.int", "exponentiate"))
   switch(check_choice(type, c("coefficients", "tests", "oddsRatios")),
     coefficients = lca_slope_table(x, x$coefficients, x$vcov, conf.level),
     tests = x$tests,
@@ -80,21 +82,23 @@ anova.lca_three_step <- function(object, ...) {
 
 #' @rdname lca-three-step-methods
 #' @export
-predict.lca_three_step <- function(object, newdata = NULL, type = c("prob", "class"), ...) {
-  check_dots_empty(...)
+predict.lca_three_step <- function(object, newdata = NULL, type = c("prob", "class"), ...,
+                                   na = NULL) {
   design <- object$covariates
-  z <- if (is.null(newdata)) {
-    design$distinct[design$row[match(seq_len(nrow(design$table)), design$rows)], , drop = FALSE]
+  if (is.null(newdata)) {
+    z <- design$distinct[design$row[match(seq_len(nrow(design$table)), design$rows)], , drop = FALSE]
+    row_names <- design$row_names
   } else {
-    lca_new_design(design, newdata)
+    table <- as_new_table(newdata, names(design$table), na, design$recipe$na)
+    z <- lca_new_design(design, table)
+    row_names <- attr(table, "row_names")
   }
-  lca_prediction(lca_class_probabilities(z, object$logits), type)
+  lca_prediction(name_rows(lca_class_probabilities(z, object$logits), row_names), type)
 }
 
 #' @rdname lca-three-step-methods
 #' @export
 summary.lca_three_step <- function(object, conf.level = 0.95, ...) {
-  check_dots_empty(...)
   structure(
     list(
       fit = object, coefficients = tidy(object, conf.level), tests = object$tests,

@@ -38,6 +38,7 @@
 #' @param se The kind of standard error.
 #' @param cluster Groups of dependent persons, such as classrooms: a vector or a column name.
 #' @param ... Must be empty.
+#' @inheritParams saltus-arguments
 #' @param reference The reference class. Giving it selects reference coding.
 #' @param contrasts How factors are coded: against their first level, or against the mean of their
 #'   levels.
@@ -45,8 +46,9 @@
 #' * `coefficients` and `vcov`: the terms `gamma[<class>,<term>]`.
 #' * `tests`: a Wald test of each term of the formula, over all classes and given all other terms.
 #' * `errors`: the matrix \eqn{D}.
-#' * `logLik`: the maximised objective, which is a true likelihood only for modal assignment without
-#'   BCH; also `npar`, `nobs`, `nobsStepOne` and `converged`.
+#' * `logLik`: the log-likelihood of the assigned classes, weighted by the shares under proportional
+#'   assignment. BCH maximises no likelihood, and so has none, nor an AIC or BIC.
+#' * Also `npar`, `nobs`, `nobsStepOne` and `converged`.
 #' * The settings, and fields that the methods use: `logits`, `logitVcov`, `covariates` and `df`.
 #' @inherit fitLCA references
 #' @seealso [lca-three-step-methods], [compareThreeStep()], [fitDistal()]
@@ -57,26 +59,27 @@
 fitThreeStep <- function(fit, formula, data, assignment = c("proportional", "modal"),
                          correction = c("ML", "BCH", "none"), coding = c("effect", "reference"),
                          se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
-                         reference = NULL, contrasts = c("treatment", "sum")) {
+                         reference = NULL, contrasts = c("treatment", "sum"), na = NULL) {
   check_dots_empty(...)
   assignment <- check_choice(assignment, c("proportional", "modal"))
   correction <- check_choice(correction, c("ML", "BCH", "none"))
   guard_memory({
-    setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts)
+    setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts, na)
     two <- lca_step_two(setup$step, assignment, setup$se == "corrected" && correction != "none")
     lca_step_three(setup, two, correction, match.call())
   })
 }
 
 # What all estimators of one regression share.
-lca_regression_setup <- function(fit, formula, data, coding, se, cluster, reference, contrasts) {
+lca_regression_setup <- function(fit, formula, data, coding, se, cluster, reference, contrasts,
+                                 na) {
   se <- lca_check_se(se, cluster)
   contrast <- paste0("contr.", check_choice(contrasts, c("treatment", "sum")))
   if (!is.null(reference) && identical(coding, "effect")) {
     abort_saltus("Effect coding has no reference class: drop {.arg coding} or {.arg reference}.")
   }
   if (check_choice(coding, c("effect", "reference")) == "reference") reference <- reference %||% 1
-  step <- lca_join(fit, data, cluster)
+  step <- lca_join(fit, data, cluster, na)
   classes <- ncol(step$probabilities)
   if (!is.null(reference)) reference <- check_count(reference, max = classes)
   x <- build_design(formula, step$table, "formula", which(!is.na(step$person)))$x
@@ -105,7 +108,7 @@ lca_step_three <- function(setup, two, correction, call = NULL) {
     call = call, classes = setup$classes, assignment = two$assignment, correction = correction,
     se = setup$se, reference = setup$reference, df = sample$df, nobs = sum(sample$weights),
     nobsStepOne = sum(setup$step$responses$weights), npar = length(pieces$estimate),
-    logLik = pieces$value, converged = pieces$converged, unbounded = pieces$unbounded,
+    logLik = if (correction != "BCH") pieces$value, converged = pieces$converged, unbounded = pieces$unbounded,
     coefficients = drop(setup$contrasts %*% pieces$estimate),
     vcov = lca_sandwich(setup$contrasts, vcov), errors = two$errors,
     tests = lca_term_tests(pieces$estimate, vcov, setup$design, setup$classes, sample$df),

@@ -4,20 +4,31 @@
 #' observed likelihood ratio with the simulated ones. Use it where the chi-square reference fails:
 #' when the larger model adds a class or a trait.
 #'
-#' @param smaller,larger Likelihood fits of one family to the same data.
+#' @param smaller,larger Likelihood fits of one family to the same data. Or `smaller` alone is a
+#'   [set of fits][saltus-sets], and each size is tested against the next.
 #' @param reps The number of replications. See [saltus-parallel] for running them in parallel.
 #' @inheritParams saltus-arguments
 #' @param ... Passed to the family's method.
 #' @return A list of class `saltus_lrt` with `statistic` (twice the gain in log-likelihood), `df`
 #'   (the number of added parameters), the simulated statistics in `replicates`, the count `failed`,
 #'   and `p.value`, which is (1 + the replicates at least as large) / (1 + all replicates).
-#'   It has `print()`, `plot()`, `tidy()` and `glance()` methods.
+#'   It has `print()`, `plot()`, `tidy()` and `glance()` methods. A set gives a list of such tests,
+#'   named by the larger size, with the same methods and a row for each test.
 #' @examples
 #' fits <- fitLCA(earthSim, classes = 2:3, items = 1:9, starts = 5, seed = 1)
 #' bootstrapLRT(fits[["2"]], fits[["3"]], reps = 19, starts = 5, seed = 1)
 #' @export
 bootstrapLRT <- function(smaller, larger, reps = 99, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
+  if (inherits(smaller, "saltus_fit_set")) {
+    if (!missing(larger)) {
+      abort_saltus("A set of fits is tested on its own. Name any other argument, as in {.code reps = 99}.")
+    }
+    return(bootstrap_each_size(open_result(smaller), reps, ..., seed = seed, threads = threads))
+  }
+  if (missing(larger)) abort_saltus("Give two fits, {.arg smaller} and {.arg larger}, or a set.")
+  smaller <- open_result(smaller)
+  larger <- open_result(larger)
   check_comparable(list(smaller, larger))
   if (smaller$npar >= larger$npar) {
     abort_saltus(c(
@@ -27,7 +38,7 @@ bootstrapLRT <- function(smaller, larger, reps = 99, ..., seed = NULL,
   }
   simulate_ratio <- lrt_simulator(smaller, larger, ...)
   runs <- run_replicates(reps, simulate_ratio, seed, threads, "Likelihood-ratio test")
-  statistic <- 2 * (larger[["logLik"]] - smaller[["logLik"]])
+  statistic <- attr(simulate_ratio, "observed") %||% likelihood_ratio(smaller, larger)
   replicates <- unlist(runs$results)
   structure(
     list(
@@ -39,8 +50,20 @@ bootstrapLRT <- function(smaller, larger, reps = 99, ..., seed = NULL,
   )
 }
 
+bootstrap_each_size <- function(fits, reps, ..., seed, threads) {
+  seed <- resolve_seed(seed)
+  tests <- lapply(seq_along(fits)[-1], function(k) {
+    bootstrapLRT(fits[[k - 1]], fits[[k]], reps, ..., seed = seed, threads = threads)
+  })
+  structure(stats::setNames(tests, names(fits)[-1]),
+    by = attr(fits, "by"), against = as.integer(utils::head(names(fits), -1)),
+    formatVersion = format_version, class = "saltus_lrt_set"
+  )
+}
+
 # Each family gives a function of the replicate's number that simulates from `smaller`, fits both
-# models and returns twice the gain in log-likelihood.
+# models and returns twice the gain in log-likelihood. Its attribute "observed" may give that gain
+# for the data.
 lrt_simulator <- function(smaller, larger, ...) UseMethod("lrt_simulator")
 
 #' @export
@@ -72,11 +95,52 @@ print.saltus_lrt <- function(x, ...) {
 }
 
 #' @export
-plot.saltus_lrt <- function(x, ...) {
-  check_dots_empty(...)
-  ggplot2::ggplot(data.frame(statistic = x$replicates), ggplot2::aes(.data$statistic)) +
+glance.saltus_lrt_set <- function(x, ...) {
+  table <- stack_fits(x, glance)
+  cbind(table[1], against = attr(x, "against"), table[-1])
+}
+
+#' @export
+tidy.saltus_lrt_set <- function(x, ...) glance(x)
+
+#' @export
+print.saltus_lrt_set <- function(x, ...) {
+  table <- glance(x)
+  print_title("Parametric bootstrap likelihood-ratio tests")
+  print_table(table, digits = 2)
+  first <- match(TRUE, table$p.value > 0.05)
+  print_note(if (min(table$reps) < 19) {
+    "A test at the 5% level needs at least 19 replications."
+  } else if (is.na(first)) {
+    "At the 5% level, each model fits better than the one before."
+  } else {
+    sprintf(
+      "At the 5%% level, the first step that gains no more than chance is from %d to %d %s.",
+      table$against[first], table[[1]][first], attr(x, "by")
+    )
+  })
+  invisible(x)
+}
+
+#' @export
+plot.saltus_lrt <- function(x, ...) plot_ratios(list(test = x))
+
+#' @export
+plot.saltus_lrt_set <- function(x, ...) {
+  titles <- sprintf("%s %s against %d", names(x), attr(x, "by"), attr(x, "against"))
+  plot_ratios(stats::setNames(unclass(x), titles)) + name_panels("test", titles, scales = "free")
+}
+
+plot_ratios <- function(tests) {
+  column <- function(field) {
+    values <- lapply(tests, `[[`, field)
+    data.frame(test = factor(rep(names(tests), lengths(values)), names(tests)), statistic = unlist(values))
+  }
+  ggplot2::ggplot(column("replicates"), ggplot2::aes(.data$statistic)) +
     ggplot2::geom_histogram(bins = 40, fill = "grey70") +
-    ggplot2::geom_vline(xintercept = x$statistic, colour = group_colours[1], linewidth = 1) +
+    ggplot2::geom_vline(ggplot2::aes(xintercept = .data$statistic), column("statistic"),
+      colour = group_colours[1], linewidth = 1
+    ) +
     ggplot2::scale_y_continuous(breaks = whole_breaks) +
     ggplot2::labs(
       x = "Likelihood-ratio statistic (the line is the observed one)",

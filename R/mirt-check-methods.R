@@ -23,11 +23,18 @@ print.mirt_check <- function(x, ...) {
   ))
   worst <- utils::head(x$pairs[order(-abs(x$pairs$residual)), names(x$pairs) != "n"], 5)
   print_table(worst, "Pairs whose correlation the model misses most")
-  print_note(c(x$reason, if (x$missing && nrow(x$pairs) > 0) {
+  print_note(c(x$reason, if (NROW(x$bookletMeans) > 1) {
+    sprintf(
+      "The answers fall into %d booklets, each checked with a trait distribution of its own. Their
+       means differ by up to %s SD, and the fit itself takes them to be equal.",
+      nrow(x$bookletMeans), format_number(max(diff(apply(x$bookletMeans, 2, range))))
+    )
+  }, if (x$missing && nrow(x$pairs) > 0) {
     sprintf(
       "Some answers are missing. Each pair uses everyone who answered both items (%s to %s persons),
-       and the indices use their mean, N = %s.",
-      format_count(min(x$pairs$n)), format_count(max(x$pairs$n)), format_count(fit$nobs)
+       and the indices use their mean%s, N = %s.",
+      format_count(min(x$pairs$n)), format_count(max(x$pairs$n)),
+      if (NROW(x$bookletMeans) > 1) " within booklets" else "", format_count(fit$nobs)
     )
   }))
   invisible(x)
@@ -36,7 +43,6 @@ print.mirt_check <- function(x, ...) {
 #' @rdname checkFit.mirt_fit
 #' @export
 plot.mirt_check <- function(x, type = "pairs", ...) {
-  check_dots_empty(...)
   pairs <- tidy(x, type)
   plot_pairs(pairs, x$items, pairs$residual, "Observed minus expected correlation",
     least = 0.1, digits = 2

@@ -8,16 +8,22 @@
 #' items. SRMSR is the root mean square difference between the observed and the expected Pearson
 #' correlations of the items.
 #'
-#' With missing answers, each share or pair uses everyone who answered its items, and the statistic
-#' allows for their overlap; this assumes that answers are missing completely at random. Pairs that
+#' Persons who were given different sets of items are sorted into booklets of at least 50. Each
+#' booklet has its own margins, and its own means and covariances of the traits, since booklets often
+#' go to different grades. The test is then of the items' model, and does not show that the fit's one
+#' trait distribution suits everyone; the printout gives the booklets' means.
+#'
+#' Within a booklet, each share or pair uses everyone who answered its items, and the statistic
+#' allows for their overlap. That takes scattered omissions to be completely at random. Pairs that
 #' fewer than 10 persons answered are left out, and \eqn{N} is the mean number per pair.
 #'
-#' M2 needs positive degrees of freedom and at most 5,100 margins, which is 100 binary items.
-#' Otherwise it is `NA` with its reason, and SRMSR and the residuals are still given.
+#' M2 needs positive degrees of freedom, and at most 5,100 margins (100 binary items) in a booklet
+#' and four times that in all. Otherwise it is `NA` with its reason, and SRMSR and the residuals are
+#' still given.
 #'
 #' @param fit A fit from [fitMIRT()].
 #' @inheritParams saltus-arguments
-#' @param seed Fixes the integration points; by default the fit's own seed.
+#' @param seed Fixes the integration points for three or more traits; by default the fit's own seed.
 #' @param x The result of `checkFit()`.
 #' @param type The check to return or draw. There is one, of the pairs of items.
 #' @param ... Not used.
@@ -32,61 +38,71 @@
 #' @order 1
 #' @export
 checkFit.mirt_fit <- function(fit, ..., seed = NULL, threads = getOption("saltus.threads", 2)) {
-  check_dots_empty(...)
   mirt_check(fit, new_run(seed %||% fit$seed, threads, "Checking fit"))
 }
 
 mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
-  layout <- mirt_margin_layout(fit$model$categories)
-  patterns <- mirt_patterns(fit$responses$codes, fit$responses$weights)
-  observed <- mirt_observed_margins(patterns, layout, run)
-  expected <- mirt_model_margins(fit, layout, derivatives = layout$size <= most_margins)
-  is_pair <- seq_len(layout$size) > length(layout$item)
-  used <- !is_pair | observed$n > min(10, fit$nobs) - 1e-6
-  items <- names(fit$model$types)
-  pairs <- data.frame(
-    item1 = items[layout$pairs[, 1]], item2 = items[layout$pairs[, 2]],
-    n = round(observed$n[is_pair], 6),
-    observed = observed$correlations, expected = expected$correlations,
-    residual = observed$correlations - expected$correlations
-  )[used[is_pair], ]
-  rownames(pairs) <- NULL
-  test <- if (is.null(expected$derivatives)) {
-    list(reason = sprintf("There are %s margins, too many for M2.", format_count(layout$size)))
+  state <- list(fit = fit, booklets = mirt_booklets(fit, run))
+  sizes <- vapply(state$booklets, function(booklet) booklet$layout$size, 0)
+  if (max(sizes) > most_margins || sum(sizes) > 4 * most_margins) {
+    test <- list(reason = sprintf("There are %s margins, too many for M2.", format_count(sum(sizes))))
   } else {
-    covariance <- mirt_margin_covariance(fit, layout, run) *
-      mirt_margin_overlap(patterns, layout, run) / outer(observed$n, observed$n)
-    mirt_m2(
-      (observed$values - expected$values)[used], expected$derivatives[used, , drop = FALSE],
-      covariance[used, used], run
-    )
+    state <- mirt_linearise(fit, state$booklets, run)
+    test <- mirt_m2(state$residuals, state$derivatives)
   }
+  items <- names(fit$model$types)
+  pairs <- do.call(rbind, lapply(state$booklets, mirt_booklet_pairs, state$fit))
+  means <- vapply(state$booklets, `[[`, fit$slopes[1, ], "mean")
   structure(
     list(
-      indices = mirt_indices(test, pairs), pairs = pairs, items = items, reason = test$reason,
-      name = if (all(fit$model$categories == 2)) "M2" else "C2", persons = fit$nobs,
-      missing = anyNA(patterns$codes), formatVersion = format_version
+      indices = mirt_indices(test, pairs), pairs = mirt_pool_pairs(pairs, items), items = items,
+      reason = test$reason, name = if (all(fit$model$categories == 2)) "M2" else "C2",
+      persons = fit$nobs, missing = anyNA(fit$responses$codes),
+      bookletMeans = matrix(means, ncol = ncol(fit$slopes), byrow = TRUE),
+      formatVersion = format_version
     ),
     class = "mirt_check"
   )
 }
 
+mirt_booklet_pairs <- function(booklet, fit) {
+  layout <- booklet$layout
+  is_pair <- seq_len(layout$size) > length(layout$item)
+  observed <- booklet$observed$correlations
+  expected <- mirt_model_margins(mirt_booklet_parts(fit, booklet), layout)$correlations
+  data.frame(
+    first = booklet$items[layout$pairs[, 1]], second = booklet$items[layout$pairs[, 2]],
+    n = round(booklet$observed$n[is_pair], 6), observed, expected, residual = observed - expected,
+    row.names = NULL
+  )[booklet$used[is_pair], ]
+}
+
+# A pair that several booklets have gets the mean of its correlations within them.
+mirt_pool_pairs <- function(pairs, items) {
+  key <- (pairs$second - 1) * length(items) + pairs$first
+  weights <- pairs$n * ifelse(is.na(pairs$residual), 1e-12, 1)
+  values <- as.matrix(pairs[c("observed", "expected", "residual")])
+  means <- rowsum(values * weights, key, na.rm = TRUE) / rowsum(weights * !is.na(values), key)
+  at <- match(sort(unique(key)), key)
+  data.frame(
+    item1 = items[pairs$first[at]], item2 = items[pairs$second[at]], n = c(rowsum(pairs$n, key)),
+    without_nan(means), row.names = NULL
+  )
+}
+
 # The squared length of what the parameters cannot absorb of the whitened residuals.
-mirt_m2 <- function(residuals, derivatives, covariance, run) {
-  # The ridge is far below sampling error. It lets items that are nearly copies pass.
-  diag(covariance) <- diag(covariance) * (1 + 1e-10)
-  white <- call_core(whiten_cpp(covariance, cbind(residuals, derivatives), run))
-  if (nrow(white) == 0) {
+mirt_m2 <- function(residuals, derivatives) {
+  if (is.null(residuals)) {
     return(list(reason = "The margins' covariance matrix is singular, so there is no M2."))
   }
-  decomposition <- interruptible(prod(length(white), ncol(white)), qr, white[, -1, drop = FALSE],
+  decomposition <- interruptible(prod(length(derivatives), ncol(derivatives)), qr, derivatives,
     tol = 1e-6
   )
   df <- length(residuals) - decomposition$rank
   if (df <= 0) {
     return(list(df = 0, reason = "The model leaves no degrees of freedom, so it cannot be tested."))
   }
-  list(statistic = sum(qr.resid(decomposition, white[, 1])^2), df = df)
+  list(statistic = sum(qr.resid(decomposition, residuals)^2), df = df)
 }
 
 mirt_indices <- function(test, pairs) {

@@ -3,7 +3,9 @@
 #' Orders fits by their number of parameters and compares each with the one before. A chi-square
 #' test is given only where the smaller model is nested in the larger and they differ in identified
 #' parameters. Where a whole trait is added or split the test is approximate, and [bootstrapLRT()]
-#' gives a better one.
+#' gives a better one. Where guessing is added the smaller model lies on a boundary, and only
+#' [bootstrapLRT()] gives a test. Fits with shrunk slopes are tested in their constrained form, without
+#' that penalty, so their statistic need not be twice the difference of the `logLik` shown.
 #'
 #' A model cannot fit worse than one nested in it. If it seems to, it is fitted again from the
 #' smaller model's estimate, and the table uses the better result.
@@ -26,7 +28,7 @@ mirt_anova <- function(fits) {
   table <- anova_table(fits, function(smaller, larger) {
     relation <- mirt_relation(smaller, larger)
     if (!relation %in% c("nested", "trait")) mirt_relation_notes[[relation]]
-  })
+  }, mirt_ratio)
   relations <- unlist(Map(mirt_relation, fits[-length(fits)], fits[-1]))
   table$statistic[-1][relations == "apart"] <- NA
   errors <- vapply(fits, function(fit) fit$logLik.se, 0)
@@ -44,18 +46,22 @@ mirt_anova <- function(fits) {
 
 mirt_relation_notes <- c(
   apart = "Models that are not nested get no chi-square test. Compare them by AIC or BIC.",
+  boundary = "No guessing is a boundary, where the chi-square reference fails. Use bootstrapLRT().",
   same = "Models that differ in no identified parameter get no test.",
   trait = "Where a trait is added or split the p-value is approximate; see bootstrapLRT()."
 )
 
 # How a fit relates to one with at least as many parameters: "nested"; "trait", which is nested with
-# a trait added or split; "same", which is nested with the same count; or "apart".
+# a trait added or split; "boundary", which is nested with guessing added; "same", which is nested
+# with the same count; or "apart".
 mirt_relation <- function(smaller, larger) {
   map <- mirt_trait_map(smaller$model, larger$model)
   if (smaller$npar == larger$npar) {
     if (is.null(map) && is.null(mirt_trait_map(larger$model, smaller$model))) "apart" else "same"
   } else if (is.null(map)) {
     "apart"
+  } else if (sum(larger$model$types == "3pl") > sum(smaller$model$types == "3pl")) {
+    "boundary"
   } else if (length(map) > ncol(smaller$model$pattern)) {
     "trait"
   } else {
@@ -105,6 +111,7 @@ mirt_repair <- function(fits, threads = getOption("saltus.threads", 2)) {
 #'   and `BIC`; and for the comparison `against` another, the `statistic` (twice the larger model's
 #'   gain), `df`, `p.value`, the flags `nested`, `withinError` and `noIdentifiedParameter`, and the
 #'   model that AIC finds `better`, which is `NA` where integration error could reverse the choice.
+#'   `plot()` draws each theory's distance from the best by AIC and by BIC.
 #' @seealso [mirt-patterns], and `vignette("fci", package = "saltus")`.
 #' @examples
 #' full <- list(third = c("Q4", "Q15", "Q28"), paths = c("Q12", "Q14", "Q21"))
@@ -136,7 +143,7 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   fits <- repaired$fits
   against <- against %||% rep(which.min(vapply(fits, stats::BIC, 0)), length(fits))
   against[which(against == seq_along(fits))] <- NA
-  rows <- Map(mirt_theory_row, seq_along(fits), against, list(fits))
+  rows <- Map(mirt_theory_row, seq_along(fits), against, list(fits), list(lapply(fits, mirt_unshrunk)))
   structure(
     list(
       fits = fits, table = do.call(rbind, rows), refitted = repaired$refitted,
@@ -154,7 +161,7 @@ mirt_match_theories <- function(against, names) {
   rep_len(found, length(names))
 }
 
-mirt_theory_row <- function(i, against, fits) {
+mirt_theory_row <- function(i, against, fits, unshrunk) {
   fit <- fits[[i]]
   row <- data.frame(
     model = names(fits)[i], npar = fit$npar, written = fit$model$npar_written,
@@ -174,8 +181,8 @@ mirt_theory_row <- function(i, against, fits) {
   row$noIdentifiedParameter <- relation == "same"
   row$withinError <- mirt_within_error(gain, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
   if (relation %in% c("nested", "trait")) {
-    row$statistic <- 2 * gain
-    row$p.value <- stats::pchisq(2 * gain, row$df, lower.tail = FALSE)
+    row$statistic <- max(do.call(likelihood_ratio, unname(unshrunk[names(pair)])), 0)
+    row$p.value <- stats::pchisq(row$statistic, row$df, lower.tail = FALSE)
   }
   # AIC decides unless the two criteria are themselves within integration error of each other.
   undecided <- mirt_within_error(gain - row$df, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
@@ -212,4 +219,21 @@ print.mirt_theories <- function(x, ...) {
     if (length(x$refitted) > 0) sprintf("Fitted again from nested ones: %s.", toString(x$refitted))
   ))
   invisible(x)
+}
+
+#' @export
+plot.mirt_theories <- function(x, ...) {
+  table <- x$table
+  long <- data.frame(
+    model = factor(table$model, table$model[order(-table$BIC)]),
+    criterion = rep(c("AIC", "BIC"), each = nrow(table)),
+    distance = c(table$AIC - min(table$AIC), table$BIC - min(table$BIC))
+  )
+  ggplot2::ggplot(long, ggplot2::aes(.data$distance, .data$model, colour = .data$criterion)) +
+    ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$criterion), size = 2.5, position = ggplot2::position_dodge(0.4)) +
+    group_scales(NULL) +
+    ggplot2::labs(x = "Distance from the best theory (lower is better)", y = NULL) +
+    theme_saltus() +
+    name_axis("y", nrow(table))
 }

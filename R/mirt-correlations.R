@@ -28,47 +28,29 @@
 #' @examplesIf requireNamespace("igraph", quietly = TRUE)
 #' plot(partial, groups = fciPrinciples$items$block)
 #' @export
-itemCorrelations <- function(data, partial = FALSE, ..., items = NULL, weights = NULL, key = NULL) {
+itemCorrelations <- function(data, partial = FALSE, ..., items = NULL, weights = NULL, key = NULL,
+                             na = NULL, reverse = NULL) {
   check_dots_empty(...)
-  responses <- mirt_responses(data, items, weights, key)
+  responses <- mirt_responses(data, items, weights, key, na, reverse)
   y <- responses$codes
   if (check_flag(partial)) y <- mirt_remove_total(y, responses$weights)
-  mirt_new_correlations(mirt_pearson(y, responses$weights), if (partial) "partial" else "items")
+  kind <- if (partial) "partial" else "items"
+  mirt_new_correlations(pairwise_correlations(y, responses$weights), kind)
 }
 
 #' @rdname itemCorrelations
 #' @export
 scoreCorrelations <- function(fit) {
-  check_class(fit, "mirt_fit", "a fit from fitMIRT()")
+  fit <- open_result(check_class(fit, "mirt_fit", "a fit from fitMIRT()"))
   if (ncol(fit$slopes) < 2) abort_saltus("{.arg fit} has one trait, and correlations need two.")
   scores <- mirt_scores(fit, fit$responses$codes)$score
   # The scores of a trait with next to no slopes are integration noise.
   scores[, apply(abs(scores), 2, max) < 0.05] <- 0
-  mirt_new_correlations(mirt_pearson(scores, fit$responses$weights), "scores")
+  mirt_new_correlations(pairwise_correlations(scores, fit$responses$weights), "scores")
 }
 
 mirt_new_correlations <- function(x, kind) {
-  structure(x, kind = kind, class = c("mirt_correlations", "matrix", "array"))
-}
-
-# Weighted correlations from the rows complete on each pair; NA where either is constant there.
-mirt_pearson <- function(y, weights) {
-  seen <- !is.na(y)
-  y[!seen] <- 0
-  if (all(seen)) {
-    n <- sum(weights)
-    means <- matrix(colSums(weights * y) / n, ncol(y), ncol(y))
-    squares <- colSums(weights * y^2) / n
-  } else {
-    n <- gram(seen * sqrt(weights))
-    means <- long_product(t(y * weights), seen) / n
-    squares <- long_product(t(y^2 * weights), seen) / n
-  }
-  variances <- squares - means^2
-  variances[!(variances > 1e-12 * squares + 1e-20)] <- NA
-  r <- (gram(y * sqrt(weights)) / n - means * t(means)) / sqrt(variances * t(variances))
-  diag(r) <- 1
-  r
+  structure(x, n = NULL, kind = kind, class = c("mirt_correlations", "matrix", "array"))
 }
 
 mirt_remove_total <- function(y, weights) {

@@ -6,7 +6,6 @@ mirt_last_covariance <- new.env(parent = emptyenv())
 #' @export
 vcov.mirt_fit <- function(object, form = "ad", information = c("auto", "observed", "outer"), ...,
                           threads = getOption("saltus.threads", 2)) {
-  check_dots_empty(...)
   form <- mirt_check_form(form)
   information <- mirt_choose_information(object, information)
   key <- rlang::hash(list(
@@ -76,7 +75,12 @@ mirt_term_jacobian <- function(fit, jacobian) {
     pairs <- mirt_free_pairs(ncol(pattern), fit$model$independent)
     unchanged <- rep(1, length(fit$intercepts))
     flips <- c(signs[col(pattern)[pattern]], unchanged, tcrossprod(signs)[pairs])
-    return(flips * rbind(slopes, others))
+    slopes <- flips * rbind(slopes, others)
+    tied <- matrix(match(mirt_pair_cells(fit$model), which(pattern)), 2)
+    values <- fit$slopes[pattern]
+    products <- values[tied[1, ]] * slopes[tied[2, ], , drop = FALSE] +
+      values[tied[2, ]] * slopes[tied[1, ], , drop = FALSE]
+    return(rbind(slopes, products))
   }
   rotated <- mirt_differences(fit$estimate$slopes, 1e-2, function(slopes) {
     estimate <- replace(fit$estimate, "slopes", list(slopes))
@@ -96,17 +100,16 @@ mirt_differences <- function(x, step, f) {
 mirt_covariance <- function(fit, root, form) {
   flat <- attr(root, "flat")
   if (form != "ad") {
-    root <- mirt_differences(coef(fit), 1e-6, function(values) {
+    jacobian <- mirt_differences(coef(fit), 1e-6, function(values) {
       mirt_values(mirt_parts_from(values, fit), fit, form)
-    }) |> long_product(root)
+    })
+    root <- long_product(replace(jacobian, is.na(jacobian), 0), root)
   }
   covariance <- gram(t(root))
-  pairs <- mirt_free_pairs(ncol(fit$cor), mirt_uncorrelated(fit))
-  boundary <- c(
-    logical(sum(fit$model$pattern)), mirt_is_guess(fit$model) & fit$intercepts < 1e-3,
-    abs(fit$cor[pairs]) > 0.998
-  )
-  undefined <- which(boundary | rowSums(root[, flat, drop = FALSE]^2) > diag(covariance) / 2)
+  kinds <- mirt_term_kinds(fit)
+  values <- coef(fit)
+  boundary <- is.na(values) | (kinds == "guess" & values < 1e-3) | (kinds == "cor" & abs(values) > 0.998)
+  undefined <- which(boundary | is.na(coef(fit, form)) | rowSums(root[, flat, drop = FALSE]^2) > diag(covariance) / 2)
   covariance[undefined, ] <- covariance[, undefined] <- NA
   dimnames(covariance) <- rep(list(mirt_term_names(fit, form)), 2)
   covariance

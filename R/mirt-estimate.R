@@ -1,5 +1,5 @@
-# Estimation. A solution is a list with the `model`, whose tied slopes have found their signs, and
-# its `estimate`. Fits are solutions too, so the functions here take either.
+# Estimation. A solution is a list with the `model` and its `estimate`.
+# Fits are solutions too, so the functions here take either.
 
 # The distinct rows of `codes`, the most frequent first, in an order that does not depend on that of
 # the rows and puts like totals together. `person` gives each row's pattern, or NA for weight 0.
@@ -49,92 +49,36 @@ mirt_default_starts <- function(model, patterns) {
   as.integer(min(8, max(if (model$exploratory) 2 else 3, 2e5 %/% length(patterns$codes))))
 }
 
-# Screens the starts with EP, and polishes the best one and any rivals close behind it.
-# `also` holds more starts, such as the estimate of a neighbouring model.
-mirt_estimate <- function(patterns, model, run, starts = NULL, also = list()) {
+# `also` holds more starts, such as the estimate of a neighbouring model. With no others, a best
+# value need not recur.
+mirt_estimate <- function(patterns, model, run, starts = NULL, also = list(), most_starts = NULL) {
   starts <- starts %||% mirt_default_starts(model, patterns)
-  own <- if (starts > 0) mirt_starts(patterns, model, starts, run)
-  plain <- ncol(model$pattern) == 1 && length(model$paired) == 0 && model$grid
-  if (plain && length(c(own, also)) == 1) {
+  start <- if (starts > 0) mirt_starter(patterns, model, run) else identity
+  one_peak <- ncol(model$pattern) == 1 && !any(model$types == "3pl")
+  if (one_peak && starts + length(also) == 1 && model$grid) {
     # With one trait the grid costs no more than EP.
-    best <- mirt_polish(list(model = model, estimate = c(own, also)[[1]]), patterns, run)
-    return(c(mirt_with_likelihood(best, patterns, run), list(starts = best$estimate$value)))
+    first <- if (starts == 1) start(1) else also[[1]]
+    best <- mirt_polish(list(model = model, estimate = first), patterns, run)
+    best$starts <- single_start(best$estimate$value)
+  } else {
+    plan <- search_plan(starts, most_starts %||% if (one_peak) starts else 5 * starts)
+    found <- call_core(mirt_search_cpp(patterns, model, start, also, plan, run))
+    if (length(found) == 0) {
+      abort_saltus("No start gave a finite likelihood. Check the data for odd items.", "numerical")
+    }
+    best <- list(model = model, estimate = found$estimate, starts = search_summary(found$peaks))
   }
-  screened <- lapply(c(own, also), mirt_screen, patterns, model, run)
-  values <- vapply(screened, mirt_value, 0)
-  if (!any(is.finite(values))) {
-    abort_saltus("No start gave a finite likelihood. Check the data for odd items.", "numerical")
-  }
-  contenders <- mirt_contenders(screened, patterns, 4, 256, run)
-  polished <- lapply(utils::head(contenders, 3), mirt_polish, patterns, run)
-  best <- mirt_contenders(polished, patterns, 2, 1024, run)[[1]]
-  c(mirt_with_likelihood(best, patterns, run), list(starts = values))
-}
-
-# The distinct solutions that may be the best, best first. Those within `margin` of the highest
-# value are measured again at `pairs` pairs of points, after which half the margin will do.
-mirt_contenders <- function(solutions, patterns, margin, pairs, run) {
-  leading <- function(solutions, margin) {
-    values <- vapply(solutions, mirt_value, 0)
-    solutions[order(-values)[seq_len(sum(values >= max(values) - margin))]]
-  }
-  distinct <- list()
-  for (solution in leading(solutions, margin)) {
-    if (all(vapply(distinct, mirt_differs, TRUE, solution))) distinct <- c(distinct, list(solution))
-  }
-  if (length(distinct) == 1) {
-    return(distinct)
-  }
-  leading(lapply(distinct, function(solution) {
-    x <- solution$estimate$x
-    solution$estimate$value <-
-      call_core(mirt_objective_cpp(patterns, solution$model, x, pairs, FALSE, run))$value
-    solution
-  }), margin / 2)
-}
-
-mirt_value <- function(solution) {
-  if (is.finite(solution$estimate$value)) solution$estimate$value else -Inf
-}
-
-# Whether two solutions imply different correlations between items.
-mirt_differs <- function(a, b) {
-  implied <- function(solution) tcrossprod(mirt_standardise(mirt_plain_slopes(solution$estimate)))
-  gap <- abs(implied(a) - implied(b))
-  diag(gap) <- 0
-  max(gap) > 0.02
+  solution <- c(mirt_with_likelihood(best, patterns, run), best["starts"])
+  solution$converged <- solution$converged && best_recurred(best$starts, one_peak || starts == 0)
+  solution
 }
 
 # The slopes on uncorrelated traits, and the loadings that such slopes imply.
 mirt_plain_slopes <- function(estimate) estimate$slopes %*% estimate$root
 mirt_standardise <- function(slopes) slopes / sqrt(mirt_logit_scale^2 + rowSums(slopes^2))
 
-# Runs EP from one start. A tied pair whose product has the wrong sign shrinks to nothing, and then
-# the other sign is tried.
-mirt_screen <- function(start, patterns, model, run) {
-  paired <- colnames(model$pattern) %in% model$paired
-  search <- function(start) {
-    model$sign[, paired] <- ifelse(start$slopes[, paired] < 0, -1, 1) * model$pattern[, paired]
-    estimate <- call_core(mirt_search_cpp(patterns, model, start, "screen", run))
-    list(model = model, estimate = estimate)
-  }
-  first <- search(start)
-  collapsed <- which(paired & apply(abs(first$estimate$slopes), 2, max) < 0.15)
-  if (length(collapsed) == 0) {
-    return(first)
-  }
-  start <- first$estimate[c("slopes", "intercepts", "root")]
-  for (k in collapsed) {
-    members <- model$pattern[, k]
-    start$slopes[members, k] <- c(0.3, -0.3) * first$model$sign[members, k]
-  }
-  second <- search(start)
-  if (mirt_value(second) > mirt_value(first)) second else first
-}
-
 mirt_polish <- function(solution, patterns, run) {
-  start <- mirt_loosen(solution$estimate, solution$model)
-  estimate <- call_core(mirt_search_cpp(patterns, solution$model, start, "polish", run))
+  estimate <- call_core(mirt_polish_cpp(patterns, solution$model, solution$estimate, run))
   list(model = solution$model, estimate = estimate)
 }
 
@@ -156,17 +100,14 @@ mirt_with_likelihood <- function(solution, patterns, run) {
   ))
 }
 
-# The fast path for loops over many data sets: no rotation, standard errors or warnings. Codes may
-# lack a category and weights may be 0. `start` is an earlier solution of the same model.
-mirt_quick_fit <- function(responses, factors = 1, item_type = "auto", start = NULL, seed = NULL,
+# The fast path for loops over many data sets: no rotation, standard errors or warnings, and no more
+# than the first starts. Codes may lack a category and weights may be 0.
+mirt_quick_fit <- function(responses, factors = 1, item_type = "auto", seed = NULL,
                            threads = getOption("saltus.threads", 2)) {
-  run <- new_run(seed, threads, "IRT")
   patterns <- mirt_fitting_patterns(responses)
-  if (!is.null(start)) {
-    return(mirt_with_likelihood(mirt_polish(start, patterns, run), patterns, run))
-  }
   model <- mirt_exploratory_model(responses, mirt_item_types(item_type, responses), factors)
-  mirt_estimate(patterns, model, run)
+  starts <- mirt_default_starts(model, patterns)
+  mirt_estimate(patterns, model, new_run(seed, threads, "IRT"), starts, most_starts = starts)
 }
 
 # The log-likelihood of each row of `codes`.
@@ -183,7 +124,7 @@ mirt_row_log_likelihood <- function(solution, codes, seed = 1,
 # Item j's category probabilities `p` and `information` at the values `u` of a'theta.
 mirt_curve <- function(solution, j, u,
                        intercepts = solution$estimate$intercepts[solution$model$owner == j]) {
-  mirt_curve_cpp(solution$model$kinds[j], solution$model$categories[[j]], intercepts, u)
+  mirt_curve_cpp(solution$model$kinds[j], solution$model$steps[[j]], intercepts, u)
 }
 
 # Codes for `n` new persons, from R's random stream.

@@ -12,7 +12,7 @@
 #' | `"2pl"` | \eqn{P(y = 1) = F(u + d)} |
 #' | `"3pl"` | \eqn{P(y = 1) = g + (1 - g) F(u + d)} |
 #' | `"graded"` | \eqn{P(y \ge k) = F(u + d_k)} |
-#' | `"gpcm"` | \eqn{P(y = k) \propto \exp(k u + d_k)}, with \eqn{d_0 = 0} |
+#' | `"gpcm"` | \eqn{P(y = k) \propto \exp(k u + d_k)} for the scores \eqn{k} that occur; \eqn{d_0 = 0} |
 #' | `"rasch"`, `"pcm"` | as `"2pl"` or `"gpcm"`, with one slope shared by a trait's items |
 #'
 #' A shared Rasch slope is the SD that the trait would have if the slopes were 1. Missing answers
@@ -30,13 +30,17 @@
 #' with one item is dropped and the two slopes of a two-item trait are tied in size, with whichever
 #' signs fit better; a warning says so. With `"shrink"` the pattern is fitted as written, with a
 #' normal penalty of variance 2 on all slopes but the general trait's. That penalty also holds any
-#' slope that constraining leaves unidentified, and all specific slopes of a model with both a
-#' general trait and tied pairs. Either way `npar`, AIC and BIC count only what is identified, and
-#' the log-likelihood is reported without penalties.
+#' slope that constraining leaves unidentified. Either way `npar`, AIC and BIC count only what is
+#' identified, the log-likelihood is reported without penalties, and tests compare maxima without
+#' this one.
+#'
+#' A tied pair has a term `product[trait]`, which is what the data determine. The intervals of its
+#' two slopes follow from that of the product, and so can hold 0. The correlation of two traits of
+#' which nobody answered both is `NA`.
 #'
 #' @section Resampling:
-#' [bootstrapFit()] and [recoverParameters()] start each replication from the estimate, and keep the
-#' signs of tied slopes. Each trait is then given the fit's sign; exploratory loadings are turned
+#' [bootstrapFit()] and [recoverParameters()] start each replication from the estimate.
+#' Each trait is then given the fit's sign; exploratory loadings are turned
 #' onto the fit's, rotated again and matched to its factors. In [bootstrapLRT()] the larger model
 #' gets as many starts as it had on the data, and one from the smaller model.
 #'
@@ -67,7 +71,9 @@
 #' @param unidentified What to do with slopes that `Q` does not identify; see below.
 #' @param ... Not used.
 #' @param starts The number of starts. By default one trait has 1 (3 with guessing), and several
-#'   traits have from 2 in large data sets to 8 in small ones.
+#'   traits have from 2 in large data sets to 8 in small ones. See [saltus-search].
+#' @param maxStarts While one start alone has reached the best value, more are added, up to this
+#'   total; by default five times `starts`.
 #' @param slopeLimit An item whose overall slope passes this is a Heywood case. It is named, and
 #'   held back by a penalty of half the squared excess.
 #' @param guessPrior The two shapes of a beta prior on the guessing probabilities. `c(1, 1)` is
@@ -77,9 +83,11 @@
 #'   * `slopes` (items by traits), `intercepts`, `cor` (the traits' correlations), and all of them
 #'     as the named vector `coefficients`.
 #'   * `loadings`, which are \eqn{a / \sqrt{1.702^2 + a' \Phi a}}, and each item's `communality`.
+#'     A partial-credit item has the loading of the graded item that it resembles: its polyserial
+#'     correlation with the traits.
 #'   * `logLik`, its integration error `logLik.se`, `npar`, `nobs` and `converged`.
 #'   * `heywood`: the items past `slopeLimit`.
-#'   * `starts`: the approximate log-likelihood that each start reached.
+#'   * `starts`: what the search found; see [saltus-search].
 #'   * `rotation`, and `basis`, which takes unrotated scores to the reported ones.
 #'
 #'   Terms are `a[item,trait]`, `d[item]` or `d[item,k]`, `g[item]` and `cor[trait,trait]`. See
@@ -99,18 +107,23 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
                     unidentified = c("constrain", "shrink"), weights = NULL, ..., items = NULL,
                     starts = NULL, slopeLimit = 6, guessPrior = c(1, 1),
                     engine = c("auto", "sampling"), seed = NULL,
-                    threads = getOption("saltus.threads", 2)) {
+                    threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
+                    maxStarts = NULL) {
   check_dots_empty(...)
   settings <- mirt_check_settings(unidentified, slopeLimit, guessPrior, engine)
   if (!is.null(starts)) starts <- check_count(starts, max = 1000)
+  if (!is.null(maxStarts)) maxStarts <- check_count(maxStarts, starts %||% 1, 1e4)
   chosen <- !missing(rotation)
   rotation <- check_choice(rotation, mirt_rotations)
   if (is.null(Q)) rotation <- mirt_check_rotation(rotation, chosen, general, correlated)
+  check_unused(c(rotation = !is.null(Q) && chosen && rotation != "none"), "on the traits of a Q")
+  check_unused(c(unidentified = is.null(Q) && settings$unidentified == "shrink"), "without a Q")
   guard_memory({
-    responses <- mirt_responses(data, items, weights, key)
+    responses <- mirt_responses(data, items, weights, key, na, reverse)
     types <- mirt_item_types(itemType, responses)
     if (is.null(Q)) {
       factors <- sort(check_count(factors, several = TRUE))
+      mirt_check_bifactor(rotation, max(factors))
       check_limit(max(factors), mirt_limits$traits, "traits", "factors")
       models <- lapply(factors, function(n) mirt_exploratory_model(responses, types, n, settings))
     } else {
@@ -119,14 +132,25 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
       if (!missing(factors)) mirt_check_factors(factors, c(ncol(pattern), ncol(theory$pattern)))
       models <- list(mirt_constrained_model(responses, types, theory, settings))
     }
+    check_unused(c(guessPrior = any(guessPrior != 1) && !"3pl" %in% types), "without 3PL items")
+    mirt_check_keying(responses, models[[1]])
     run <- new_run(seed, threads, "Fitting")
-    solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts)
+    solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts, maxStarts)
     calls <- list(match.call())
     if (length(models) > 1) calls <- lapply(factors, function(n) replace(calls[[1]], "factors", n))
     fits <- Map(mirt_new_fit, solutions, list(responses), list(rotation), calls, run$seed)
     for (fit in fits) mirt_warn(fit, settings, length(fits) > 1)
     if (length(fits) == 1) fits[[1]] else mirt_new_set(stats::setNames(fits, factors), run)
   })
+}
+
+# Shared slopes cannot turn an item round, and guessing lifts only the higher answer.
+mirt_check_keying <- function(responses, model) {
+  traits <- vctrs::vec_group_id(model$pattern)
+  if (any(model$types %in% c("rasch", "pcm", "3pl"))) {
+    free <- !model$types %in% c("rasch", "pcm", "3pl")
+    check_keying(responses, traits, "Items of type 2pl or graded may point either way.", free)
+  }
 }
 
 mirt_check_settings <- function(unidentified, slope_limit, guess_prior, engine) {
@@ -165,12 +189,12 @@ mirt_check_factors <- function(factors, traits) {
 }
 
 # Fits models in turn, each also from the one before, so that the likelihood never falls.
-mirt_estimate_series <- function(patterns, models, run, starts) {
+mirt_estimate_series <- function(patterns, models, run, starts, most_starts) {
   solutions <- list()
   for (model in models) {
     smaller <- if (length(solutions) > 0) solutions[[length(solutions)]]
     also <- if (!is.null(smaller)) list(mirt_embed(smaller, model))
-    solution <- mirt_estimate(patterns, model, run, starts, also)
+    solution <- mirt_estimate(patterns, model, run, starts, also, most_starts)
     if (!is.null(smaller)) solution <- mirt_outdo(solution, smaller, patterns, run)
     solutions <- c(solutions, list(solution))
   }
@@ -182,7 +206,8 @@ mirt_new_fit <- function(solution, responses, rotation, call, seed) {
   lengths <- sqrt(rowSums(mirt_plain_slopes(solution$estimate)^2))
   fit <- new_fit(c(solution, list(
     call = call, nobs = sum(responses$weights), responses = responses, seed = seed,
-    rotation = if (model$exploratory) rotation else "none",
+    rotation = if (model$exploratory && !mirt_lacks_groups(rotation, ncol(model$pattern))) rotation else "none",
+    stretch = mirt_stretch(model, lengths, solution$estimate$intercepts),
     heywood = names(model$types)[lengths > model$slope_limit]
   )), "mirt_fit")
   mirt_present(fit, mirt_basis(fit))
@@ -193,7 +218,7 @@ mirt_problems <- function(fit) {
   close <- which(abs(fit$cor) > 0.95 & upper.tri(fit$cor), arr.ind = TRUE)
   traits <- colnames(fit$cor)
   c(
-    convergence = if (!fit$converged) "The fit did not converge. Try more starts or fewer traits.",
+    convergence = if (!fit$converged) search_problem(fit$starts, "Try more starts or fewer traits."),
     heywood = if (length(fit$heywood) > 0) {
       sprintf(
         "Heywood cases, whose slopes pass %s and are held back by a penalty: %s.",
@@ -219,7 +244,7 @@ mirt_problems <- function(fit) {
 mirt_warn <- function(fit, settings, in_set) {
   notes <- mirt_identification_notes(fit$model)
   problems <- c(
-    identification = if (length(notes) > 0 && settings$unidentified == "constrain") {
+    identification = if (length(notes) > 0 && (settings$unidentified == "constrain" || length(fit$model$unseen) > 0)) {
       paste(notes, collapse = " ")
     },
     mirt_problems(fit)

@@ -82,18 +82,17 @@ mirt_correlation_terms <- function(traits, independent) {
   term_names("cor", traits[pairs[, 1]], traits[pairs[, 2]])
 }
 
-# The rank of the map from loadings L and correlations Phi to L Phi L' off its diagonal, and which
-# parameters are `loose`: they have weight in its null space. The rank is the same at almost all
-# values. Each row of the Jacobian is that of w'(L Phi L')w less its diagonal terms, for a random w,
-# which takes far fewer rows than one for each pair of items.
-mirt_rank <- function(index, independent) {
+# The rank of the map from loadings L and correlations Phi to L Phi L' at the pairs of items that
+# were answered `together` (see mirt_overlap()), and which parameters are `loose`: they have weight
+# in its null space. The rank is the same at almost all values.
+mirt_rank <- function(index, independent, together = NULL) {
   free <- index > 0
   pairs <- mirt_free_pairs(ncol(index), independent)
   size <- max(index) + nrow(pairs)
   loose <- logical(size)
   rank <- size
-  if (any(rowSums(free) > 1) || any(colSums(free) < 3)) {
-    parts <- long_svd(with_seed(1, mirt_random_jacobian(index, pairs, size + 20)), size)
+  if (any(rowSums(free) > 1) || any(colSums(free) < 3) || !is.null(together)) {
+    parts <- long_svd(with_seed(1, mirt_random_jacobian(index, pairs, together)), size)
     rank <- sum(parts$d > 1e-9 * max(parts$d[1], 1))
     loose <- rowSums(parts$v[, seq_len(size) > rank, drop = FALSE]^2) > 1e-10
   }
@@ -103,54 +102,68 @@ mirt_rank <- function(index, independent) {
   )
 }
 
-mirt_random_jacobian <- function(index, pairs, rows) {
+# Each row of the Jacobian is that of u'(L Phi L')v, for random u and v that meet only in pairs that
+# were answered. That takes far fewer rows than one for each pair of items.
+mirt_random_jacobian <- function(index, pairs, together) {
   cells <- which(index > 0, arr.ind = TRUE)
+  items <- nrow(index)
   loadings <- replace(index * 0, cells, stats::runif(max(index), 0.3, 1)[index[cells]])
   phi <- diag(ncol(index))
   phi[pairs] <- phi[pairs[, 2:1, drop = FALSE]] <- stats::runif(nrow(pairs), 0.1, 0.5)
-  w <- matrix(stats::rnorm(rows * nrow(index)), ncol = rows)
-  spread <- loadings %*% phi
-  by_cell <- w[cells[, 1], , drop = FALSE]
-  by_slope <- by_cell * (crossprod(spread, w)[cells[, 2], , drop = FALSE] - by_cell * spread[cells])
-  sums <- crossprod(loadings, w)
-  by_pair <- sums[pairs[, 1], , drop = FALSE] * sums[pairs[, 2], , drop = FALSE] -
-    crossprod(loadings[, pairs[, 1], drop = FALSE] * loadings[, pairs[, 2], drop = FALSE], w^2)
-  t(rbind(rowsum(by_slope, index[cells]), by_pair))
+  if (is.null(together)) {
+    in_u <- matrix(stats::runif(items * (max(index) + nrow(pairs) + 40)) < 0.5, items)
+    in_v <- !in_u
+  } else {
+    anchors <- rep(seq_len(items), rowSums(index > 0) + 1 + ceiling(2 * nrow(pairs) / items))
+    in_u <- diag(items)[, anchors] > 0
+    in_v <- together[, anchors] & !in_u
+  }
+  u <- in_u * stats::rnorm(length(in_u))
+  v <- in_v * stats::rnorm(length(in_v))
+  one_way <- function(u, v) {
+    along <- crossprod(loadings, v)
+    by_slope <- u[cells[, 1], , drop = FALSE] * (phi %*% along)[cells[, 2], , drop = FALSE]
+    by_pair <- crossprod(loadings, u)[pairs[, 1], , drop = FALSE] * along[pairs[, 2], , drop = FALSE]
+    rbind(rowsum(by_slope, index[cells]), by_pair)
+  }
+  t(one_way(u, v) + one_way(v, u))
 }
 
 # Decides what to do about a theory's unidentified slopes. `rasch` marks the items that share their
 # slopes. Returns the theory with its `index`, the slopes `shrunk`, the traits `dropped` and
-# `paired`, and its `rank`.
-mirt_identify <- function(theory, rasch, unidentified) {
+# `paired`, its `rank`, and the correlations that are `unseen`, which no answers inform.
+mirt_identify <- function(theory, rasch, unidentified, together = NULL) {
   theory$index <- mirt_number_slopes(theory$pattern, rasch)
-  found <- mirt_rank(theory$index, theory$independent)
+  rank_of <- function(theory) mirt_rank(theory$index, theory$independent, together)
+  found <- rank_of(theory)
   theory[c("written", "rank", "dropped", "paired")] <-
     list(found$parameters, found$rank, character(), character())
   if (found$rank == 0) {
     abort_saltus(c(
-      "No two items share a trait in {.arg Q}, so no slope can be estimated.",
+      "No two items that somebody answered share a trait in {.arg Q}, so no slope can be estimated.",
       i = "Put at least two items on one trait."
     ), "identification")
   }
   theory$unidentified <- found$loose
   if (unidentified == "constrain") {
     for (trait in colnames(found$loose)[colSums(found$loose) > 0]) {
-      theory <- mirt_constrain_trait(theory, trait, rasch)
+      theory <- mirt_constrain_trait(theory, trait, rasch, rank_of)
     }
   }
-  # Beside a general trait and tied pairs, the specific slopes are weakly determined. Left free they
-  # run to the Heywood limit, where their standard errors mean nothing.
-  tied <- length(theory$general) > 0 && length(theory$paired) > 0
-  weak <- tied || (unidentified == "shrink" && any(found$loose))
+  loose <- if (any(found$loose)) rank_of(theory)$loose else found$loose
   specific <- !colnames(theory$pattern)[col(theory$pattern)] %in% theory$general
-  loose <- mirt_rank(theory$index, theory$independent)$loose
-  theory$shrunk <- loose | (theory$pattern & specific & weak)
+  theory$shrunk <- loose | (theory$pattern & specific & unidentified == "shrink" & any(loose))
+  if (!is.null(together)) {
+    linked <- crossprod(theory$pattern, together %*% theory$pattern) > 0
+    terms <- mirt_correlation_terms(colnames(theory$pattern), theory$independent)
+    theory$unseen <- terms[!linked[mirt_free_pairs(ncol(linked), theory$independent)]]
+  }
   theory
 }
 
 # Drops a trait that has one item, or that repeats a two-item trait, and ties the slopes of other
 # two-item traits. A change that would lower the rank is not made.
-mirt_constrain_trait <- function(theory, trait, rasch) {
+mirt_constrain_trait <- function(theory, trait, rasch, rank_of) {
   k <- match(trait, colnames(theory$pattern))
   members <- theory$pattern[, k]
   if (sum(members) > 2) {
@@ -167,7 +180,7 @@ mirt_constrain_trait <- function(theory, trait, rasch) {
   }
   paired <- colnames(changed$pattern)[col(changed$pattern)] %in% changed$paired
   changed$index <- mirt_number_slopes(changed$pattern, rasch | paired)
-  if (mirt_rank(changed$index, changed$independent)$rank == theory$rank) changed else theory
+  if (rank_of(changed)$rank == theory$rank) changed else theory
 }
 
 # Sentences on what was done about unidentified slopes.
@@ -179,6 +192,7 @@ mirt_identification_notes <- function(model) {
     say(loose, "Traits with slopes that are not identified: %s."),
     say(model$dropped, "Dropped, having one item or repeating a two-item trait: %s."),
     say(model$paired, "Two slopes tied in size, since only their product is identified: %s."),
+    say(model$unseen, "Not identified, since nobody answered items of both traits: %s."),
     say(shrunk, "Slopes shrunk by a normal penalty of variance 2: %s."),
     if (model$exploratory && model$rank > choose(nrow(model$pattern), 2)) {
       "There are more loadings than pairs of items, so they are barely identified."
@@ -211,4 +225,24 @@ print.mirt_identification <- function(x, ...) {
   terms <- x$correlations$term[!x$correlations$identified]
   if (length(terms) > 0) print_note(paste0("Not identified either: ", format_names(terms), "."))
   invisible(x)
+}
+
+#' @rdname checkIdentification
+#' @param x The result of `checkIdentification()`. `plot()` draws its pattern.
+#' @export
+plot.mirt_identification <- function(x, ...) {
+  slopes <- x$slopes
+  items <- unique(slopes$item)
+  states <- c("Identified", "Not identified")
+  cells <- data.frame(
+    trait = factor(slopes$trait, x$traits$trait), item = factor(slopes$item, rev(items)),
+    state = factor(states[2 - slopes$identified], states)
+  )
+  ggplot2::ggplot(cells, ggplot2::aes(.data$trait, .data$item)) +
+    ggplot2::geom_point(ggplot2::aes(colour = .data$state, shape = .data$state), size = 2.5) +
+    group_scales("Slope") +
+    ggplot2::labs(x = NULL, y = NULL) +
+    theme_saltus() +
+    name_axis("x", nrow(x$traits), angle = if (nrow(x$traits) > 6) 90) +
+    name_axis("y", length(items))
 }

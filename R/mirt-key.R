@@ -2,18 +2,18 @@
 
 # as_responses(), plus the item columns as `given`, all `columns` of the table and, where there is a
 # key, `key`: the `coding` of the raw answers and each item's `right` code (NA if it is not keyed).
-mirt_responses <- function(data, items, weights, key) {
-  table <- as_table(data)
+mirt_responses <- function(data, items, weights, key, na = NULL, reverse = NULL) {
+  table <- as_table(data, na = na)
   given <- select_items(table, items, named_column(weights, table))
   check_limit(length(given), mirt_limits$items, "items", "data")
   check_memory(32 * nrow(table) * length(given), "Use fewer persons or items.")
   names <- list(given = given, columns = names(table))
   if (is.null(key)) {
-    return(c(as_responses(table, given, weights), names))
+    return(c(as_responses(table, given, weights, reverse = reverse), names))
   }
-  key <- mirt_read_key(key, c(names, list(coding = stats::setNames(as.list(given), given))))
+  key <- mirt_read_key(key, c(names, list(coding = rlang::set_names(given))), !is.null(items))
   responses <- rlang::try_fetch(
-    as_responses(table, given, weights, directed = given[is.na(key)]),
+    as_responses(table, given, weights, directed = given[is.na(key)], reverse = reverse),
     saltus_error_direction = function(error) {
       abort_saltus(c(
         "{.arg key} has no answer for {.val {error$item}}, whose answers are in no clear order.",
@@ -21,6 +21,7 @@ mirt_responses <- function(data, items, weights, key) {
       ))
     }
   )
+  check_unused(c(reverse = any(!is.na(key[responses$reversed]))), "on items that have a key")
   responses <- c(responses, names)
   key <- key[names(responses$coding)]
   right <- unlist(Map(mirt_right_code, responses$coding, key))
@@ -49,38 +50,44 @@ mirt_responses <- function(data, items, weights, key) {
   subset_responses(responses, has_answer(responses$codes))
 }
 
-# The right answers as they are matched, by item.
-mirt_read_key <- function(key, responses) {
+# The right answers as they are matched, by item. Unless the user has `chosen` the items, a key with
+# names must have them all.
+mirt_read_key <- function(key, responses, chosen) {
   if (is.matrix(key) && nrow(key) == 1) key <- key[1, ]
   if (is.matrix(key) || is.data.frame(key)) key <- mirt_read_key_table(key, responses$given)
   if (is.list(key) && all(lengths(key) == 1)) key <- vapply(key, mirt_key_text, "")
   if (!is.atomic(key) || length(key) == 0 || !is.null(dim(key))) {
     abort_argument("key", "a vector or a table with the right answer to each item", key)
   }
-  mirt_by_item(stats::setNames(mirt_key_text(key), names(key)), responses, "key", NA)
+  answers <- mirt_by_item(stats::setNames(mirt_key_text(key), names(key)), responses, "key", NA)
+  if (!chosen && !is.null(names(key))) match_item_names(responses$given, names(key), "key")
+  answers
 }
 
 # One row with a column per item; or a row per item, with its answer and perhaps its name.
 mirt_read_key_table <- function(key, items) {
-  table <- read_sheet(key, "key")
-  label <- match("item", loose_name(names(table)))
-  if (nrow(table) == 1 && is.na(label)) {
-    return(as.list(table))
+  given <- as_table(key, "key")
+  plain <- read_columns(given, names(given), "item")
+  filled <- !blank_rows(plain)
+  if (sum(filled) == 1 && !"item" %in% loose_name(names(given))) {
+    return(as.list(plain[filled, !blank_columns(plain), drop = FALSE]))
   }
-  if (ncol(table) > 2) {
+  sheet <- read_item_sheet(key, "key", items)
+  table <- sheet$table
+  if (ncol(table) > 1 && !is.null(sheet$names)) table[sheet$numbering] <- NULL
+  if (ncol(table) == 2 && is.null(sheet$names)) {
+    sheet$names <- as.character(table[[1]])
+    table <- table[2]
+  }
+  if (ncol(table) != 1) {
     abort_saltus(c(
-      "{.arg key} has {nrow(table)} row{?s} and {ncol(table)} columns.",
+      "{.arg key} has {nrow(given)} row{?s} and {ncol(given)} columns.",
       i = "Give one row with a column per item, or two columns: the item and its right answer.",
       i = "If its file has title rows, read it again with {.code header = TRUE} and {.arg skip}."
     ))
   }
-  names <- given_row_names(table)
-  if (ncol(table) == 2) {
-    if (label %in% 2) table <- rev(table)
-    names <- as.character(table[[1]])
-  }
-  if (!is.null(names)) match_item_names(items, names, "key")
-  stats::setNames(plain_column(table[[ncol(table)]], "key"), names)
+  if (!is.null(sheet$names)) match_item_names(items, sheet$names, "key")
+  stats::setNames(table[[1]], sheet$names)
 }
 
 # The code of the right `answer` among an item's categories, or NA. Readers of a one-row table turn
@@ -110,7 +117,8 @@ mirt_unscore <- function(codes, key) {
   codes
 }
 
-mirt_new_responses <- function(fit, newdata) {
+mirt_new_responses <- function(fit, newdata, na) {
+  newdata <- as_new_table(newdata, names(fit$responses$coding), na, fit$responses$na)
   key <- fit$responses[["key"]]
   responses <- match_responses(newdata, key$coding %||% fit$responses$coding)
   responses$codes <- mirt_score(responses$codes, key)

@@ -33,11 +33,12 @@ mirt_observed_margins <- function(patterns, layout, run) {
   )
 }
 
-# The model's margins, and their derivatives in its parameters, by Mehler's expansion: if item j's
+# The model's margins and, given the `free` entries of the traits' covariance matrix, their
+# derivatives. `fit` may be a booklet's parts. They come from Mehler's expansion: if item j's
 # expected category number is sum_n h_jn He_n(x) / sqrt(n!) in its own standardised predictor x, the
 # mean product of two items whose predictors correlate by rho is sum_n rho^n h_jn h_kn. So
 # one-dimensional quadrature serves for any number of traits.
-mirt_model_margins <- function(fit, layout, derivatives = TRUE) {
+mirt_model_margins <- function(fit, layout, free = NULL) {
   lengths <- pmax(mirt_slope_lengths(fit), 1e-4)
   rho <- tcrossprod(fit$slopes %*% fit$cor, fit$slopes) / outer(lengths, lengths)
   hermite <- mirt_hermite_rule(min(500, ceiling(20 + 8 * max(lengths)^2)))
@@ -50,19 +51,19 @@ mirt_model_margins <- function(fit, layout, derivatives = TRUE) {
   }
   shares <- unlist(lapply(items, function(item) item$shares[, 1]))
   variances <- drop(rowsum(shares * layout$category^2, layout$item)) - h[, 1]^2
-  list(
-    values = c(shares, products[layout$pairs]),
-    correlations = ((products - tcrossprod(h[, 1])) / sqrt(tcrossprod(variances)))[layout$pairs],
-    derivatives = if (derivatives) {
-      series <- list(items = items, h = h, lengths = lengths, rho = rho, by_rho = by_rho)
-      mirt_margin_derivatives(fit, layout, series)
-    }
+  series <- list(items = items, h = h, lengths = lengths, rho = rho, by_rho = by_rho)
+  c(
+    list(
+      values = c(shares, products[layout$pairs]),
+      correlations = ((products - tcrossprod(h[, 1])) / sqrt(tcrossprod(variances)))[layout$pairs]
+    ),
+    if (!is.null(free)) mirt_margin_derivatives(fit, layout, series, free)
   )
 }
 
 # A margin depends on the slopes and trait correlations only through the variances and covariance of
 # its items' predictors.
-mirt_margin_derivatives <- function(fit, layout, series) {
+mirt_margin_derivatives <- function(fit, layout, series, free) {
   lengths <- series$lengths
   spread <- fit$slopes %*% fit$cor
   by_covariance <- series$by_rho / outer(lengths, lengths)
@@ -82,10 +83,12 @@ mirt_margin_derivatives <- function(fit, layout, series) {
     by_slope[rows, cells] <- outer(by_length[rows, j], spread[j, ])
     by_slope[partners, cells] <- by_slope[partners, cells] + by_covariance[j, -j] * spread[-j, ]
   }
-  cbind(
-    mirt_merge_tied(by_slope, fit), by_intercept,
-    mirt_margins_by_correlation(fit, layout, by_length, by_covariance)
-  )
+  by_entry <- vapply(seq_len(nrow(free)), function(p) {
+    both <- outer(fit$slopes[, free[p, 1]], fit$slopes[, free[p, 2]]) / (1 + (free[p, 1] == free[p, 2]))
+    pairs <- (by_covariance * (both + t(both)))[layout$pairs]
+    drop(by_length %*% diag(both)) + c(numeric(length(layout$item)), pairs)
+  }, numeric(layout$size))
+  list(by_slope = by_slope, by_intercept = by_intercept, by_covariance = by_entry)
 }
 
 # Nodes `x`, and `weights` whose column n + 1 gives a function's coefficient of He_n / sqrt(n!).
@@ -116,27 +119,13 @@ mirt_expand_item <- function(fit, j, length, hermite) {
   )
 }
 
-# From one column for each cell of the slopes to one for each slope parameter.
-mirt_merge_tied <- function(by_slope, fit) {
-  free <- which(fit$model$pattern)
-  t(rowsum(t(by_slope[, free, drop = FALSE]) * fit$model$sign[free], fit$model$index[free]))
-}
-
-mirt_margins_by_correlation <- function(fit, layout, by_length, by_covariance) {
-  traits <- mirt_free_pairs(ncol(fit$slopes), fit$model$independent)
-  vapply(seq_len(nrow(traits)), function(p) {
-    both <- outer(fit$slopes[, traits[p, 1]], fit$slopes[, traits[p, 2]])
-    pairs <- (by_covariance * (both + t(both)))[layout$pairs]
-    drop(by_length %*% diag(both)) + c(numeric(length(layout$item)), pairs)
-  }, numeric(layout$size))
-}
-
 # Points and weights for averaging over the traits, as values of a'theta for each item.
-mirt_trait_points <- function(fit) {
-  slopes <- mirt_plain_slopes(fit$estimate)
-  slopes <- slopes %*% svd(slopes, nu = 0, nv = ncol(slopes))$v
+mirt_trait_points <- function(fit, seed) {
+  parts <- eigen(fit$cor, symmetric = TRUE)
+  slopes <- fit$slopes %*% t(t(parts$vectors) * sqrt(pmax(parts$values, 0)))
+  slopes <- slopes %*% svd(slopes, nu = 0)$v
   if (ncol(slopes) > 2) {
-    points <- mirt_lattice_cpp(if (nrow(slopes) > 40) 8192 else 4096, ncol(slopes))
+    points <- mirt_lattice_cpp(if (nrow(slopes) > 40) 8192 else 4096, ncol(slopes), seed)
     weights <- rep(1, nrow(points))
   } else {
     axes <- lapply(apply(abs(slopes), 2, max), function(steepest) {
@@ -152,10 +141,10 @@ mirt_trait_points <- function(fit) {
 # The covariance of one person's margins: that of their means given the traits, plus their mean
 # covariance given the traits, in which only margins that share an item take part.
 mirt_margin_covariance <- function(fit, layout, run) {
-  points <- mirt_trait_points(fit)
+  points <- mirt_trait_points(fit, run$seed)
   w <- points$weights
   p <- lapply(seq_len(ncol(points$u)), function(j) {
-    mirt_curve(fit, j, points$u[, j])$p[, -1, drop = FALSE]
+    mirt_curve(fit, j, points$u[, j], fit$intercepts[fit$model$owner == j])$p[, -1, drop = FALSE]
   })
   e <- vapply(p, function(p) drop(p %*% seq_len(ncol(p))), w)
   v <- pmax(vapply(p, function(p) drop(p %*% seq_len(ncol(p))^2), w) - e^2, 0)

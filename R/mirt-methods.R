@@ -7,7 +7,9 @@
 #'   slope \eqn{\sqrt{a' \Phi a}}. For a partial-credit item \eqn{d} is the step
 #'   \eqn{d_k - d_{k-1}}. A difficulty is unstable when its slope is near 0.
 #' * `"standardised"`: `loading` and `threshold`, which are \eqn{a} and \eqn{-d} divided by
-#'   \eqn{\sqrt{1.702^2 + a' \Phi a}}.
+#'   \eqn{\sqrt{1.702^2 + a' \Phi a}}. A partial-credit item gets those of the cut normal response
+#'   with the same shares of answers and the same covariance with the traits, so they mean what a
+#'   graded item's do.
 #'
 #' @section Standard errors:
 #' They are computed when first asked for, since they take longer than the fit. For an exploratory
@@ -46,7 +48,6 @@ NULL
 #' @rdname mirt-methods
 #' @export
 coef.mirt_fit <- function(object, form = "ad", ...) {
-  check_dots_empty(...)
   form <- mirt_check_form(form)
   stats::setNames(mirt_values(object, object, form), mirt_term_names(object, form))
 }
@@ -55,17 +56,24 @@ coef.mirt_fit <- function(object, form = "ad", ...) {
 #' @export
 tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRUE) {
   table <- wald_table(coef(x, form), sqrt(diag(vcov(x, form, ...))), conf.level)
-  bounded <- c(logical(sum(x$model$pattern)), mirt_is_guess(x$model))
-  correlation <- seq_len(nrow(table)) > length(bounded)
+  kinds <- mirt_term_kinds(x)
+  tied <- match(mirt_pair_cells(x$model), which(x$model$pattern))
+  lowest <- c(guess = 0, cor = -1)[kinds]
   for (limit in c("conf.low", "conf.high")) {
-    table[which(bounded), limit] <- pmin(pmax(table[which(bounded), limit], 0), 1)
-    table[correlation, limit] <- pmin(pmax(table[correlation, limit], -1), 1)
+    table[[limit]] <- ifelse(is.na(lowest), table[[limit]], pmin(pmax(table[[limit]], lowest), 1))
+    products <- table[[limit]][kinds == "product"]
+    ratio <- rep(abs(table$estimate[kinds == "product"]), each = 2)
+    table[tied, limit] <- mirt_pair_slopes(x, products) * abs(table$estimate[tied]) / sqrt(ratio)
   }
+  table[tied, c("conf.low", "conf.high")] <- list(
+    pmin(table$conf.low, table$conf.high)[tied], pmax(table$conf.low, table$conf.high)[tied]
+  )
   loose <- x$model$unidentified[, colnames(x$slopes), drop = FALSE]
   unscaled <- colSums(x$model$pattern & !loose) == 0
   pairs <- mirt_free_pairs(ncol(loose), mirt_uncorrelated(x))
-  table$identified <- !c(
-    loose[x$model$pattern], logical(length(x$intercepts)), outer(unscaled, unscaled, `|`)[pairs]
+  table$identified <- !table$term %in% x$model$unseen & !c(
+    loose[x$model$pattern], logical(length(x$intercepts)), outer(unscaled, unscaled, `|`)[pairs],
+    logical(length(x$model$paired))
   )
   table
 }
@@ -93,7 +101,7 @@ summary.mirt_fit <- function(object, conf.level = 0.95, ...) {
 
 mirt_variance_table <- function(fit) {
   loadings <- unclass(fit$loadings)
-  variance <- colSums(loadings * (loadings %*% fit$cor))
+  variance <- colSums(loadings * (loadings %*% mirt_known_cor(fit)))
   data.frame(
     trait = colnames(loadings), variance = variance, share = variance / nrow(loadings),
     row.names = NULL

@@ -1,7 +1,8 @@
 # A model is the list that the engine reads (see src/bind_mirt.cpp), with what R needs to describe
 # it. Matrices are items by traits.
 #   types, kinds, categories   by item; `kinds` numbers the engine's four curves
-#   pattern, index, sign       which slopes are free, which share a parameter, and with what sign
+#   steps                      by item: what its categories score
+#   pattern, index, folded     which slopes are free, and which share a parameter; see mirt_folded()
 #   independent                how many leading traits are uncorrelated with all others
 #   precision, slope_limit, guess_prior   the penalties
 #   grid                       whether one or two traits may be integrated on a grid
@@ -86,6 +87,7 @@ mirt_exploratory_model <- function(responses, types, factors, settings = mirt_se
       i = "Use fewer factors, or constrain the slopes with {.arg Q}."
     ), "identification")
   }
+  check_linked(mirt_overlap(responses), names(types))
   theory <- list(
     pattern = pattern, general = NULL, independent = factors, index = mirt_number_slopes(pattern),
     written = loadings(factors), rank = loadings(factors),
@@ -95,7 +97,7 @@ mirt_exploratory_model <- function(responses, types, factors, settings = mirt_se
 }
 
 mirt_constrained_model <- function(responses, types, theory, settings = mirt_settings()) {
-  theory <- mirt_identify(theory, mirt_is_rasch(types), settings$unidentified)
+  theory <- mirt_identify(theory, mirt_is_rasch(types), settings$unidentified, mirt_overlap(responses))
   mirt_new_model(responses, types, theory, settings, exploratory = FALSE)
 }
 
@@ -112,10 +114,25 @@ mirt_new_model <- function(responses, types, theory, settings, exploratory) {
   )
   c(theory, settings[c("slope_limit", "guess_prior", "grid")], list(
     types = types, kinds = unname(kinds), categories = categories, owner = owner,
-    sign = theory$pattern * 1, precision = theory$shrunk / 2, exploratory = exploratory,
+    steps = lapply(responses$coding, category_steps),
+    folded = mirt_folded(theory), precision = theory$shrunk / 2, exploratory = exploratory,
     npar = theory$rank + length(owner), npar_written = theory$written + length(owner)
   ))
 }
 
 # Which intercepts are guessing probabilities.
 mirt_is_guess <- function(model) model$types[model$owner] == "3pl" & duplicated(model$owner)
+
+# The first slope of each tied pair is its parameter's size, so the parameter's sign is the product's.
+mirt_folded <- function(theory) {
+  pattern <- theory$pattern
+  pattern & apply(pattern, 2, cumsum) == 1 & colnames(pattern)[col(pattern)] %in% theory$paired
+}
+
+# Items by items: whether anybody answered both. NULL if every pair was answered.
+mirt_overlap <- function(responses) {
+  if (anyNA(responses$codes)) {
+    together <- gram(1 - is.na(responses$codes)) > 0
+    if (!all(together)) together
+  }
+}

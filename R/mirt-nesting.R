@@ -4,11 +4,23 @@
 # may stand for the same one, which is then their merger. NULL if `smaller` is not nested.
 mirt_trait_map <- function(smaller, larger) {
   pattern <- smaller$pattern[rownames(larger$pattern), , drop = FALSE]
-  traits <- ncol(larger$pattern)
   types <- smaller$types[names(larger$types)]
-  if (ncol(pattern) > traits || !mirt_types_nested(types, larger$types)) {
+  if (ncol(pattern) > ncol(larger$pattern) || !mirt_types_nested(types, larger$types)) {
     return(NULL)
   }
+  map <- mirt_pattern_map(pattern, smaller, larger)
+  if (!is.null(map) && mirt_ties_hold(smaller, larger, map)) map
+}
+
+# Slopes that the larger model ties must be tied in the smaller too, or all be absent from it.
+mirt_ties_hold <- function(smaller, larger, map) {
+  index <- cbind(0, smaller$index[rownames(larger$pattern), , drop = FALSE])[, map + 1, drop = FALSE]
+  ties <- split(index[larger$pattern], larger$index[larger$pattern])
+  all(vapply(ties, function(own) all(own == own[1]), TRUE))
+}
+
+mirt_pattern_map <- function(pattern, smaller, larger) {
+  traits <- ncol(larger$pattern)
   if (larger$exploratory) {
     return(c(seq_len(ncol(pattern)), integer(traits - ncol(pattern))))
   }
@@ -77,7 +89,13 @@ mirt_outdo <- function(larger, smaller, patterns, run) {
   }
   model <- larger$model
   again <- mirt_estimate(patterns, model, run, 0, list(mirt_embed(smaller, model, 0.1)))
-  if (again$logLik > larger$logLik) larger[names(again)] <- again
+  if (again$logLik > larger$logLik) {
+    # A clearly higher maximum has been found only this once.
+    if (again$logLik < larger$logLik + 0.5) again$starts <- larger$starts
+    again$starts$tried <- larger$starts$tried + 1L
+    again$converged <- again$converged && best_recurred(again$starts, ncol(model$pattern) == 1)
+    larger[names(again)] <- again
+  }
   adds_factors <- model$exploratory && identical(model$types, smaller$model$types)
   if (larger$logLik < smaller$logLik && adds_factors) {
     # The added factors gain less than the integration error, or than the penalty on steep items
@@ -87,3 +105,18 @@ mirt_outdo <- function(larger, smaller, patterns, run) {
   }
   larger
 }
+
+# The fit, or if it has shrunk slopes, the maximum that its constrained form has with no penalty.
+mirt_unshrunk <- function(fit) {
+  if (!any(fit$model$precision > 0)) {
+    return(fit)
+  }
+  settings <- c(list(unidentified = "constrain"), fit$model[c("slope_limit", "guess_prior", "grid")])
+  theory <- fit$model[c("pattern", "general", "independent")]
+  model <- mirt_constrained_model(fit$responses, fit$model$types, theory, settings)
+  model$precision[] <- 0
+  run <- new_run(fit$seed, getOption("saltus.threads", 2), "Fitting again")
+  c(mirt_estimate(mirt_fitting_patterns(fit$responses), model, run), fit[c("responses", "nobs")])
+}
+
+mirt_ratio <- function(smaller, larger) likelihood_ratio(mirt_unshrunk(smaller), mirt_unshrunk(larger))

@@ -1,7 +1,6 @@
 #' @rdname itemCorrelations
 #' @export
 plot.mirt_correlations <- function(x, threshold = NULL, groups = NULL, ...) {
-  check_dots_empty(...)
   need_package("igraph", "to lay out a network")
   kind <- mirt_correlation_kinds[attr(x, "kind"), ]
   threshold <- check_number(threshold %||% kind$threshold, 0, 1, arg = "threshold")

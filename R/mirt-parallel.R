@@ -5,6 +5,9 @@
 #' beat the shuffled ones. A maximum-likelihood factor analysis of the same correlations, by
 #' [stats::factanal()] with varimax rotation, is given beside it.
 #'
+#' A pair of items that nobody answered together, as in booklets, gets the correlation that the
+#' factors found so far imply. So one more factor must show in the pairs that were answered.
+#'
 #' Both treat the answers as continuous, so items of like difficulty can form a factor of their own.
 #' [fitMIRT()] does not have that fault.
 #'
@@ -28,22 +31,27 @@
 #' @export
 parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ..., items = NULL,
                              weights = NULL, key = NULL, seed = NULL,
-                             threads = getOption("saltus.threads", 2)) {
+                             threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL) {
   check_dots_empty(...)
   level <- check_level(level)
-  responses <- mirt_responses(data, items, weights, key)
+  responses <- mirt_responses(data, items, weights, key, na, reverse)
   if (!is.null(factors)) factors <- check_count(factors, max = ncol(responses$codes))
   persons <- sum(responses$weights)
   if (persons < 3) abort_saltus("{.arg data} has {persons} person{?s}, and at least 3 are needed.")
   check_memory(48 * persons * ncol(responses$codes), "Use a sample of the persons.")
   patterns <- mirt_patterns(responses$codes, responses$weights)
-  correlations <- mirt_filled_pearson(patterns$codes, patterns$weights)
-  observed <- eigen(correlations, TRUE, only.values = TRUE)$values
+  check_linked(mirt_overlap(responses), names(responses$coding))
   reps <- check_count(reps, 2)
   runs <- run_replicates(reps, mirt_shuffler(patterns), seed, threads, "Parallel analysis")
   shuffled <- do.call(cbind, runs$results)
   threshold <- apply(shuffled, 1, stats::quantile, level)
-  suggested <- sum(cumprod(observed > threshold))
+  answered <- pairwise_correlations(patterns$codes, patterns$weights)
+  for (found in seq_len(ncol(answered))) {
+    correlations <- mirt_complete_correlations(answered, found)
+    observed <- eigen(correlations, TRUE, only.values = TRUE)$values
+    suggested <- sum(cumprod(observed > threshold))
+    if (suggested <= found || !anyNA(answered)) break
+  }
   structure(
     c(
       list(
@@ -59,13 +67,24 @@ parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ...
   )
 }
 
-# A pair that nobody answered counts as uncorrelated, in the data and in their shuffles alike.
-mirt_filled_pearson <- function(codes, weights) {
-  correlations <- mirt_pearson(codes, weights)
-  replace(correlations, is.na(correlations), 0)
+# Fills the pairs that have no correlation from as many principal axes as there are `factors`.
+mirt_complete_correlations <- function(correlations, factors) {
+  gaps <- is.na(correlations)
+  reduced <- replace(correlations, gaps, 0)
+  diag(gaps) <- TRUE
+  for (pass in seq_len(if (anyNA(correlations)) 200 else 0)) {
+    parts <- long_eigen(reduced)
+    axes <- parts$vectors[, seq_len(factors), drop = FALSE]
+    implied <- pmin(axes %*% (parts$values[seq_len(factors)] * t(axes)), 1)[gaps]
+    change <- max(abs(implied - reduced[gaps]))
+    reduced[gaps] <- implied
+    if (change < 1e-3) break
+  }
+  diag(reduced) <- 1
+  structure(reduced, n = NULL)
 }
 
-# Missing answers stay where they are.
+# Missing answers stay where they are. Shuffled items are uncorrelated, answered together or not.
 mirt_shuffler <- function(patterns) {
   force(patterns)
   function(i) {
@@ -74,7 +93,8 @@ mirt_shuffler <- function(patterns) {
       seen <- which(!is.na(codes[, j]))
       codes[seen, j] <- codes[seen[sample.int(length(seen))], j]
     }
-    eigen(mirt_filled_pearson(codes, rep(1, nrow(codes))), TRUE, only.values = TRUE)$values
+    correlations <- pairwise_correlations(codes, rep(1, nrow(codes)))
+    eigen(replace(correlations, is.na(correlations), 0), TRUE, only.values = TRUE)$values
   }
 }
 
@@ -82,6 +102,14 @@ mirt_shuffler <- function(patterns) {
 mirt_factanal <- function(correlations, factors) {
   if (factors == 0) {
     return(list(reason = "no factor is suggested"))
+  }
+  copies <- which(abs(correlations) > 1 - 1e-8 & upper.tri(correlations), arr.ind = TRUE)
+  if (nrow(copies) > 0) {
+    names <- colnames(correlations)[copies[1, ]]
+    return(list(reason = paste(names[1], "and", names[2], "are copies of each other")))
+  }
+  if (min(eigen(correlations, TRUE, only.values = TRUE)$values) < 1e-8) {
+    return(list(reason = "the correlations could not all hold in one complete table"))
   }
   give_up <- function(condition) list(reason = conditionMessage(condition))
   tryCatch(
@@ -122,7 +150,6 @@ print.mirt_parallel <- function(x, ...) {
 
 #' @export
 plot.mirt_parallel <- function(x, ...) {
-  check_dots_empty(...)
   labels <- c("Observed", paste("Shuffled,", format_percent(x$level), "quantile"))
   table <- x$eigenvalues
   long <- data.frame(

@@ -29,7 +29,7 @@ mirt_as_pattern <- function(Q, items = NULL) {
 }
 
 mirt_read_table <- function(Q, items) {
-  if (is.data.frame(Q)) Q <- mirt_sheet_as_matrix(Q, items)
+  if (is.data.frame(Q) || is.character(Q)) Q <- mirt_sheet_as_matrix(Q, items)
   if (length(Q) == 0) abort_saltus("{.arg Q} has no items or no traits.")
   traits <- colnames(Q) %||% character(ncol(Q))
   colnames(Q) <- ifelse(traits %in% "", paste0("F", seq_along(traits)), traits)
@@ -49,19 +49,16 @@ mirt_read_table <- function(Q, items) {
   unclass(Q)
 }
 
-# The items are named by the column `item`, or else by the first column of text, or by row names.
-# Row numbers are names only where the items are called by those numbers.
+# Where no column has the items' names, the first column of words names the rows.
 mirt_sheet_as_matrix <- function(Q, items) {
-  table <- read_sheet(Q, "Q")
-  check_several_rows(table, "Q")
-  cells <- Map(plain_column, table, names(table))
-  words <- vapply(cells, function(x) is.factor(x) && !all(levels(x) %in% 0:1), TRUE)
-  label <- c(which(loose_name(names(table)) == "item"), which(words))[1]
-  rows <- if (is.na(label)) given_row_names(table) else as.character(table[[label]])
-  if (is.null(items) || all(items %in% rownames(table))) rows <- rows %||% rownames(table)
-  traits <- names(table)[setdiff(seq_along(table), label)]
+  sheet <- read_item_sheet(Q, "Q", items)
+  table <- sheet$table[setdiff(names(sheet$table), sheet$numbering)]
+  words <- names(Filter(function(x) is.factor(x) && !all(levels(x) %in% 0:1), table))
+  label <- if (is.null(sheet$names)) utils::head(words, 1)
+  rows <- sheet$names %||% if (length(label) > 0) as.character(table[[label]])
+  traits <- setdiff(names(table), label)
   values <- vapply(traits, function(trait) {
-    x <- cells[[trait]]
+    x <- table[[trait]]
     odd <- which(is.factor(x) & !x %in% c(0:1, NA))[1]
     if (!is.na(odd)) mirt_abort_cell(as.character(x[odd]), odd, trait)
     as.numeric(as.vector(x))

@@ -34,19 +34,20 @@ mirt_print_fit <- function(fit, traits, cutoff) {
     Traits = mirt_describe_traits(fit),
     likelihood_facts(fit, mirt_describe_error(fit), if (model$npar_written > fit$npar) {
       sprintf(" identified, of %d written", as.integer(model$npar_written))
-    })
+    }),
+    Starts = if (fit$starts$tried > 1) format_starts(fit$starts)
   ))
   mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
   print_table(traits, paste("Variance explained:", format_percent(sum(traits$share)), "in all"), 2)
   if (ncol(fit$cor) - mirt_uncorrelated(fit) > 1) {
-    cor <- replace(fit$cor, upper.tri(fit$cor), NA)
-    print_matrix(cor, "trait", "Correlations of the traits")
+    cor <- replace(fit$cor, TRUE, ifelse(is.na(fit$cor), "NA", format_number(fit$cor)))
+    print_matrix(replace(cor, upper.tri(cor), ""), "trait", "Correlations of the traits")
   }
 }
 
 mirt_describe_items <- function(fit) {
   types <- fit$model$types
-  format_items(names(types), mirt_type_labels[types], fit$responses$dropped)
+  format_items(names(types), mirt_type_labels[types], fit$responses)
 }
 
 mirt_describe_traits <- function(fit) {

@@ -17,20 +17,27 @@ mirt_refit <- function(fit, responses) {
 }
 
 #' @export
-bootstrap_refitter.mirt_fit <- function(fit, ...) {
-  check_dots_empty(...)
-  function(weights) {
+bootstrap_refitter.mirt_fit <- function(fit, form = "ad", ...) {
+  tied <- match(mirt_pair_cells(fit$model), which(fit$model$pattern))
+  refit <- function(weights) {
     refit <- mirt_refit(fit, replace(fit$responses, "weights", list(weights)))
-    if (!refit$converged) abort_saltus("The refit did not converge.", "numerical")
-    coef(refit)
+    check_converged(refit$converged)
+    values <- coef(refit, form)
+    # Both slopes of a pair change sign with their product, so that their intervals can hold 0.
+    signs <- sign(mirt_pair_slopes(fit, values[mirt_term_kinds(fit) == "product"]))
+    replace(values, tied, signs * abs(values[tied]))
   }
+  structure(refit, estimate = coef(fit, form))
 }
 
 #' @export
 lrt_simulator.mirt_fit <- function(smaller, larger, ...) {
-  check_dots_empty(...)
   items <- names(larger$model$types)
-  function(i) {
+  nested <- !is.null(mirt_trait_map(smaller$model, larger$model))
+  smaller <- mirt_unshrunk(smaller)
+  larger <- mirt_unshrunk(larger)
+  ratio <- function(null, full) max(likelihood_ratio(null, full), if (nested) 0)
+  simulate_ratio <- function(i) {
     run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
     responses <- mirt_simulate_responses(smaller)
     patterns <- mirt_fitting_patterns(responses)
@@ -40,15 +47,15 @@ lrt_simulator.mirt_fit <- function(smaller, larger, ...) {
     # The larger model gets as thorough a search as it had on the real data.
     embedded <- mirt_embed(null, larger$model)
     also <- if (!is.null(embedded)) list(embedded)
-    full <- mirt_estimate(patterns, larger$model, run, length(larger$starts), also)
-    gain <- full$logLik - null$logLik
-    2 * if (is.null(embedded)) gain else max(gain, 0)
+    full <- mirt_estimate(patterns, larger$model, run, larger$starts$tried, also, larger$starts$tried)
+    check_converged(null$converged && full$estimate$converged)
+    ratio(null, full)
   }
+  structure(simulate_ratio, observed = ratio(smaller, larger))
 }
 
 #' @export
 recovery_simulator.mirt_fit <- function(fit, n, ..., information = "auto") {
-  check_dots_empty(...)
   information <- check_choice(information, c("auto", "observed", "outer"))
   function(i) {
     refit <- mirt_refit(fit, mirt_simulate_responses(fit, n))

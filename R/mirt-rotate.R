@@ -26,12 +26,22 @@ mirt_is_oblique <- function(rotation) rotation %in% c(names(mirt_oblique), "prom
 #' rotateFactors(fit, "oblimin")$cor
 #' @export
 rotateFactors <- function(fit, rotation) {
-  check_class(fit, "mirt_fit", "a fit from fitMIRT()")
+  fit <- open_result(check_class(fit, "mirt_fit", "a fit from fitMIRT()"))
   if (!fit$model$exploratory) {
     abort_saltus("Only an exploratory fit with two or more factors can be rotated.")
   }
   fit$rotation <- fit$call$rotation <- check_choice(rotation, mirt_rotations)
+  mirt_check_bifactor(fit$rotation, ncol(fit$slopes))
   mirt_present(fit, mirt_basis(fit))
+}
+
+# A bifactor criterion compares the group factors with one another, so it needs two of them.
+mirt_lacks_groups <- function(rotation, factors) startsWith(rotation, "bifactor") && factors < 3
+
+mirt_check_bifactor <- function(rotation, factors) {
+  if (mirt_lacks_groups(rotation, factors)) {
+    abort_saltus("The rotation {.val {rotation}} needs at least three factors, not {factors}.")
+  }
 }
 
 # The basis of a new fit. Exploratory factors are ordered by the variance they explain, and every
@@ -40,7 +50,7 @@ mirt_basis <- function(fit) {
   if (!fit$model$exploratory) {
     return(mirt_column_signs(fit$estimate$slopes) * fit$estimate$root)
   }
-  loadings <- mirt_standardise(fit$estimate$slopes)
+  loadings <- mirt_standardise(fit$estimate$slopes * fit$stretch)
   basis <- mirt_best_rotation(loadings, fit$rotation)
   rotated <- loadings %*% solve(basis)
   explained <- colSums(rotated * (rotated %*% tcrossprod(basis)))
@@ -95,8 +105,8 @@ mirt_aligned_basis <- function(estimate, fit) {
   if (!fit$model$exploratory) {
     return(ifelse(colSums(estimate$slopes * fit$slopes) < 0, -1, 1) * estimate$root)
   }
-  loadings <- mirt_standardise(estimate$slopes)
-  turn <- svd(crossprod(mirt_standardise(fit$estimate$slopes), loadings))
+  loadings <- mirt_standardise(estimate$slopes * fit$stretch)
+  turn <- svd(crossprod(mirt_standardise(fit$estimate$slopes * fit$stretch), loadings))
   basis <- mirt_rotate_from(loadings, fit$rotation, fit$basis %*% tcrossprod(turn$u, turn$v))$basis
   agreement <- crossprod(unclass(fit$loadings), loadings %*% solve(basis))
   order <- as.integer(clue::solve_LSAP(abs(agreement), maximum = TRUE))

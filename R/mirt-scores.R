@@ -7,8 +7,8 @@
 #' @param object,fit A fit from [fitMIRT()].
 #' @param newdata Persons to score, with the fit's items as columns in any order; by default those
 #'   of the fit. If the fit had a `key`, they are scored with it.
-#' @param type `"score"` for trait scores, or `"expected"` for each item's expected category number,
-#'   counted from 0, at those scores.
+#' @param type `"score"` for trait scores, or `"expected"` for each item's expected number of steps
+#'   above its lowest answer, at those scores.
 #' @param method `"EAP"` is the posterior mean, with the posterior SD as its error. `"MAP"` is the
 #'   posterior mode, with the error that the test's information implies there.
 #' @param se Whether to return the scores' standard errors too.
@@ -16,6 +16,7 @@
 #' @param n The number of persons in each; by default as many as in the fit.
 #' @inheritParams saltus-arguments
 #' @param ... Not used.
+#' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @return `predict()` gives a matrix with a row for each input row and a column for each trait or
 #'   item. With `se = TRUE` it gives a list of two such matrices, `score` and `se`.
 #'
@@ -32,12 +33,12 @@
 #' @export
 predict.mirt_fit <- function(object, newdata = NULL, type = c("score", "expected"),
                              method = c("EAP", "MAP"), se = FALSE, ...,
-                             threads = getOption("saltus.threads", 2)) {
-  check_dots_empty(...)
+                             threads = getOption("saltus.threads", 2), na = NULL) {
   type <- check_choice(type, c("score", "expected"))
   modes <- check_choice(method, c("EAP", "MAP")) == "MAP"
   if (check_flag(se) && type != "score") abort_saltus("Only trait scores have standard errors.")
-  responses <- if (is.null(newdata)) object$responses else mirt_new_responses(object, newdata)
+  responses <- object$responses
+  if (!is.null(newdata)) responses <- mirt_new_responses(object, newdata, na)
   scores <- mirt_scores(object, responses$codes, modes, threads)
   if (type == "expected") {
     expected <- mirt_expected_answers(object, tcrossprod(scores$score, object$slopes))
@@ -62,11 +63,11 @@ mirt_scores <- function(fit, codes, modes = FALSE, threads = getOption("saltus.t
   })
 }
 
-# The expected category number of each item, at the values of a'theta in its column of `u`.
+# The expected number of steps of each item, at the values of a'theta in its column of `u`.
 mirt_expected_answers <- function(fit, u) {
   for (j in seq_len(ncol(u))) {
     p <- mirt_curve(fit, j, u[, j])$p
-    u[, j] <- p %*% (seq_len(ncol(p)) - 1)
+    u[, j] <- p %*% fit$model$steps[[j]]
   }
   u
 }
@@ -74,7 +75,7 @@ mirt_expected_answers <- function(fit, u) {
 #' @rdname predict.mirt_fit
 #' @export
 traitReliability <- function(fit, threads = getOption("saltus.threads", 2)) {
-  check_class(fit, "mirt_fit", "a fit from fitMIRT()")
+  fit <- open_result(check_class(fit, "mirt_fit", "a fit from fitMIRT()"))
   scores <- mirt_scores(fit, fit$responses$codes, threads = threads)
   shares <- fit$responses$weights / fit$nobs
   variance <- colSums(shares * scores$score^2) - colSums(shares * scores$score)^2
@@ -84,7 +85,6 @@ traitReliability <- function(fit, threads = getOption("saltus.threads", 2)) {
 #' @rdname predict.mirt_fit
 #' @export
 simulate.mirt_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
-  check_dots_empty(...)
   if (!is.null(n)) n <- check_count(n)
   check_memory(24 * (n %||% object$nobs) * nrow(object$slopes), "Simulate fewer persons.")
   key <- object$responses[["key"]]

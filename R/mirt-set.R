@@ -33,7 +33,6 @@ glance.mirt_fit_set <- function(x, ...) {
 #' @rdname mirt-sets
 #' @export
 anova.mirt_fit_set <- function(object, ...) {
-  check_dots_empty(...)
   labels <- paste(names(object), ifelse(names(object) == "1", "factor", "factors"))
   mirt_anova(stats::setNames(unclass(object), labels))
 }
@@ -60,6 +59,5 @@ print.mirt_fit_set <- function(x, ...) {
 #' @rdname mirt-sets
 #' @export
 plot.mirt_fit_set <- function(x, criteria = c("AIC", "BIC", "RMSEA", "SRMSR"), ...) {
-  check_dots_empty(...)
   plot.saltus_fit_set(x, criteria)
 }

@@ -55,8 +55,9 @@ mirt_pattern_loadings <- function(correlations, model) {
   loadings
 }
 
-# The first start is the principal axes. The others perturb it, in its weaker traits above all.
-mirt_starts <- function(patterns, model, count, run) {
+# A function that gives the i-th start. The first is the principal axes. The others perturb it, in
+# its weaker traits above all.
+mirt_starter <- function(patterns, model, run) {
   correlations <- mirt_rough_correlations(patterns, run)
   traits <- ncol(model$pattern)
   first <- if (model$exploratory) {
@@ -65,10 +66,10 @@ mirt_starts <- function(patterns, model, count, run) {
     mirt_pattern_loadings(correlations, model)
   }
   perturb <- if (model$exploratory) mirt_mix_axes else mirt_jitter_loadings
-  others <- if (count > 1) {
-    with_seed(run$seed, lapply(seq_len(count - 1), function(i) perturb(first, model, i)))
+  function(i) {
+    loadings <- if (i > 1) with_seed((run$seed + 7919 * i) %% 2e9, perturb(first, model, i - 1)) else first
+    mirt_start_at(loadings[, seq_len(traits), drop = FALSE], patterns, model)
   }
-  lapply(c(list(first[, seq_len(traits), drop = FALSE]), others), mirt_start_at, patterns, model)
 }
 
 # Local maxima differ in which of the minor axes they take as their last factors.
@@ -110,19 +111,4 @@ mirt_start_at <- function(loadings, patterns, model) {
     slopes = loadings * scale / steps, intercepts = unlist(intercepts, use.names = FALSE),
     root = diag(ncol(loadings))
   )
-}
-
-# Moves an estimate off the points where the gradient vanishes whatever the data: a trait with no
-# slopes, no guessing, and a perfect correlation.
-mirt_loosen <- function(estimate, model) {
-  for (k in which(apply(abs(estimate$slopes), 2, max) < 0.1)) {
-    slopes <- estimate$slopes[, k] + 1e-9 * model$sign[, k]
-    estimate$slopes[, k] <- 0.2 * slopes / max(abs(slopes))
-  }
-  guess <- mirt_is_guess(model)
-  estimate$intercepts[guess] <- pmax(estimate$intercepts[guess], 0.01)
-  if (min(diag(estimate$root)) < 0.1) {
-    estimate$root <- t(chol(0.98 * tcrossprod(estimate$root) + diag(0.02, nrow(estimate$root))))
-  }
-  estimate
 }

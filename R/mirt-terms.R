@@ -14,9 +14,61 @@ mirt_uncorrelated <- function(fit) {
   if (fit$model$exploratory && mirt_is_oblique(fit$rotation)) 0 else fit$model$independent
 }
 
+# The traits' correlations, with 0 for one that is not identified. No item has both of its traits.
+mirt_known_cor <- function(parts) replace(parts$cor, is.na(parts$cor), 0)
+
 # The SD of a'theta for each item.
 mirt_slope_lengths <- function(parts) {
-  sqrt(pmax(rowSums((parts$slopes %*% parts$cor) * parts$slopes), 0))
+  sqrt(pmax(rowSums((parts$slopes %*% mirt_known_cor(parts)) * parts$slopes), 0))
+}
+
+# A partial-credit item as a cut normal response: the `thresholds` that give its answers' shares,
+# and the `loading` that gives their covariance with x, the standardised a'theta.
+mirt_as_normal <- function(model, j, length, intercepts) {
+  x <- seq(-7, 7, by = 0.04)
+  weights <- stats::dnorm(x) / sum(stats::dnorm(x))
+  p <- mirt_curve(list(model = model), j, max(length, 1e-6) * x, intercepts[model$owner == j])$p
+  below <- pmin(pmax(cumsum(colSums(weights * p))[-ncol(p)], 1e-12), 1 - 1e-12)
+  thresholds <- stats::qnorm(below)
+  covariance <- sum(weights * x * p %*% seq_len(ncol(p)))
+  list(thresholds = thresholds, loading = min(covariance / sum(stats::dnorm(thresholds)), 0.9999))
+}
+
+# By item, the factor that gives its slopes the scale of a graded item's.
+mirt_stretch <- function(model, lengths, intercepts) {
+  stretch <- rep(1, length(lengths))
+  for (j in which(model$kinds == 3)) {
+    loading <- mirt_as_normal(model, j, lengths[j], intercepts)$loading
+    stretch[j] <- mirt_logit_scale * loading / sqrt(1 - loading^2) / max(lengths[j], 1e-6)
+  }
+  stretch
+}
+
+# By item, what divides its slopes to give its loadings.
+mirt_loading_scale <- function(model, lengths, intercepts) {
+  sqrt((mirt_logit_scale / mirt_stretch(model, lengths, intercepts))^2 + lengths^2)
+}
+
+# The two slopes of each tied pair, as a matrix of their cells with a column per pair.
+mirt_pair_cells <- function(model) {
+  pattern <- model$pattern
+  matrix(which(pattern & colnames(pattern)[col(pattern)] %in% model$paired), 2)
+}
+
+# What each term is: "slope", "intercept", "guess", "cor" or "product".
+mirt_term_kinds <- function(fit) {
+  c(
+    rep("slope", sum(fit$model$pattern)), ifelse(mirt_is_guess(fit$model), "guess", "intercept"),
+    rep("cor", choose(ncol(fit$model$pattern) - mirt_uncorrelated(fit), 2)),
+    rep("product", length(fit$model$paired))
+  )
+}
+
+# Tied slopes that give these `products`, with the signs that the fit's have for its own.
+mirt_pair_slopes <- function(fit, products, slopes = fit$slopes) {
+  cells <- mirt_pair_cells(fit$model)
+  signs <- matrix(ifelse(slopes[c(cells)] < 0, -1, 1), 2)
+  c(signs * rep(sign(products) * signs[1, ] * signs[2, ] * sqrt(abs(products)), each = 2))
 }
 
 # Adds what a basis decides to a fit.
@@ -24,7 +76,10 @@ mirt_present <- function(fit, basis) {
   parts <- mirt_parts(fit$estimate, fit$model, basis)
   if (mirt_uncorrelated(fit) == ncol(basis)) parts$cor[] <- diag(ncol(basis))
   lengths <- mirt_slope_lengths(parts)
-  scale <- sqrt(mirt_logit_scale^2 + lengths^2)
+  scale <- mirt_loading_scale(fit$model, lengths, parts$intercepts)
+  unseen <- which(outer(colnames(parts$cor), colnames(parts$cor), term_names, name = "cor") %in% fit$model$unseen)
+  parts$cor[unseen] <- NA
+  parts$cor[is.na(t(parts$cor))] <- NA
   fit[names(parts)] <- parts
   fit$basis <- basis
   fit$loadings <- structure(parts$slopes / scale, class = "loadings")
@@ -50,23 +105,27 @@ mirt_values <- function(parts, fit, form = "ad") {
       if (length(model$general) > 0) scale <- slopes[, model$general]
       scale[scale == 0] <- NA
     } else {
-      scale <- sqrt(mirt_logit_scale^2 + lengths^2)
+      scale <- mirt_loading_scale(model, lengths, intercepts)
       slopes <- slopes / scale
     }
     intercepts[located] <- -(steps / scale[model$owner])[located]
+    for (j in which(model$kinds == 3 & form == "standardised")) {
+      intercepts[model$owner == j] <- mirt_as_normal(model, j, lengths[j], parts$intercepts)$thresholds
+    }
   }
   pairs <- mirt_free_pairs(ncol(slopes), mirt_uncorrelated(fit))
-  unname(c(slopes[model$pattern], intercepts, parts$cor[pairs]))
+  tied <- mirt_pair_cells(model)
+  unname(c(slopes[model$pattern], intercepts, parts$cor[pairs], slopes[tied[1, ]] * slopes[tied[2, ]]))
 }
 
 # The reverse of mirt_values() for the form "ad".
 mirt_parts_from <- function(values, fit) {
   parts <- fit[c("slopes", "intercepts", "cor")]
-  slopes <- sum(fit$model$pattern)
+  kinds <- mirt_term_kinds(fit)
   pairs <- mirt_free_pairs(ncol(parts$slopes), mirt_uncorrelated(fit))
-  parts$slopes[fit$model$pattern] <- values[seq_len(slopes)]
-  parts$intercepts <- values[slopes + seq_along(parts$intercepts)]
-  parts$cor[pairs] <- parts$cor[pairs[, 2:1, drop = FALSE]] <- utils::tail(values, nrow(pairs))
+  parts$slopes[fit$model$pattern] <- values[kinds == "slope"]
+  parts$intercepts <- values[kinds %in% c("intercept", "guess")]
+  parts$cor[pairs] <- parts$cor[pairs[, 2:1, drop = FALSE]] <- values[kinds == "cor"]
   parts
 }
 
@@ -81,7 +140,8 @@ mirt_term_names <- function(fit, form = "ad") {
   c(
     term_names(letters[1], rownames(pattern)[cells[, 1]], colnames(pattern)[cells[, 2]]),
     mirt_intercept_names(fit$model, letters[2]),
-    mirt_correlation_terms(colnames(pattern), mirt_uncorrelated(fit))
+    mirt_correlation_terms(colnames(pattern), mirt_uncorrelated(fit)),
+    term_names("product", intersect(colnames(pattern), fit$model$paired))
   )
 }
 

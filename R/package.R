@@ -35,6 +35,10 @@ generics::glance
 #' @param items The names or positions of the item columns. `NULL` takes every column that no
 #'   other argument names.
 #' @param weights How many persons each row stands for: a vector, or the name of a column.
+#' @param na Codes that mean missing, such as `c(9, -1, "N/A")`, or a list of them by column.
+#'   `NA` says that there are none. See [saltus-data].
+#' @param reverse The names or positions of the item columns that are keyed backwards. `NA` says
+#'   that there are none.
 #' @param seed A whole number that fixes the result and leaves R's random stream untouched. `NULL`
 #'   draws from R's stream, so that [set.seed()] works.
 #' @param threads The number of threads. It does not change the result.

@@ -9,7 +9,7 @@
 #' @inheritParams saltus-arguments
 #' @param ... Passed to the family's method.
 #' @return A list of class `saltus_recovery` with `truth`, `n`, the count `failed`, `estimates`
-#'   (each replication's estimates and 95% intervals), and by replication `converged` and `accuracy`
+#'   (each converged replication's estimates and 95% intervals), and by replication `converged` and `accuracy`
 #'   (the share of persons put in their true class, for models with classes).
 #'
 #'   `tidy()` gives each term's `truth`, mean `estimate`, `bias`, `bias.se` (the Monte Carlo error
@@ -24,18 +24,22 @@
 recoverParameters <- function(fit, reps = 100, n = NULL, ..., seed = NULL,
                               threads = getOption("saltus.threads", 2)) {
   if (!inherits(fit, "saltus_model")) abort_no_method("fit", fit)
+  fit <- open_result(fit)
   n <- check_count(n %||% round(fit$nobs), min = 10, max = 1e7, arg = "n")
   simulate_and_refit <- recovery_simulator(fit, n, ...)
   runs <- run_replicates(check_count(reps, 2), simulate_and_refit, seed, threads, "Recovery study")
   columns <- c("term", "estimate", "conf.low", "conf.high")
+  converged <- vapply(runs$results, function(run) run$converged, TRUE)
+  if (!any(converged)) {
+    abort_saltus("None of the {length(converged)} refits converged. Check that {.arg fit} did.")
+  }
   numbered <- function(run, i) cbind(rep = i, run$estimates[columns])
-  estimates <- Map(numbered, runs$results, runs$index)
+  estimates <- Map(numbered, runs$results, runs$index)[converged]
   structure(
     list(
       truth = coef(fit), n = n, estimates = do.call(rbind, estimates),
       accuracy = vapply(runs$results, function(run) run$accuracy %||% NA_real_, 0),
-      converged = vapply(runs$results, function(run) run$converged, TRUE),
-      failed = runs$failed, formatVersion = format_version
+      converged = converged, failed = runs$failed, formatVersion = format_version
     ),
     class = "saltus_recovery"
   )
@@ -59,14 +63,15 @@ tidy.saltus_recovery <- function(x, ...) {
       coverage = mean(runs$conf.low <= truth & truth <= runs$conf.high, na.rm = TRUE)
     )
   }, by_term, unname(x$truth))
-  data.frame(term = names(x$truth), do.call(rbind, rows), row.names = NULL)
+  data.frame(term = names(x$truth), without_nan(do.call(rbind, rows)), row.names = NULL)
 }
 
 #' @export
 glance.saltus_recovery <- function(x, ...) {
   data.frame(
     reps = length(x$converged), failed = x$failed, n = x$n, converged = mean(x$converged),
-    coverage = mean(tidy(x)$coverage, na.rm = TRUE), accuracy = mean(x$accuracy)
+    coverage = without_nan(mean(tidy(x)$coverage, na.rm = TRUE)),
+    accuracy = mean(x$accuracy[x$converged])
   )
 }
 
@@ -76,8 +81,12 @@ print.saltus_recovery <- function(x, ...) {
   print_title("Parameter recovery", c(
     Replications = format_replications(overall$reps, x$failed),
     Persons = paste(format_count(x$n), "in each"),
-    Converged = format_percent(overall$converged),
-    Coverage = paste(format_percent(overall$coverage, 1), "of the 95% intervals hold the truth"),
+    Converged = paste0(format_percent(overall$converged), if (overall$converged < 1) {
+      "; the figures use these alone"
+    }),
+    Coverage = if (!is.na(overall$coverage)) {
+      paste(format_percent(overall$coverage, 1), "of the 95% intervals hold the truth")
+    },
     Classification = if (!is.na(overall$accuracy)) {
       paste(format_percent(overall$accuracy, 1), "of persons are put in their true class")
     }
@@ -88,6 +97,5 @@ print.saltus_recovery <- function(x, ...) {
 
 #' @export
 plot.saltus_recovery <- function(x, terms = utils::head(names(x$truth), 30), ...) {
-  check_dots_empty(...)
   plot_replicates(x$estimates, x$truth, terms, "Estimate minus truth")
 }

@@ -7,7 +7,7 @@
 #' With the default sequential plan each replication uses `threads` threads. With more than one
 #' worker each uses one. A replication that fails is counted and reported, and the others stand.
 #'
-#' Progress shows in interactive use. In a script, wrap the call in [progressr::with_progress()].
+#' Progress shows in interactive use. In a script, set `options(saltus.progress = TRUE)`.
 #'
 #' @section Several cores:
 #' ```r
@@ -45,7 +45,7 @@ run_replicates <- function(reps, replicate, seed, threads, label) {
       future.seed = TRUE, future.globals = FALSE, future.packages = "saltus"
     ))
   }
-  outcomes <- if (shows_progress()) progressr::with_progress(work()) else work()
+  outcomes <- if (shows_progress()) progressr::with_progress(work(), enable = TRUE) else work()
   failed <- vapply(outcomes, inherits, TRUE, "failed_replicate")
   if (any(failed)) {
     report <- if (all(failed)) abort_saltus else warn_saltus

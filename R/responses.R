@@ -5,9 +5,27 @@
 #' @section Codings:
 #' An item may be numbers (`0`/`1`, `1`/`2`, `1` to `5`), a logical, a factor, text, or a labelled
 #' column from an SPSS or Stata file. Letter case, outer spaces and a full stop after a word are
-#' ignored. Only the categories that occur count, and output keeps their labels. `NA`, blank text,
-#' the text `"NA"` and declared missing codes are missing answers. A category called NA needs a
-#' factor. In `newdata`, value labels that the fit knows count before the numbers behind them.
+#' ignored. Only the categories that occur count as parameters, and output keeps their labels. Where
+#' answers are added up or put on a line (sums, ordinal classes, partial credit), each scores its
+#' code, or its place among a factor's declared levels, so an unused category leaves a gap. In
+#' `newdata`, value labels count before the numbers behind them.
+#'
+#' @section Missing values:
+#' `NA`, blank text, the text `"NA"` and a file's declared missing codes are missing. A category
+#' called NA needs a factor. Give other codes in `na`: `na = c(9, -1, "N/A")` for every column, or
+#' `na = list(9, age = 99)` for 99 in `age` and 9 elsewhere. A shared code never touches the
+#' weights, and is an error where it lies among a covariate's other values. A fit applies its `na`
+#' to `newdata` too.
+#'
+#' Every column that is used is screened for codes that were not declared, and the call stops at:
+#' * a word such as `"N/A"`, `"#N/A"` or `"."`, or one answer in two spellings, `"Y"` and `"yes"`;
+#' * a usual code, such as -9, 8, 9, 99 or 999, that lies apart at one end of the values and is no
+#'   likely part of their tail: 99 among children's ages, but not among ages that run up to 95;
+#' * a -1 beside 0 that does not act as the lowest answer.
+#'
+#' If the value is real, `na = NA` says that there are no such codes, and `na = list(age = NA)` that
+#' one column has none. The screen cannot see a code that lies among the real values or next to
+#' them, such as 6 on a scale of 1 to 5.
 #'
 #' @section Item names:
 #' Output keeps the column names of `data`. Wherever else items are named (`items`, `Q`, `key`, item
@@ -16,20 +34,27 @@
 #' spelt exactly.
 #'
 #' @section Direction:
-#' Where a model needs to know which answer is higher, it takes, in this order:
-#' 1. the order of an ordered factor;
-#' 2. the meaning of the English pairs no/yes, false/true, wrong/right, incorrect/correct,
-#'    fail/pass, absent/present and disagree/agree, also as value labels;
-#' 3. the order of numbers, and of labels that start with a number;
-#' 4. the levels of a factor, if they are not simply in alphabetical order.
+#' Where a model needs to know which answer is higher, it takes the order of numbers, or the levels
+#' that you gave a factor. Labels decide where they have a plain meaning and the order is one that
+#' nobody chose, such as that of the alphabet. That holds for labels that start with a number, for
+#' English pairs such as no/yes and wrong/right, and for common English scales such as never to
+#' always. Otherwise the call stops and shows the order that it found. Items with the same labels
+#' must have the same order. A label such as "Refused" must be missing, unless an ordered factor
+#' gives it a place.
 #'
-#' Otherwise it stops and asks for an ordered factor. It also stops at a label such as "Refused" or
-#' "Don't know" that has not been declared missing, unless an ordered factor gives it a place.
+#' `reverse` names the items that are keyed backwards. Models whose slopes cannot be negative
+#' (Rasch, partial credit, guessing) and sums stop at items that clearly oppose the others of their
+#' item group or trait, unless `reverse = NA` says that none is keyed backwards.
 #'
 #' @section Refusals:
 #' A column that is not a factor is refused as an item when it holds fractions, infinities, more
-#' than 15 distinct values, or a code more than 3 away from its other codes (a 9 or -99 that means
-#' missing). A factor may have up to 50 categories. Dates are not items. Column names must differ.
+#' than 15 distinct values, or a code more than 3 away from its other codes. A factor may have up to
+#' 50 categories. Dates are not items, nor is a column that totals other columns. A row of totals
+#' is no person. Column names must differ.
+#'
+#' @section Formulas:
+#' A formula uses the columns of `data`, and any function that is visible where it was written. It
+#' may not have an `offset()`.
 #'
 #' @section What is left out:
 #' Rows with no answer, or with weight 0, are left out of the fit; per-person output has `NA` for
@@ -48,30 +73,55 @@ NULL
 # Reads the items of `data`. `directed` says whether the order of categories matters: TRUE, FALSE,
 # or the names of the items for which it does. `keep` picks the rows that may count. The result has
 #   codes    persons x items; categories are 0, 1, ..., and NA is missing
-#   coding   per item: `labels`, `keys` and `values` by category, and `ordered` (see code_item())
+#   coding   per item: see code_item()
 #   weights  per person
-#   rows     each person's row in `data`, and `n_rows`, the number of rows in `data`
+#   rows     each person's row in `data`; `n_rows` and `row_names` are those of `data`
 #   dropped  the items left out
+#   na       see read_na()
+#   reversed the items turned round, and `keyed`, whether the user vouches for the others
 as_responses <- function(data, items = NULL, weights = NULL, exclude = character(),
-                         directed = TRUE, min_items = 2, keep = TRUE) {
+                         directed = TRUE, min_items = 2, keep = TRUE, reverse = NULL) {
   table <- as_table(data)
   check_several_rows(table)
   items <- select_items(table, items, c(exclude, named_column(weights, table)))
-  check_memory(12 * nrow(table) * length(items), "Use fewer persons or items.")
-  columns <- Map(clean_column, table[items], items)
-  blank <- blank_rows(columns, nrow(table))
+  check_memory(24 * nrow(table) * length(items), "Use fewer persons or items.")
+  columns <- read_columns(table, items, "item")
+  blank <- blank_rows(columns)
+  check_no_total_row(columns)
   weights <- read_weights(table, weights, blank)
   counted <- weights > 0 & !blank & keep
+  screen_columns(columns, "item", counted)
   is_directed <- if (is.character(directed)) items %in% directed else rep(directed, length(items))
   coding <- Map(code_item, columns, items, is_directed, list(counted))
+  check_shared_order(columns, coding[is_directed])
+  reversed <- select_reversed(table, items, reverse)
+  coding[reversed] <- lapply(coding[reversed], reverse_coding)
   coding <- drop_constant_items(coding, min_items)
   codes <- code_matrix(columns, coding)
+  c(new_responses(codes, coding, table, weights, counted), list(
+    dropped = setdiff(items, names(coding)), na = attr(table, "na_codes"),
+    reversed = intersect(names(coding), reversed), keyed = length(reverse) > 0 && anyNA(reverse)
+  ))
+}
+
+# Keeps the `counted` rows of `table` that have an answer.
+new_responses <- function(codes, coding, table, weights = rep(1, nrow(table)), counted = TRUE) {
   rows <- which(counted & has_answer(codes))
   list(
     codes = if (length(rows) < nrow(codes)) codes[rows, , drop = FALSE] else codes,
     coding = coding, weights = weights[rows], rows = rows, n_rows = nrow(table),
-    dropped = setdiff(items, names(coding))
+    row_names = attr(table, "row_names")
   )
+}
+
+# The names among the `items` of `table` that `reverse` picks. Positions are those of the columns.
+select_reversed <- function(table, items, reverse) {
+  reverse <- reverse[!is.na(reverse)]
+  named <- if (length(reverse) > 0) select_item_columns(table, reverse, "reverse") else character()
+  if (!all(named %in% items)) {
+    abort_saltus("{.arg reverse} names {.val {setdiff(named, items)}}, which {?is/are} not in use.")
+  }
+  named
 }
 
 category_counts <- function(coding) vapply(coding, function(item) length(item$labels), 0L)
@@ -102,7 +152,7 @@ drop_constant_items <- function(coding, min_items) {
   coding[sizes > 1]
 }
 
-# Cleaned columns as category numbers. An answer outside the coding becomes NA.
+# Plain columns as category numbers. An answer outside the coding becomes NA.
 code_matrix <- function(columns, coding) {
   codes <- matrix(NA_integer_, length(columns[[1]]), length(coding))
   colnames(codes) <- names(coding)
@@ -129,43 +179,57 @@ match_categories <- function(x, item) {
 
 # Codes `newdata` as a fit's own data were coded, matching items by name. Rows with no answer are
 # left out, as in as_responses().
-match_responses <- function(newdata, coding, arg = "newdata") {
-  table <- as_table(newdata, arg)
-  names(table) <- respell(names(table), names(coding))
+match_responses <- function(newdata, coding) {
+  table <- as_new_table(newdata, names(coding))
   absent <- setdiff(names(coding), names(table))
   if (length(absent) > 0) {
     abort_saltus(c(
-      "{.arg {arg}} lacks the item{?s} {.val {absent}}.",
+      "{.arg newdata} lacks the item{?s} {.val {absent}}.",
       i = "Items are matched by name. Add a column of {.code NA} for an item that was not asked."
     ))
   }
-  columns <- Map(clean_column, table[names(coding)], names(coding))
-  columns <- Map(prefer_labels, columns, coding)
+  columns <- Map(prefer_labels, read_columns(table, names(coding), "item"), coding)
   codes <- code_matrix(columns, coding)
   for (item in names(coding)) {
     row <- which(is.na(codes[, item]) & !is.na(columns[[item]]))[1]
     if (!is.na(row)) {
       abort_saltus(c(
-        "Item {.val {item}} of {.arg {arg}} has {.val {as.character(columns[[item]][row])}} in row
+        "Item {.val {item}} of {.arg newdata} has {.val {as.character(columns[[item]][row])}} in row
          {row}, which the fit never saw.",
-        i = "Use {.or {.val {coding[[item]]$labels}}}, or {.code NA} for a missing answer."
+        i = "Use {.or {.val {coding[[item]]$labels}}}. If it means missing, list it in {.code na =}."
       ))
     }
   }
-  rows <- which(has_answer(codes))
-  list(
-    codes = codes[rows, , drop = FALSE], coding = coding, weights = rep(1, length(rows)),
-    rows = rows, n_rows = nrow(table)
-  )
+  new_responses(codes, coding, table)
 }
 
-# Two files may number the same value labels differently, so labels that the fit knows decide.
+# `newdata` with its columns spelt as in `names`. Without an `na` of its own it takes `inherited`,
+# that of the fit.
+as_new_table <- function(newdata, names, na = NULL, inherited = NULL) {
+  table <- as_table(newdata, "newdata", na)
+  names(table) <- respell(names(table), names)
+  if (is.null(na) && !is.null(inherited)) attr(table, "na_codes") <- inherited
+  own <- attr(table, "na_codes")$own
+  if (length(own) > 0) names(attr(table, "na_codes")$own) <- respell(names(own), names(table))
+  table
+}
+
+# Two files may number the same answers differently, so labels decide: those that the fit knows, or
+# a pair such as no and yes where the fit's own two categories have no labels.
 prefer_labels <- function(x, item) {
-  labels <- attr(x, "labels")
-  if (is.null(labels) || anyDuplicated(text_key(names(labels)))) {
+  codes <- if (is.factor(x)) levels(x) else attr(x, "labels")
+  if (length(codes) == 0) {
     return(x)
   }
-  category <- match(text_key(names(labels)), text_key(item$labels))[match(x, labels)]
+  labels <- names(codes) %||% codes
+  category <- match(text_key(labels), text_key(item$labels))
+  unlabelled <- length(item$keys) == 2 && identical(text_key(item$labels), text_key(item$values))
+  if (all(is.na(category)) && unlabelled && !is.factor(item$values)) {
+    usable <- !text_key(labels) %in% non_answers
+    ranks <- if (sum(usable) == 2) word_ranks(labels[usable])
+    if (!is.null(ranks)) category[usable] <- order(item$values)[rank(ranks)]
+  }
+  category <- category[match(x, codes)]
   if (anyNA(category[!is.na(x)])) x else item$values[category]
 }
 
@@ -186,7 +250,16 @@ subset_responses <- function(responses, keep) {
 # Spreads a vector or matrix over persons onto the rows of the input, with NA for rows left out.
 expand_rows <- function(x, responses) {
   person <- match(seq_len(responses$n_rows), responses$rows)
-  if (is.matrix(x)) x[person, , drop = FALSE] else x[person]
+  x <- if (is.matrix(x)) x[person, , drop = FALSE] else x[person]
+  name_rows(x, responses$row_names)
+}
+
+# Row names that somebody chose stay with per-person output, and row numbers do not.
+name_rows <- function(x, row_names) {
+  if (is.character(row_names)) {
+    if (is.null(dim(x))) names(x) <- row_names else rownames(x) <- row_names
+  }
+  x
 }
 
 # Which person each of `n` simulated persons copies covariates and missing answers from: everyone

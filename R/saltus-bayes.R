@@ -5,14 +5,18 @@ saltus_bayes <- function(model, persons, mode, control, run, retry) {
   check_memory(8 * 8 * total * length(mode$x), "Use fewer draws.")
   # A short test may not be able to separate its classes, and smaller steps do not help it.
   rates <- control$acceptance %||% if (retry) c(0.85, 0.95, 0.99) else 0.85
+  values <- mode$peaks$maxima[seq_len(ncol(mode$modes))]
+  modes <- mode$modes[, values > values[1] - 10, drop = FALSE]
   for (rate in rates) {
     settings <- c(control[c("chains", "draws", "warmup")], maxDepth = 10, acceptance = rate)
-    sampled <- call_saltus(saltus_sample_cpp, model, persons, mode$x, settings, run)
+    sampled <- call_saltus(saltus_sample_cpp, model, persons, modes, settings, run)
     sampler <- stats::setNames(
       as.data.frame(sampled$sampler),
-      c("stepSize", "acceptance", "leapfrogs", "divergences", "depthLimited")
+      c("stepSize", "acceptance", "leapfrogs", "divergences", "depthLimited", "mode")
     )
     if (sum(sampler$divergences) == 0) break
+    # Nor do smaller steps bring chains from different modes together.
+    if (isTRUE(max(diagnose_draws(t(sampled$x), control$chains, run)$rhat) > 1.2)) break
   }
   blocks <- saltus_constrain_cpp(saltus_core_model(model, sum(persons$weights)), sampled$x)
   terms <- with_seed(run$seed, saltus_terms(model, blocks, persons))
@@ -24,14 +28,32 @@ saltus_bayes <- function(model, persons, mode, control, run, retry) {
   vcov <- gram(terms - rep(means, each = total), run) / (total - 1)
   list(
     coefficients = means, vcov = vcov, draws = draws,
-    diagnostics = diagnostics, sampler = sampler,
-    converged = length(sampling_faults(diagnostics, sampler)) == 0
+    diagnostics = diagnostics, sampler = sampler, modeShares = sampled$shares,
+    stages = posterior_stages(model, terms),
+    converged = length(sampling_faults(diagnostics, sampler)) == 0 &&
+      !misses_modes(sampled$shares, sampler)
   )
 }
 
 diagnose_draws <- function(terms, chains, run) {
   table <- call_core(diagnose_cpp(terms, chains, run))
   stats::setNames(as.data.frame(table), c("rhat", "ess_bulk", "ess_tail"))
+}
+
+# Whether the modes from which no chain began hold a tenth of the posterior.
+misses_modes <- function(shares, sampler) sum(shares[-sampler$mode]) > 0.1
+
+# Whether a fit stands for more than one solution, or for one that may well not be the best.
+has_several_modes <- function(fit) {
+  found_once <- !is.null(fit$starts) && !best_recurred(fit$starts, fit$model$classes == 1)
+  if (is.null(fit$draws)) {
+    return(found_once)
+  }
+  rhat <- max(fit$diagnostics$rhat)
+  (found_once && nrow(fit$starts$maxima) > 1) ||
+    (!is.null(fit$modeShares) && misses_modes(fit$modeShares, fit$sampler)) ||
+    isTRUE(rhat > 1.01 && length(unique(fit$sampler$mode)) > 1) ||
+    isTRUE(rhat > 1.3 && nrow(fit$draws) >= 200 && ncol(fit$draws) > 1)
 }
 
 # What is wrong with the draws, if anything.
@@ -49,10 +71,11 @@ sampling_faults <- function(diagnostics, sampler) {
 # Draws x terms: all of them, or `most` spread evenly over the chains. An ML fit has one row.
 term_draws <- function(fit, most = Inf) {
   if (fit$method == "ml") {
-    return(rbind(coef(fit)))
+    return(rbind(fit$coefficients))
   }
-  draws <- matrix(fit$draws, ncol = length(coef(fit)), dimnames = list(NULL, names(coef(fit))))
-  draws[round(seq(1, nrow(draws), length.out = min(most, nrow(draws)))), , drop = FALSE]
+  terms <- names(fit$coefficients)
+  draws <- matrix(fit$draws, ncol = length(terms), dimnames = list(NULL, terms))
+  draws[spread_rows(nrow(draws), most), , drop = FALSE]
 }
 
 check_bayesian <- function(fit, purpose, arg = rlang::caller_arg(fit)) {
@@ -72,6 +95,8 @@ check_bayesian <- function(fit, purpose, arg = rlang::caller_arg(fit)) {
 #' @param x A Bayesian fit from [fitSaltusMD()].
 #' @param ... Not used.
 #' @return `as_draws()` gives a `draws_array`; `as.mcmc.list()` and `as.mcmc()` an `mcmc.list`.
+#'   That leaves out the last class share and each item's last step, which follow from the others
+#'   and would stop coda's multivariate diagnostics.
 #' @examplesIf requireNamespace("coda", quietly = TRUE)
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' posterior::subset_draws(posterior::as_draws(fit), "tau") |> posterior::summarise_draws()
@@ -96,7 +121,10 @@ as_draws.saltus_fit <- function(x, ...) {
 #' @exportS3Method coda::as.mcmc.list
 as.mcmc.list.saltus_fit <- function(x, ...) {
   check_bayesian(x, "to convert")
-  coda::mcmc.list(lapply(seq_len(ncol(x$draws)), function(chain) coda::mcmc(x$draws[, chain, ])))
+  layout <- saltus_layout(x$model)
+  last_steps <- layout$step$term[layout$step$l == x$model$steps[layout$step$i]]
+  free <- !names(x$coefficients) %in% c(utils::tail(layout$pi$term, 1), last_steps)
+  coda::mcmc.list(lapply(seq_len(ncol(x$draws)), function(chain) coda::mcmc(x$draws[, chain, free])))
 }
 
 #' @rdname saltus-draws

@@ -1,7 +1,6 @@
 #' @rdname checkFit.saltus_fit
 #' @export
 plot.saltus_check <- function(x, type = c("scores", "items", "pairs"), ...) {
-  check_dots_empty(...)
   switch(check_choice(type, c("scores", "items", "pairs")),
     scores = plot_score_check(x$scores),
     items = plot_item_check(x$items),

@@ -33,7 +33,6 @@
 #' @export
 checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
                                 threads = getOption("saltus.threads", 2)) {
-  check_dots_empty(...)
   reps <- check_count(reps, 20)
   model <- fit$model
   persons <- fitted_persons(fit)

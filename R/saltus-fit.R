@@ -13,8 +13,9 @@
 #' where \eqn{\beta_i} is free, or follows the design factors: \eqn{\beta_i = x_i'b}, plus a normal
 #' item error if `itemError` is on. \eqn{\mu} is 0 for class 1, and \eqn{\tau} is 0 for class 1 and
 #' for item group 1. So \eqn{\tau_{ghk}} is how much easier group \eqn{h} is for class \eqn{g} than
-#' for class 1, beyond the difference in traits. Classes are kept in the order of their mean
-#' \eqn{\tau}, so their labels never switch.
+#' for class 1, beyond the difference in traits. Classes are numbered by their expected proportion
+#' correct on item groups 2 and up, and the posterior is truncated to that order, so their labels
+#' never switch. [checkStages()] says whether they behave like stages.
 #'
 #' [saltus-variants] describes covariates, partial-credit items, discriminations, many dimensions
 #' and maximum likelihood.
@@ -49,20 +50,24 @@
 #' @param method `"bayes"` samples the posterior by the no-U-turn sampler. `"ml"` maximises the
 #'   marginal likelihood.
 #' @param prior A prior from [saltusPrior()].
-#' @param reference Whether class 1 is the `"highest"` or the `"lowest"` stage.
+#' @param reference Whether class 1 is the `"highest"` or the `"lowest"` class.
 #' @param chains,draws,warmup The number of chains, and of kept and warm-up iterations in each.
 #' @param ... For `fitSaltus()`, passed to `fitSaltusMD()`. Otherwise not used.
 #' @param acceptance The acceptance rate to which the step size is tuned. `NULL` tries 0.85, and
 #'   samples again at 0.95 and then 0.99 while there are divergences.
-#' @param starts The number of random starts in the search for the mode.
+#' @param starts,maxStarts The number of random starts in the search for the modes, and the total to
+#'   which more are added while few reach the best; see [saltus-search].
 #' @param integration How the traits are integrated out; see [saltus-variants].
 #' @return A list of class `saltus_fit`, with
 #'   * `coefficients` and `vcov`: posterior means and covariances, or their likelihood equivalents;
 #'   * `nobs`, `method`, `converged`, and `separated`, which is `FALSE` when the data show no clear
-#'     stages;
+#'     classes;
+#'   * `starts`, what the search found (see [saltus-search]), and `stages`, which [checkStages()]
+#'     reads;
 #'   * for a Bayesian fit, `draws` (iteration by chain by term), `diagnostics` (R-hat and effective
-#'     sample sizes by term) and `sampler` (step size, acceptance, leapfrog steps, divergences and
-#'     depth-limited iterations by chain);
+#'     sample sizes by term), `sampler` (by chain: step size, acceptance, leapfrog steps,
+#'     divergences, depth-limited iterations and the mode at which it began) and `modeShares` (the
+#'     rough share of the posterior at each of the best modes);
 #'   * for maximum likelihood, `logLik`, `npar`, `startsAtBest`, and `boundary`, the terms at the
 #'     edge of their range;
 #'   * `model`, `control`, `responses`, `covariateData`, `call` and `formatVersion`, from which the
@@ -71,7 +76,7 @@
 #'   deductive reasoning: An application of a specialized confirmatory mixture IRT approach.
 #'   *Behavior Research Methods*. \doi{10.3758/s13428-019-01221-5}
 #' @seealso [summary.saltus_fit()], [predict.saltus_fit()], [plot.saltus_fit()],
-#'   [checkFit.saltus_fit()], [checkPrior()], and `vignette("drv")`.
+#'   [checkStages()], [checkFit.saltus_fit()], [checkPrior()], and `vignette("drv")`.
 #' @examples
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' fit
@@ -85,21 +90,30 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
                         reference = c("highest", "lowest"), chains = 4, draws = 1000, ...,
                         items = NULL, weights = NULL, warmup = 200, acceptance = NULL, starts = 10,
                         integration = c("auto", "grid", "ep"), seed = NULL,
-                        threads = getOption("saltus.threads", 2)) {
+                        threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
+                        maxStarts = 30 * starts) {
   check_dots_empty(...)
   if (missing(data) || missing(Q)) {
     abort_saltus("Give both {.arg data}, the answers, and {.arg Q}, the table of items.")
   }
   method <- check_choice(method, c("bayes", "ml"))
   itemType <- check_choice(itemType, c("rasch", "2pl", "pcm"))
-  control <- saltus_control(chains, draws, warmup, acceptance, starts)
+  control <- saltus_control(chains, draws, warmup, acceptance, starts, maxStarts)
+  check_unused(method == "ml" & c(prior = !missing(prior)), "on a maximum-likelihood fit")
+  sampling <- intersect(names(match.call()), c("chains", "draws", "warmup", "acceptance"))
+  if (method == "ml" && length(sampling) > 0) {
+    warn_saltus("{.arg {sampling}} ha{?s/ve} no effect on a maximum-likelihood fit.", "unused")
+  }
   guard_memory({
-    table <- as_table(data)
+    table <- as_table(data, na = na)
     person_specs <- list(covariates = covariates, traitCovariates = traitCovariates)
-    responses <- saltus_responses(table, items, weights, person_specs, itemType)
-    item_table <- read_item_table(Q, itemGroup) |>
+    responses <- saltus_responses(table, items, weights, person_specs, itemType, reverse)
+    item_table <- read_item_table(Q, itemGroup, names(table)) |>
       match_item_table(responses$columns, subset = !is.null(items), dropped = responses$dropped)
-    item_table <- finish_item_table(item_table[!item_table$item %in% responses$dropped, ], classes)
+    item_table <- item_table[!item_table$item %in% responses$dropped, ]
+    sets <- paste(item_table$dimension, item_table$group)
+    item_table <- finish_item_table(item_table, classes)
+    if (itemType != "2pl") check_keying(responses, sets)
     if (!is.null(covariates) && max(item_table$group) == 1) {
       abort_saltus("{.arg covariates} predict the class, so leave them out when there is only one.")
     }
@@ -115,6 +129,7 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
     )
     covariate_data <- person_covariates(table, covariate_columns(model), responses$rows)
     persons <- saltus_persons(model, responses$codes, responses$weights, covariate_data)
+    model$unseen <- unseen_correlations(model, responses$codes)
     model$integration <- choose_integration(model, persons, integration)
 
     fit <- new_fit(c(estimate_saltus(model, persons, control, seed, threads), list(
@@ -144,17 +159,18 @@ fitSaltus <- function(data, itemGroup, ...) {
   fit
 }
 
-saltus_control <- function(chains, draws, warmup, acceptance, starts) {
+saltus_control <- function(chains, draws, warmup, acceptance, starts, maxStarts = starts) {
   list(
     chains = check_count(chains, max = 64), draws = check_count(draws, 10, 1e6),
     warmup = check_count(warmup, 20, 1e5), starts = check_count(starts, max = 1000),
+    most_starts = check_count(maxStarts, starts, 1e5),
     acceptance = if (!is.null(acceptance)) check_level(acceptance)
   )
 }
 
 # The answers of the persons whose covariates are complete. `columns` lists every item column,
 # including those left out.
-saltus_responses <- function(table, items, weights, person_specs, itemType) {
+saltus_responses <- function(table, items, weights, person_specs, itemType, reverse) {
   person_specs <- Filter(Negate(is.null), person_specs)
   complete <- rep(TRUE, nrow(table))
   for (arg in names(person_specs)) {
@@ -162,70 +178,34 @@ saltus_responses <- function(table, items, weights, person_specs, itemType) {
   }
   exclude <- c(unlist(lapply(person_specs, design_columns)), named_column(weights, table))
   columns <- select_items(table, items, exclude)
-  responses <- as_responses(table, items, weights, exclude, keep = complete)
+  responses <- as_responses(table, items, weights, exclude, keep = complete, reverse = reverse)
   if (itemType != "pcm") {
-    check_binary_items(responses, "For partial credit use {.code itemType = \"pcm\"}.")
+    check_binary_items(responses, "For partial credit use `itemType = \"pcm\"`.")
   }
   if (!all(complete)) {
-    lost <- sum(has_answer(code_matrix(
-      Map(clean_column, table[!complete, columns], columns), responses$coding
-    )))
+    lost <- sum(!complete & !blank_rows(read_columns(table, columns, "item")))
     if (lost > 0) warn_saltus("{lost} row{?s} with a missing covariate {?is/are} left out.", "rows")
   }
-  c(responses, list(columns = columns))
+  c(fill_gaps(responses), list(columns = columns))
+}
+
+# Each step of a partial-credit item scores one point, so a score that nobody has is a category too.
+fill_gaps <- function(responses) {
+  for (j in which(category_counts(responses$coding) > 2)) {
+    item <- responses$coding[[j]]
+    steps <- category_steps(item)
+    check_limit(max(steps) + 1, 50, "scores in one item", "data")
+    at <- match(0:max(steps), steps)
+    scores <- stats::approx(steps, item$scores, 0:max(steps))$y
+    responses$coding[[j]][c("labels", "keys", "values", "scores")] <- list(
+      ifelse(is.na(at), scores, item$labels[at]), item$keys[at], item$values[at], scores
+    )
+    responses$codes[, j] <- as.integer(steps)[responses$codes[, j] + 1L]
+  }
+  responses
 }
 
 person_covariates <- function(table, columns, rows) {
-  cleaned <- Map(function(x, name) clean_covariate(x, name)[rows], table[columns], columns)
-  new_table(cleaned, length(rows))
-}
-
-# The fields of a fit that come from estimation.
-estimate_saltus <- function(model, persons, control, seed = NULL,
-                            threads = getOption("saltus.threads", 2)) {
-  item_terms <- sum(model$steps + (model$itemType == "2pl"))
-  check_memory(12 * length(persons$codes) + 120 * item_terms^2, "Use fewer items or categories.")
-  run <- new_run(seed, threads, "Fitting the Saltus model")
-  mode <- find_saltus_mode(model, persons, control, run, hessian = is.null(model$prior))
-  staged <- beats_one_class(model, persons, mode, run)
-  result <- if (is.null(model$prior)) {
-    saltus_ml(model, persons, mode)
-  } else {
-    saltus_bayes(model, persons, mode, control, run, retry = staged)
-  }
-  result$separated <- staged && classes_differ(model, result, sum(persons$weights))
-  result
-}
-
-find_saltus_mode <- function(model, persons, control, run, hessian = FALSE) {
-  call_saltus(saltus_mode_cpp, model, persons, control$starts, hessian, run)
-}
-
-# Whether the stages gain more log-likelihood than their parameters would by chance. The chi-square
-# reference is only a rough guide for mixtures, so the level is strict.
-beats_one_class <- function(model, persons, mode, run) {
-  if (model$classes == 1) {
-    return(TRUE)
-  }
-  single <- find_saltus_mode(one_class_model(model), persons, list(starts = 1L), run)
-  gain <- 2 * (mode$log_likelihood - single$log_likelihood)
-  gain > stats::qchisq(0.999, length(mode$x) - length(single$x))
-}
-
-# Whether every class holds some persons, and differs from the one before in some tau.
-classes_differ <- function(model, result, n) {
-  layout <- saltus_layout(model)
-  estimate <- result$coefficients
-  differs <- vapply(seq_len(model$classes)[-1], function(g) {
-    own <- layout$tau$term[layout$tau$g == g]
-    gap <- estimate[own]
-    variance <- diag(result$vcov)[own]
-    if (g > 2) {
-      before <- layout$tau$term[layout$tau$g == g - 1]
-      gap <- gap - estimate[before]
-      variance <- variance + diag(result$vcov)[before] - 2 * result$vcov[cbind(own, before)]
-    }
-    any(gap^2 > 4 * variance | (is.na(variance) & abs(gap) > 1))
-  }, TRUE)
-  all(differs) && all(n * estimate[layout$pi$term] >= 5)
+  plain <- read_columns(table, columns, "covariate")
+  new_table(lapply(plain, function(x) as_covariate(x)[rows]), length(rows))
 }

@@ -1,23 +1,20 @@
 # The item table of a Saltus model: reading it, matching it to the data, and its design.
 
 # A data frame with `item` (NA where Q names none), `dimension`, `group` and Q's other columns.
-read_item_table <- function(Q, itemGroup = NULL) {
-  row_names <- given_row_names(Q)
-  table <- as_table(Q, "Q")
-  check_several_rows(table, "Q")
-  roles <- match(tolower(trim_text(names(table))), c("item", "dimension", "group"))
-  names(table)[!is.na(roles)] <- c("item", "dimension", "group")[roles[!is.na(roles)]]
-  if (holds_row_names(table)) {
-    if (!is.numeric(table[[1]])) row_names <- table[[1]]
-    table <- table[-1]
+# `items` are the data's, if there are data.
+read_item_table <- function(Q, itemGroup = NULL, items = NULL) {
+  roles <- c("dimension", "group")
+  sheet <- read_item_sheet(Q, "Q", items, roles)
+  table <- sheet$table
+  role <- match(loose_name(names(table)), roles)
+  names(table)[!is.na(role)] <- roles[role[!is.na(role)]]
+  names <- sheet$names %||% rep(NA_character_, nrow(table))
+  for (name in names(table)) check_not_mistyped(table[[name]], name)
+  table[] <- lapply(table, as_covariate)
+  if (!"dimension" %in% names(table)) {
+    table <- pattern_as_item_table(table[setdiff(names(table), sheet$numbering)], names)
   }
-  names <- as.character(table[["item"]] %||% row_names %||% rep(NA, nrow(table)))
-  check_encoding(names, "`Q`")
-  table <- table[names(table) != "item"]
-  table[] <- Map(clean_covariate, table, names(table))
-  if (!"dimension" %in% names(table)) table <- pattern_as_item_table(table, names)
   table <- new_table(c(list(item = names), table))
-  table <- table[rowSums(!is.na(table[-1])) > 0 | !is.na(trim_text(names)), , drop = FALSE]
   check_item_names(table$item)
   if (!is.null(itemGroup)) table$group <- align_item_groups(itemGroup, table)
   if (is.null(table[["group"]])) table$group <- NA
@@ -34,9 +31,8 @@ basic_item_table <- function(itemGroup) {
   Q
 }
 
-# The usual 0/1 item x dimension matrix. A blank cell is 0, and an empty row has no dimension.
+# The usual 0/1 item x dimension matrix. A blank cell is 0.
 pattern_as_item_table <- function(table, names) {
-  table <- table[!blank_columns(table)]
   if (ncol(table) == 0 || !all(vapply(table, function(x) all(x %in% c(0:1, NA)), TRUE))) {
     abort_saltus(c(
       "{.arg Q} has no {.field dimension} column, and is not a 0/1 item by dimension matrix.",
@@ -45,10 +41,9 @@ pattern_as_item_table <- function(table, names) {
     ))
   }
   pattern <- !is.na(table) & as.matrix(table) == 1
-  empty <- blank_rows(table) & is.na(trim_text(names))
-  odd <- ifelse(is.na(names), seq_along(names), names)[rowSums(pattern) != 1 & !empty]
+  odd <- ifelse(is.na(names), seq_along(names), names)[rowSums(pattern) != 1]
   if (length(odd) > 0) abort_not_one_dimension(odd)
-  dimension <- replace(names(table)[max.col(pattern, "first")], empty, NA)
+  dimension <- names(table)[max.col(pattern, "first")]
   new_table(list(dimension = factor(dimension, names(table))))
 }
 
@@ -90,7 +85,7 @@ align_item_groups <- function(itemGroup, table) {
   if (!is.null(names(itemGroup)) && !anyNA(table$item)) {
     itemGroup <- itemGroup[match_item_names(table$item, names(itemGroup), "itemGroup")]
   }
-  clean_column(unname(itemGroup), "itemGroup")
+  plain_column(unname(itemGroup), "itemGroup", text_na = TRUE)
 }
 
 # The table's rows for the data's item `columns`, in their order. `subset` says that the user picked
@@ -149,7 +144,9 @@ item_group_numbers <- function(table, classes) {
   if (all(is.na(table$group))) abort_saltus(c("No item groups are given.", i = advice))
   check_item_column(table, "group")
   group <- table$group
-  if (is.ordered(group)) group <- as.integer(droplevels(group))
+  if (is.ordered(group)) {
+    group <- match(group, code_item(fold_text(group), "group", TRUE, TRUE)$values)
+  }
   if (is.factor(group)) group <- as_number(levels(group))[group]
   found <- sort(unique(table$group))
   if (!is.numeric(group) || !setequal(group, seq_along(found)) || length(found) < 2) {
@@ -201,11 +198,11 @@ item_design <- function(table, design) {
   built[c("x", "assign", "labels")]
 }
 
-# Every further column that varies, except labels: text with a different value for every item.
+# Every further column that varies, except labels: text or whole numbers that differ for every item.
 default_design_columns <- function(table) {
   is_factor <- function(x) {
     values <- length(unique(stats::na.omit(x)))
-    label <- !is.numeric(x) && values == length(x)
+    label <- numbers_rows(x) || (!is.numeric(x) && values == length(x))
     !label && values > 0 && values + anyNA(x) > 1
   }
   names(Filter(is_factor, table[-(1:3)]))

@@ -6,7 +6,7 @@
 #'
 #' @param x A Bayesian fit from [fitSaltusMD()] or [fitSaltus()]. Its weights, if any, must be
 #'   whole numbers.
-#' @param ... Passed to [loo::loo()].
+#' @param ... `save_psis`, `cores` and `is_method`, passed to [loo::loo()].
 #' @return A `psis_loo` object, with one pointwise row per person in the fit.
 #' @examplesIf requireNamespace("loo", quietly = TRUE)
 #' two <- fitSaltus(drvSim[1:200, ], drvItems$group, draws = 500, seed = 1)
@@ -14,6 +14,7 @@
 #' loo::loo_compare(list(one = loo::loo(one), two = loo::loo(two)))
 #' @exportS3Method loo::loo
 loo.saltus_fit <- function(x, ...) {
+  check_dots_empty(..., .allowed = c("save_psis", "cores", "is_method"))
   check_bayesian(x, "to cross-validate")
   persons <- fitted_persons(x)
   if (any(persons$weights != round(persons$weights))) {

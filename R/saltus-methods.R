@@ -1,16 +1,18 @@
 #' Summarise a Saltus fit
 #'
-#' `print()` shows which class is which stage, the stage and trait parameters, and a verdict on the
+#' `print()` shows what each class can do (see [checkStages()]), the class and trait parameters, and a verdict on the
 #' estimation. `summary()` adds the item parameters and the quality of the classification.
 #'
 #' @section The verdict:
 #' A Bayesian fit has converged when every R-hat is under 1.01, every bulk and tail effective
 #' sample size (ESS) is at least 400, and no iteration diverged. R-hat compares the chains with one
 #' another; the ESS is the number of independent draws that would be as precise; a divergence means
-#' that the sampler met a region it could not follow.
+#' that the sampler met a region it could not follow. The chains start from each mode that holds 2%
+#' of the posterior, so R-hat also shows whether the modes disagree. By either method, the best mode
+#' must have been found more than once; see [saltus-search].
 #'
-#' The classes count as separated when the stages beat a one-class model (chi-square level 0.001),
-#' each class differs from the next by two standard errors in some `tau`, and each holds at least
+#' The classes count as separated when they beat one class (by BIC, and by chi-square at 0.001),
+#' each class differs from every other by two standard errors in some `tau`, and each holds at least
 #' five persons.
 #'
 #' @param object,x A fit from [fitSaltusMD()] or [fitSaltus()].
@@ -20,7 +22,6 @@
 #' @return `tidy()` gives a data frame with `term`, `estimate`, `std.error`, `conf.low` and
 #'   `conf.high`, and for Bayesian fits `rhat`, `ess_bulk` and `ess_tail`. `glance()` gives one row.
 #'   `summary()` gives a list with `stages`, `estimates` and `meanModalProbability`.
-#'   Its printout shows the smaller of a term's two effective sample sizes as `ess`.
 #' @examples
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' summary(fit)
@@ -39,9 +40,15 @@ summary.saltus_fit <- function(object, conf.level = 0.95, ...) {
 #' @rdname summary.saltus_fit
 #' @export
 tidy.saltus_fit <- function(x, conf.level = 0.95, ...) {
-  if (x$method == "ml") {
-    return(saltus_wald_table(x, conf.level))
-  }
+  table <- if (x$method == "ml") saltus_wald_table(x, conf.level) else posterior_table(x, conf.level)
+  table[table$term %in% x$model$unseen, 2:5] <- NA
+  table
+}
+
+#' @export
+coef.saltus_fit <- function(object, ...) replace(object$coefficients, object$model$unseen, NA)
+
+posterior_table <- function(x, conf.level) {
   shares <- tail_shares(check_level(conf.level))
   limits <- apply(x$draws, 3, stats::quantile, shares, names = FALSE)
   data.frame(
@@ -54,7 +61,7 @@ tidy.saltus_fit <- function(x, conf.level = 0.95, ...) {
 #' @export
 glance.saltus_fit <- function(x, ...) {
   estimation <- if (x$method == "ml") {
-    data.frame(likelihood_glance(x), starts = x$control$starts, startsAtBest = x$startsAtBest)
+    data.frame(likelihood_glance(x), starts = x$starts$tried, startsAtBest = x$starts$best)
   } else {
     data.frame(
       nobs = x$nobs, converged = x$converged, draws = x$control$chains * x$control$draws,
@@ -64,7 +71,7 @@ glance.saltus_fit <- function(x, ...) {
   }
   data.frame(
     method = x$method, classes = x$model$classes, dimensions = nlevels(x$model$items$dimension),
-    estimation, separated = x$separated
+    estimation, separated = x$separated, ordered = checkStages(x)$ordered
   )
 }
 

@@ -17,15 +17,26 @@ saltus_ml <- function(model, persons, mode) {
   curved <- curvature$values > 1e-4
   along <- long_product(t(curvature$vectors), jacobian)
   vcov <- gram(along[curved, , drop = FALSE] / sqrt(curvature$values[curved]))
-  boundary <- boundary_terms(model, estimate)
-  flat <- setdiff(names(estimate)[colSums(along[!curved, , drop = FALSE]^2) > 1e-4], boundary)
-  vcov[c(boundary, flat), ] <- NA
-  vcov[, c(boundary, flat)] <- NA
+  stages <- likelihood_stages(model, estimate, vcov)
+  boundary <- setdiff(boundary_terms(model, estimate), model$unseen)
+  flat <- names(estimate)[colSums(along[!curved, , drop = FALSE]^2) > 1e-4]
+  # Past this SD the answers are as good as determined by the trait, and the nodes thin out.
+  sd <- saltus_layout(model)$sd$term
+  flat <- union(flat, sd[estimate[sd] > 12])
+  undefined <- c(boundary, flat, model$unseen)
+  vcov[undefined, ] <- NA
+  vcov[, undefined] <- NA
+  # A score that nobody has leaves its steps no finite value, and costs no parameter.
+  idle <- length(model$unseen) + sum(lengths(unused_scores(model, persons)))
   list(
-    coefficients = estimate, vcov = vcov, logLik = mode$log_likelihood, npar = length(mode$x),
-    converged = mode$converged, boundary = boundary, unidentified = flat,
-    startsAtBest = sum(mode$start_values < min(mode$start_values) + 0.05)
+    coefficients = estimate, vcov = vcov, logLik = mode$log_likelihood, npar = length(mode$x) - idle,
+    converged = mode$converged, boundary = boundary, stages = stages,
+    unidentified = setdiff(flat, c(boundary, model$unseen))
   )
+}
+
+unused_scores <- function(model, persons) {
+  lapply(which(model$steps > 1), function(i) setdiff(seq_len(model$steps[i]), persons$codes[, i]))
 }
 
 boundary_terms <- function(model, estimate) {

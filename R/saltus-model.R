@@ -55,6 +55,9 @@ person_design <- function(spec, table, arg, responses) {
     return(NULL)
   }
   built <- build_design(spec, table, arg, responses$rows)
+  if (!any(built$assign == 0)) {
+    abort_saltus("{.arg {arg}} always has an intercept. Leave out the {.code 0} or {.code -1}.")
+  }
   x <- built$x[responses$rows, built$assign > 0, drop = FALSE]
   if (ncol(x) == 0) {
     return(NULL)
@@ -79,12 +82,13 @@ covariate_columns <- function(model) {
   unique(unlist(lapply(model$covariates, function(design) all.vars(design$recipe$terms))))
 }
 
-# `table` holds the covariates, with a row for each row of `codes`.
-saltus_persons <- function(model, codes, weights, table) {
+# `table` holds the covariates, and its `rows` are those of `codes`.
+saltus_persons <- function(model, codes, weights, table, rows = seq_len(nrow(table))) {
+  columns <- function(design) covariate_matrix(design, table)[rows, , drop = FALSE]
   list(
     codes = codes, weights = weights,
-    class_design = cbind(rep(1, nrow(table)), covariate_matrix(model$covariates$class, table)),
-    trait_design = covariate_matrix(model$covariates$trait, table)
+    class_design = cbind(rep(1, length(rows)), columns(model$covariates$class)),
+    trait_design = columns(model$covariates$trait)
   )
 }
 

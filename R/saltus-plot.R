@@ -2,7 +2,11 @@
 #'
 #' @param x A fit from [fitSaltusMD()] or [fitSaltus()].
 #' @param type
-#'   * `"scores"`: persons' trait scores by most likely class, with their marginal densities.
+#'   * `"stages"`: what each class can do, as [checkStages()] gives it. The default, unless there is
+#'     one class or `dimensions` is given.
+#'   * `"scores"`: the figure of Jeon, Draney, Wilson and Sun: persons' trait scores by most
+#'     likely class, with their marginal densities. A score leaves out `tau`, so it shows skill on
+#'     item group 1, on which a lower stage may do better.
 #'   * `"difficulty"`: the difficulty of each type of item for each class, in each dimension: the
 #'     effect of one design factor against its reference level, less `tau`. Without such a factor,
 #'     each item's difficulty less `tau`.
@@ -12,7 +16,7 @@
 #' @param by For `"difficulty"`, the design factor. By default, the first that determines the item
 #'   groups.
 #' @param terms For `"trace"`, the terms. By default the first twelve.
-#' @param conf.level For `"tau"`, the coverage of the intervals.
+#' @param conf.level For `"stages"` and `"tau"`, the coverage of the intervals.
 #' @param ... Not used.
 #' @return A ggplot.
 #' @examples
@@ -20,20 +24,22 @@
 #' plot(fit)
 #' plot(fit, type = "difficulty")
 #' @export
-plot.saltus_fit <- function(x, type = c("scores", "difficulty", "tau", "trace"), dimensions = NULL,
-                            by = NULL, terms = NULL, conf.level = 0.95, ...) {
-  check_dots_empty(...)
-  switch(check_choice(type, c("scores", "difficulty", "tau", "trace")),
+plot.saltus_fit <- function(x, type = NULL, dimensions = NULL, by = NULL, terms = NULL,
+                            conf.level = 0.95, ...) {
+  type <- type %||% if (x$model$classes == 1 || !is.null(dimensions)) "scores" else "stages"
+  type <- check_choice(type, c("stages", "scores", "difficulty", "tau", "trace"), arg = "type")
+  check_unused(c(
+    dimensions = !is.null(dimensions) && type != "scores", by = !is.null(by) && type != "difficulty",
+    terms = !is.null(terms) && type != "trace",
+    conf.level = !missing(conf.level) && !type %in% c("stages", "tau")
+  ), "on this type of plot")
+  switch(type,
+    stages = plot(checkStages(x), conf.level),
     scores = plot_saltus_scores(x, dimensions),
     difficulty = plot_saltus_difficulty(x, by),
     tau = plot_saltus_tau(x, conf.level),
     trace = plot_saltus_trace(x, terms)
   )
-}
-
-class_factor <- function(classes, model) {
-  all <- seq_len(model$classes)
-  factor(classes, all, sprintf("%d (%s)", all, stage_names(model)))
 }
 
 dimension_facets <- function(dimension, ...) {
@@ -51,7 +57,7 @@ plot_saltus_scores <- function(fit, dimensions) {
   scores <- saltus_scores(fit, persons)$score[, dimensions, drop = FALSE]
   points <- data.frame(
     x = scores[, 1], y = scores[, length(dimensions)], weight = persons$weights,
-    class = class_factor(max.col(saltus_class_posterior(fit, persons), "first"), fit$model)
+    class = class_factor(max.col(saltus_class_posterior(fit, persons), "first"), checkStages(fit))
   )
   axes <- if (length(names) > 1) paste("Trait score,", dimensions) else "Trait score"
   plot <- ggplot2::ggplot(mapping = ggplot2::aes(.data$x, .data$y, colour = .data$class)) +
@@ -102,7 +108,7 @@ plot_saltus_difficulty <- function(fit, by) {
   } else if (!rlang::is_string(by) || !by %in% factors) {
     abort_argument("by", paste0("a factor of the design (", quote_all(factors), ")"), by)
   }
-  blocks <- lapply(saltus_blocks(model, coef(fit)), drop)
+  blocks <- lapply(saltus_blocks(model, fit$coefficients), drop)
   if (is.null(by)) {
     type <- factor(items$item, items$item)
     level <- tapply(blocks$difficulty, rep(seq_along(type), model$steps), mean)
@@ -116,7 +122,7 @@ plot_saltus_difficulty <- function(fit, by) {
   at <- cbind(as.integer(items$dimension)[cells$item], items$group[cells$item], cells$class)
   table <- stats::aggregate(list(difficulty = as.vector(level)[cells$item] - tau[at]), list(
     type = type[cells$item], dimension = items$dimension[cells$item],
-    class = class_factor(cells$class, model)
+    class = class_factor(cells$class, checkStages(fit))
   ), mean)
   ggplot2::ggplot(table, ggplot2::aes(.data$difficulty, .data$type, colour = .data$class)) +
     ggplot2::geom_line(ggplot2::aes(group = .data$type), colour = "grey65") +

@@ -10,6 +10,7 @@
 #'   for trait scores.
 #' @param se Whether to return the scores' posterior SDs as well.
 #' @param ... Not used.
+#' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @return A person by class matrix, a vector of class numbers, or a person by dimension matrix,
 #'   with one row per input row. Rows without answers or with a missing covariate are `NA`. With
 #'   `se = TRUE`, a list of the matrices `score` and `se`.
@@ -19,8 +20,7 @@
 #' predict(fit, drvSim[1:3, ], type = "score", se = TRUE)
 #' @export
 predict.saltus_fit <- function(object, newdata = NULL, type = c("prob", "class", "score"),
-                               se = FALSE, ...) {
-  check_dots_empty(...)
+                               se = FALSE, ..., na = NULL) {
   type <- check_choice(type, c("prob", "class", "score"))
   if (check_flag(se) && type != "score") {
     abort_saltus("{.code se = TRUE} applies only to {.code type = \"score\"}.")
@@ -28,9 +28,9 @@ predict.saltus_fit <- function(object, newdata = NULL, type = c("prob", "class",
   responses <- object$responses
   persons <- fitted_persons(object)
   if (!is.null(newdata)) {
-    responses <- match_responses(newdata, responses$coding)
-    table <- as_table(newdata, "newdata")[responses$rows, , drop = FALSE]
-    persons <- saltus_persons(object$model, responses$codes, responses$weights, table)
+    table <- as_new_table(newdata, names(responses$coding), na, responses$na)
+    responses <- match_responses(table, responses$coding)
+    persons <- saltus_persons(object$model, responses$codes, responses$weights, table, responses$rows)
     complete <- !is.na(rowSums(persons$class_design) + rowSums(persons$trait_design))
     responses <- subset_responses(responses, complete)
     persons <- subset_persons(persons, complete)
@@ -40,7 +40,7 @@ predict.saltus_fit <- function(object, newdata = NULL, type = c("prob", "class",
     return(if (se) scores else scores$score)
   }
   probability <- saltus_class_posterior(object, persons)
-  expand_rows(if (type == "class") max.col(probability, "first") else probability, responses)
+  expand_rows(if (type == "class") modal_classes(probability) else probability, responses)
 }
 
 # By person, averaged over the draws in `blocks`: see CellPosterior in src/saltus/scores.h.

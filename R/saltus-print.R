@@ -2,17 +2,19 @@
 
 saltus_overview <- function(fit, level) {
   problems <- saltus_problems(fit)
+  stages <- checkStages(fit)
   list(
-    title = saltus_title(fit$model), facts = saltus_facts(fit), stages = saltus_stages(fit),
+    title = saltus_title(fit$model, stages), facts = saltus_facts(fit), stages = stages,
     estimates = tidy(fit, level), kinds = layout_kinds(saltus_layout(fit$model)), level = level,
     verdict = c(if (fit$converged) saltus_convergence(fit), problems)
   )
 }
 
-saltus_title <- function(model) {
-  stages <- if (model$classes == 1) "no stages" else paste(model$classes, "stages")
+saltus_title <- function(model, stages) {
+  noun <- if (are_stages(stages)) "stages" else "classes"
+  classes <- if (model$classes == 1) "no stages" else paste(model$classes, noun)
   dimensions <- cli::pluralize("{nlevels(model$items$dimension)} dimension{?s}")
-  paste0("Saltus model: ", stages, ", ", dimensions)
+  paste0("Saltus model: ", classes, ", ", dimensions)
 }
 
 saltus_facts <- function(fit) {
@@ -22,7 +24,7 @@ saltus_facts <- function(fit) {
   list_terms <- function(design) if (!is.null(design)) toString(names(design$centre))
   c(
     Persons = format_persons(fit$responses),
-    Items = format_items(model$items$item, types, fit$responses$dropped),
+    Items = format_items(model$items$item, types, fit$responses),
     Difficulties = describe_difficulties(model),
     `Class covariates` = list_terms(model$covariates$class),
     `Trait covariates` = list_terms(model$covariates$trait),
@@ -36,7 +38,7 @@ saltus_facts <- function(fit) {
       if (model$integration == "ep") "; traits integrated by expectation propagation"
     ),
     if (fit$method == "ml") {
-      c(likelihood_facts(fit), Starts = format_starts(fit$startsAtBest, fit$control$starts))
+      c(likelihood_facts(fit), Starts = format_starts(fit$starts))
     }
   )
 }
@@ -48,41 +50,6 @@ describe_difficulties <- function(model) {
   factors <- if (length(model$design$labels) > 0) toString(model$design$labels) else "one mean"
   error <- if (model$itemError) "with random item error" else "with no random item error"
   paste0("from ", factors, ", ", error, if (is.null(model$prior)) " (ML fits have none)")
-}
-
-# The rank of each class among the stages, from 1 for the lowest.
-stage_ranks <- function(model) {
-  if (model$reference == "highest") rev(seq_len(model$classes)) else seq_len(model$classes)
-}
-
-stage_names <- function(model) {
-  ranks <- stage_ranks(model)
-  names <- if (model$classes == 2) {
-    c("lower stage", "higher stage")
-  } else {
-    c("lowest stage", sprintf("stage %d", seq_len(model$classes)[-c(1, model$classes)]),
-      "highest stage")
-  }
-  if (model$classes == 1) "only class" else names[ranks]
-}
-
-saltus_stages <- function(fit) {
-  model <- fit$model
-  layout <- saltus_layout(model)
-  shares <- coef(fit)[layout$pi$term]
-  vapply(seq_along(shares), function(g) {
-    own <- layout$tau[layout$tau$g == g, ]
-    tau <- tapply(coef(fit)[own$term], own$h, mean)
-    gaps <- sprintf("item group %s is %.1f logits %s", names(tau), abs(tau),
-                    ifelse(tau < 0, "harder", "easier"))
-    paste0(
-      sprintf("Class %d is %s%s (%s of persons)", g,
-              if (startsWith(stage_names(model)[g], "stage")) "" else "the ",
-              stage_names(model)[g], format_percent(shares[g])),
-      if (g > 1) paste0(": at equal traits, ", paste(gaps, collapse = " and "), " than in class 1"),
-      "."
-    )
-  }, "")
 }
 
 saltus_convergence <- function(fit) {
@@ -101,18 +68,16 @@ saltus_problems <- function(fit) {
   as.character(c(
     if (!fit$separated) {
       paste(
-        "The classes are not separated: the data give no clear sign of this many stages, so do not",
-        "interpret them. Compare with fewer item groups or with classes = 1."
+        "The classes are not separated: one class does as well by BIC, or two classes hardly differ,",
+        "or one is nearly empty. Do not read them as stages. Compare with fewer item groups or with",
+        "classes = 1."
       )
     },
-    if (!fit$converged && fit$method == "ml") {
-      "The search did not converge. Try more starts, a simpler model or method = \"bayes\"."
-    },
-    if (!fit$converged && fit$method == "bayes") {
+    if (!fit$converged) saltus_convergence_problem(fit),
+    if (length(fit$model$unseen) > 0) {
       paste0(
-        "The chains have not converged: ",
-        paste(sampling_faults(fit$diagnostics, fit$sampler), collapse = "; "),
-        ". Raise draws and warmup, or simplify the model."
+        "Nobody answered items of both dimensions, so these are not identified: ",
+        format_names(fit$model$unseen, 8), "."
       )
     },
     if (length(fit$boundary) > 0) {
@@ -132,17 +97,39 @@ saltus_problems <- function(fit) {
   ))
 }
 
+saltus_convergence_problem <- function(fit) {
+  if (fit$method == "ml") {
+    return(search_problem(fit$starts, "Try more starts, a simpler model or method = \"bayes\"."))
+  }
+  faults <- paste(sampling_faults(fit$diagnostics, fit$sampler), collapse = "; ")
+  if (has_several_modes(fit)) {
+    paste0(
+      "The fit has not converged, because the posterior has several modes",
+      if (!is.null(fit$starts)) {
+        sprintf(": %d of %d starts reached the best of %d that were found", fit$starts$best,
+                fit$starts$tried, nrow(fit$starts$maxima))
+      },
+      if (nzchar(faults)) paste0(", and ", faults), ". The estimates may blend different solutions ",
+      "or miss a better one, so do not interpret them. Use fewer item groups."
+    )
+  } else if (nzchar(faults)) {
+    paste0("The chains have not converged: ", faults, ". Raise draws and warmup, or simplify the model.")
+  } else {
+    search_problem(fit$starts, "Raise starts.")
+  }
+}
+
 print_saltus_overview <- function(x, items) {
   print_title(x$title, x$facts)
-  print_note(x$stages)
+  if (is.character(x$stages)) print_note(x$stages) else print_stages(x$stages)
   sections <- list(
-    `Stages` = c("tau", "pi"), `Traits` = c("mu", "sd", "cor"), `Covariates` = c("gamma", "delta"),
+    `Classes` = c("tau", "pi"), `Traits` = c("mu", "sd", "cor"), `Covariates` = c("gamma", "delta"),
     `Design factors` = if (items) c("b", "sd_item"), `Items` = if (items) c("beta", "step", "a")
   )
-  shown <- x$estimates[setdiff(names(x$estimates), c(if (!items) "rhat", "ess_bulk", "ess_tail"))]
-  # One column for the smaller of the two sizes keeps the tables within 80 characters.
-  if ("rhat" %in% names(shown)) shown$ess <- pmin(x$estimates$ess_bulk, x$estimates$ess_tail)
-  digits <- c(2, rhat = 3, ess = 0)
+  shown <- x$estimates[if (items) TRUE else 1:5]
+  # Shorter headings leave room for the diagnostics within 80 characters.
+  if (ncol(shown) > 5) names(shown)[4:5] <- c("low", "high")
+  digits <- c(2, rhat = 3, ess_bulk = 0, ess_tail = 0)
   interval <- sprintf(" (%s%% intervals)", 100 * x$level)
   for (heading in names(sections)) {
     rows <- x$kinds %in% sections[[heading]]

@@ -35,7 +35,7 @@
 #' default to 2 and 0.5, which is a Gamma(1, 1) prior on the precision.
 #'
 #' @param type The preset.
-#' @param ... Hyperparameters, by name.
+#' @param ... Hyperparameters, by name. `plot()` takes none.
 #' @return A list of class `saltus_prior`, for the `prior` argument of [fitSaltusMD()].
 #' @examples
 #' saltusPrior()
@@ -88,4 +88,43 @@ print.saltus_prior <- function(x, ...) {
   values <- vapply(x[-1], function(value) if (is.na(value)) "by dimensions" else format(value), "")
   print_title(sprintf("Saltus prior (%s)", x$type), values)
   invisible(x)
+}
+
+#' @rdname saltusPrior
+#' @param x A prior. `plot()` draws its densities for the main terms, with one dimension.
+#' @export
+plot.saltus_prior <- function(x, ...) {
+  prior <- complete_prior(x, 1)
+  grid <- seq(0.002, 1, length.out = 200)
+  normal <- function(name) {
+    sd <- sqrt(prior[[paste0(name, "Variance")]])
+    list(prior[[paste0(name, "Mean")]] + sd * (7 * grid - 3.5), stats::dnorm(7 * grid - 3.5) / sd)
+  }
+  half_t <- function(df, scale) list(4 * scale * grid, 2 * stats::dt(4 * grid, df) / scale)
+  from_precision <- function(shape, rate) {
+    sd <- grid / sqrt(stats::qgamma(0.03, shape, rate))
+    list(sd, 2 * stats::dgamma(sd^-2, shape, rate) / sd^3)
+  }
+  weak <- prior$type == "weak"
+  curves <- c(lapply(rlang::set_names(c("tau", "mu", "beta", "b")), normal), list(
+    sd = if (weak) {
+      half_t(prior$sdDf, prior$sdScale)
+    } else {
+      from_precision(prior$wishartDf / 2, 0.5 / prior$wishartScale)
+    },
+    sd_item = if (weak) {
+      half_t(prior$itemSdDf, prior$itemSdScale)
+    } else {
+      from_precision(prior$itemShape, prior$itemRate)
+    }
+  ))
+  table <- data.frame(
+    term = factor(rep(names(curves), each = length(grid)), names(curves)),
+    value = unlist(lapply(curves, `[[`, 1)), density = unlist(lapply(curves, `[[`, 2))
+  )
+  ggplot2::ggplot(table, ggplot2::aes(.data$value, .data$density)) +
+    ggplot2::geom_area(fill = group_tints[1], colour = group_colours[1]) +
+    name_panels("term", names(curves), scales = "free") +
+    ggplot2::labs(x = "Logits", y = "Prior density") +
+    theme_saltus()
 }

@@ -1,9 +1,8 @@
 # What the shared bootstraps, recovery study and three-step estimators need from a Saltus fit.
-# Refits need no alignment, because classes are kept in order.
+# Refits start from the fit's estimate. A bootstrap keeps its labels, and the others keep the order.
 
 #' @export
 bootstrap_refitter.saltus_fit <- function(fit, ...) {
-  check_dots_empty(...)
   if (fit$method != "ml") {
     abort_saltus(c(
       "{.arg fit} is Bayesian, and its draws already give its uncertainty.",
@@ -13,24 +12,26 @@ bootstrap_refitter.saltus_fit <- function(fit, ...) {
   everyone <- fitted_persons(fit)
   function(weights) {
     persons <- subset_persons(replace(everyone, "weights", list(weights)), weights > 0)
-    terms_at(fit$model, persons, refit_mode(fit, persons)$x)[1, ]
+    terms <- terms_at(fit$model, persons, refit_mode(fit, persons, starts = 0L)$x)[1, ]
+    replace(terms, fit$model$unseen, NA)
   }
 }
 
-refit_mode <- function(fit, persons) {
+refit_mode <- function(fit, persons, starts = fit$control$starts) {
   run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
-  find_saltus_mode(fit$model, persons, fit$control, run)
+  mode <- find_saltus_mode(fit$model, persons, list(starts = starts), run, fit$coefficients)
+  check_converged(mode$converged)
+  mode
 }
 
 #' @export
 lrt_simulator.saltus_fit <- function(smaller, larger, ...) {
-  check_dots_empty(...)
   if (!identical(smaller$responses$rows, larger$responses$rows)) {
     abort_saltus("{.arg smaller} and {.arg larger} must be fitted to the same rows, in one order.")
   }
   inner <- fitted_persons(smaller)
   outer <- fitted_persons(larger)
-  blocks <- saltus_blocks(smaller$model, coef(smaller))
+  blocks <- saltus_blocks(smaller$model, smaller$coefficients)
   order <- match(larger$model$items$item, smaller$model$items$item)
   function(i) {
     rows <- template_persons(inner$weights)
@@ -45,11 +46,10 @@ lrt_simulator.saltus_fit <- function(smaller, larger, ...) {
 # moved by the same amount as its truth, which keeps its error and its coverage.
 #' @export
 recovery_simulator.saltus_fit <- function(fit, n, ...) {
-  check_dots_empty(...)
   model <- fit$model
   layout <- saltus_layout(model)
   everyone <- fitted_persons(fit)
-  original <- coef(fit)
+  original <- fit$coefficients
   function(i) {
     truth <- original
     if (model$itemError) {
@@ -58,7 +58,7 @@ recovery_simulator.saltus_fit <- function(fit, n, ...) {
     }
     persons <- subset_persons(everyone, template_persons(everyone$weights, n))
     persons <- draw_persons(model, saltus_blocks(model, truth), persons)
-    refit <- estimate_saltus(model, persons, fit$control)
+    refit <- estimate_saltus(model, persons, fit$control, start = truth)
     fit[names(refit)] <- refit
     estimates <- tidy(fit)
     located <- c("estimate", "conf.low", "conf.high")
@@ -83,9 +83,9 @@ step_one.saltus_fit <- function(fit) {
   persons <- fitted_persons(fit)
   free <- !is.na(diag(vcov(fit)))
   list(
-    responses = fit$responses, estimate = coef(fit)[free], vcov = vcov(fit)[free, free],
+    responses = fit$responses, estimate = fit$coefficients[free], vcov = vcov(fit)[free, free],
     posterior = function(parameters) {
-      saltus_class_posterior(fit, persons, replace(coef(fit), free, parameters))
+      saltus_class_posterior(fit, persons, replace(fit$coefficients, free, parameters))
     }
   )
 }

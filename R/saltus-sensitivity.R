@@ -18,6 +18,7 @@
 checkPrior <- function(fit, prior = NULL, threshold = 0.5, seed = NULL,
                        threads = getOption("saltus.threads", 2)) {
   check_bayesian(fit, "and no prior")
+  fit <- open_result(fit)
   threshold <- check_number(threshold, 0, open = TRUE)
   model <- fit$model
   model$prior <- complete_prior(prior %||% wider_prior(model$prior), nlevels(model$items$dimension))
@@ -28,7 +29,7 @@ checkPrior <- function(fit, prior = NULL, threshold = 0.5, seed = NULL,
   table <- tidy(fit)[c("term", "estimate", "std.error")]
   table$alternative <- unname(refit$coefficients)
   table$shift <- (table$alternative - table$estimate) / table$std.error
-  table$flagged <- abs(table$shift) > threshold
+  table$flagged <- abs(table$shift) > threshold & !is.na(table$shift)
   structure(
     list(
       table = table, flagged = table$term[table$flagged], threshold = threshold,
@@ -72,7 +73,6 @@ print.saltus_sensitivity <- function(x, ...) {
 
 #' @export
 plot.saltus_sensitivity <- function(x, ...) {
-  check_dots_empty(...)
   table <- utils::tail(x$table[order(abs(x$table$shift)), ], 25)
   table$term <- factor(table$term, table$term)
   ggplot2::ggplot(table, ggplot2::aes(.data$shift, .data$term)) +

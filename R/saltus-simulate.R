@@ -72,11 +72,10 @@ simulateSaltus <- function(n, Q, ..., design = NULL, itemGroup = NULL, classes =
 #' @param nsim The number of data sets.
 #' @export
 simulate.saltus_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
-  check_dots_empty(...)
   if (!is.null(n)) n <- check_count(n)
   check_memory(40 * (n %||% object$nobs) * length(object$model$steps), "Simulate fewer persons.")
   persons <- fitted_persons(object)
-  blocks <- saltus_blocks(object$model, coef(object))
+  blocks <- saltus_blocks(object$model, object$coefficients)
   simulate_many(nsim, seed, function() {
     rows <- template_persons(persons$weights, n)
     drawn <- draw_persons(object$model, blocks, subset_persons(persons, rows))
@@ -98,7 +97,7 @@ covariate_table <- function(table, arg, n) {
   if (nrow(table) != n || anyNA(table)) {
     abort_saltus("{.arg {arg}} must have {n} complete rows, one for each person.")
   }
-  table
+  new_table(as.list(table))
 }
 
 # The estimates of Jeon, Draney, Wilson and Sun for the DRV test.
@@ -111,7 +110,7 @@ drv_estimates <- c(
 )
 
 default_terms <- function(model, layout) {
-  lagging <- layout$tau$h > stage_ranks(model)[layout$tau$g]
+  lagging <- layout$tau$h > model$classes + 1 - layout$tau$g
   defaults <- list(
     tau = -4.3 * lagging, mu = 1.5, sd = ifelse(layout$sd$g == 1, 1, 0.6),
     cor = ifelse(layout$cor$g == 1, 0.9, 0.7), pi = 1 / model$classes, gamma = 0, delta = 0, b = 0,

@@ -115,7 +115,8 @@ saltus_engine <- function() {
       )
       model <- new_saltus_model(items, steps, itemType = "pcm")
       persons <- persons_of(model, responses)
-      mode <- refit_mode(list(model = model, control = list(starts = 4L)), persons)
+      run <- new_run(NULL, getOption("saltus.threads", 2), "Fitting")
+      mode <- find_saltus_mode(model, persons, list(starts = 4L), run)
       list(
         model = model, terms = terms_at(model, persons, mode$x), logLik = mode$log_likelihood,
         npar = length(mode$x), converged = mode$converged

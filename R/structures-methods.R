@@ -50,7 +50,7 @@ print_structures <- function(x, table) {
   types <- ifelse(category_counts(x$responses$coding) == 2, "binary", "ordered")
   print_title("Kinds or continua?", c(
     Persons = format_persons(x$responses),
-    Items = format_items(names(types), types, x$responses$dropped),
+    Items = format_items(names(types), types, x$responses),
     Verdict = x$verdict
   ))
   print_note(explain_verdict(x))

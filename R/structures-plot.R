@@ -1,7 +1,6 @@
 #' @rdname structures-methods
 #' @export
 plot.saltus_structures <- function(x, type = c("evidence", "all"), ...) {
-  check_dots_empty(...)
   table <- if (check_choice(type, c("evidence", "all")) == "all") x$table else contenders(x)
   panels <- c("BIC\n(lower is better)", "Log score \u00b1 2 SE\n(higher is better)")
   long <- data.frame(

@@ -13,14 +13,14 @@ structure_taxometrics <- function(responses, candidates, seed, threads) {
   rate <- attr(indicators, "rate")
   rlang::try_fetch(
     {
-      criteria <- summary(checkIndicators(indicators, baseRate = rate))
+      criteria <- summary(checkIndicators(indicators, baseRate = rate, na = NA))
       failed <- criteria[criteria$met %in% FALSE, ]
       if (nrow(failed) > 0) {
         return(unsuited(paste(collapse = "; ", sprintf(
           "%s: %s, and should be %s", failed$criterion, signif(failed$value, 3), failed$wanted
         ))))
       }
-      fit <- fitTaxometrics(indicators, baseRate = rate, seed = seed, threads = threads)
+      fit <- fitTaxometrics(indicators, baseRate = rate, seed = seed, threads = threads, na = NA)
       c(glance(fit)[c("ccfi", "std.error", "verdict")], list(indicators = ncol(indicators)))
     },
     saltus_error = function(error) unsuited(sub("\\.$", "", rlang::cnd_header(error)))

@@ -42,7 +42,7 @@
 #'
 #' @section Limits:
 #' 5 to 100 items with ordered answers, 50 to 1,000,000 persons, 12 classes and 10 traits.
-#' If memory runs out for any candidate, the call stops without a verdict.
+#' If any candidate cannot be fitted, the call stops without a verdict.
 #'
 #' @inheritParams saltus-arguments
 #' @param ... Not used.
@@ -68,15 +68,15 @@
 #' @export
 compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NULL, classes = 8,
                               factors = 6, folds = 5, reps = 10, weights = NULL, seed = NULL,
-                              threads = getOption("saltus.threads", 2)) {
+                              threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL) {
   check_dots_empty(...)
   classes <- max(check_count(classes, max = 12, several = TRUE), 2)
   factors <- max(check_count(factors, max = 10, several = TRUE))
   folds <- check_count(folds, 2, 20)
   reps <- check_count(reps, 0, 1e5)
   guard_memory({
-    data <- as_table(data)
-    given <- as_responses(data, items, weights, min_items = 5)
+    data <- as_table(data, na = na)
+    given <- as_responses(data, items, weights, min_items = 5, reverse = reverse)
     responses <- one_row_per_person(given, folds)
     columns <- select_items(data, items, named_column(weights, data))
     stages <- structure_stages(Q, itemGroup, responses, columns)
@@ -132,7 +132,7 @@ structure_stages <- function(Q, itemGroup, responses, columns) {
   table <- if (is.null(Q)) {
     read_item_table(basic_item_table(itemGroup))
   } else {
-    read_item_table(Q, itemGroup)
+    read_item_table(Q, itemGroup, columns)
   }
   table <- match_item_table(table, columns, subset = TRUE, dropped = responses$dropped)
   finish_item_table(table[match(names(responses$coding), table$item), ], NULL)
@@ -146,15 +146,19 @@ fit_all_series <- function(series, responses, folds, seed, threads) {
     list(candidates = candidates, scores = cross_validate(candidates, responses, fold))
   }
   runs <- run_replicates(length(series), function(i) {
-    tryCatch(guard_memory(fit_one(i)), saltus_error_memory = identity)
+    tryCatch(guard_memory(fit_one(i)), error = identity)
   }, seed, threads, "Fitting candidates")
-  # A verdict must not depend on which models there was room for.
-  for (error in Filter(rlang::is_condition, runs$results)) stop(error)
-  candidates <- unlist(lapply(runs$results, `[[`, "candidates"), recursive = FALSE)
-  lacking <- setdiff(structure_kinds, vapply(candidates, `[[`, "", "kind"))
-  if (length(lacking) > 0) {
-    abort_saltus("No {lacking} model could be fitted, so there is no verdict.", "numerical")
+  # A verdict must not depend on which models could be fitted.
+  for (i in which(vapply(runs$results, rlang::is_condition, TRUE))) {
+    error <- runs$results[[i]]
+    if (inherits(error, "saltus_error_memory")) stop(error)
+    abort_saltus(c(
+      "There is no verdict, because the models from {.val {series[[i]][[1]]$model}} on could not be
+       fitted.",
+      i = "{conditionMessage(error)}"
+    ), "numerical")
   }
+  candidates <- unlist(lapply(runs$results, `[[`, "candidates"), recursive = FALSE)
   scores <- do.call(cbind, lapply(runs$results, `[[`, "scores"))
   colnames(scores) <- vapply(candidates, `[[`, "", "model")
   list(candidates = candidates, scores = scores)

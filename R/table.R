@@ -1,7 +1,11 @@
 # Users' tables, and the columns that arguments pick from them. Every family reads its input here.
 
-# A base data frame with the names as typed.
-as_table <- function(data, arg = "data") {
+# A base data frame with the names as typed. Its attributes are `na_codes` (see read_na()) and
+# `row_names`, unless those only count the rows.
+as_table <- function(data, arg = "data", na = NULL) {
+  if (inherits(data, "saltus_table")) {
+    return(data)
+  }
   if (inherits(data, "table") && arg == "data") {
     abort_saltus(c(
       "{.arg data} is a table of counts, and needs one row per person or pattern.",
@@ -31,7 +35,11 @@ as_table <- function(data, arg = "data") {
       i = "Give every column its own name."
     ))
   }
-  table
+  rows <- if (is.data.frame(data)) attr(data, "row.names") else rownames(data)
+  counting <- identical(if (is.character(rows)) as_number(rows) else rows + 0, 1 + 0:(nrow(data) - 1))
+  structure(table,
+    na_codes = read_na(na, names), row_names = if (!counting) rows, class = c("saltus_table", class(table))
+  )
 }
 
 # Unlike data.frame(), this never alters names.
@@ -104,28 +112,6 @@ find_header_row <- function(table) {
   Position(is_header, 1:6)
 }
 
-# Row names that somebody chose, as opposed to a data frame's row numbers.
-given_row_names <- function(x) {
-  if (!is.data.frame(x) || is.character(attr(x, "row.names"))) rownames(x)
-}
-
-# A small sheet about the items, without its empty rows and columns or saved row numbers.
-read_sheet <- function(x, arg) {
-  table <- as_table(x, arg)
-  plain <- new_table(Map(plain_column, table, names(table)))
-  filled <- !blank_columns(plain)
-  if (holds_row_names(plain) && is.numeric(plain[[1]])) filled[1] <- FALSE
-  if (!any(filled)) abort_saltus("{.arg {arg}} is empty.")
-  if (!anyDuplicated(rownames(x))) rownames(table) <- attr(x, "row.names") %||% rownames(x)
-  table[!blank_rows(plain[filled]), filled, drop = FALSE]
-}
-
-# write.csv() saves row names as a first column without a name, which readers then make up.
-holds_row_names <- function(table) {
-  first <- stats::na.omit(table[[1]])
-  names(table)[1] %in% c("X", "V1", "...1") && length(first) > 2 && !anyDuplicated(first)
-}
-
 # The names of the columns that `columns` picks by name or position.
 select_columns <- function(table, columns, arg, table_arg = "data") {
   if (is.factor(columns)) columns <- as.character(columns)
@@ -162,16 +148,24 @@ select_items <- function(table, items, exclude = character()) {
   setdiff(names(table), exclude)
 }
 
-# An argument that is a column name, or a vector with one value per row.
+# An argument that is a column name, or a vector with one value per row, as a table of one column
+# that keeps the `na` of `table`.
 column_or_vector <- function(table, x, arg) {
-  if (rlang::is_string(x)) x <- table[[select_columns(table, x, arg)]]
+  name <- if (rlang::is_string(x)) select_columns(table, x, arg) else arg
+  if (rlang::is_string(x)) x <- table[[name]]
   if (length(x) != nrow(table)) {
     abort_saltus(c(
       "{.arg {arg}} has {length(x)} value{?s} but {.arg data} has {nrow(table)} row{?s}.",
       i = "Give one value per row, or the name of a column."
     ))
   }
-  plain_column(x, arg)
+  structure(new_table(stats::setNames(list(x), name)), na_codes = attr(table, "na_codes"))
+}
+
+# Such an argument, plain and screened for its `role`.
+read_argument <- function(table, x, arg, role, counted = TRUE) {
+  one <- column_or_vector(table, x, arg)
+  screen_columns(read_columns(one, names(one), role), role, counted)[[1]]
 }
 
 # The column that such an argument takes up: the one it names, or those of `table` that it copies.
@@ -184,7 +178,7 @@ read_weights <- function(table, weights, blank = FALSE) {
   if (is.null(weights)) {
     return(rep(1, nrow(table)))
   }
-  weights <- column_or_vector(table, weights, "weights")
+  weights <- read_argument(table, weights, "weights", "weight", !blank)
   if (!is.numeric(weights)) abort_argument("weights", "numbers", weights)
   weights[blank] <- 0
   row <- which(!is.finite(weights) | weights < 0)[1]

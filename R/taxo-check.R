@@ -31,9 +31,9 @@
 #' checkIndicators(scores, "group")
 #' @export
 checkIndicators <- function(data, group = NULL, baseRate = NULL, items = NULL, weights = NULL,
-                            reverse = NULL) {
+                            reverse = NULL, na = NULL) {
   baseRate <- taxo_check_one_grouping(group, baseRate)
-  indicators <- taxo_read(data, items, weights, group, reverse)
+  indicators <- taxo_read(data, items, weights, group, reverse, na)
   taxo_check_cases(indicators, least = 4)
   taxon <- if (is.null(baseRate)) indicators$taxon else taxo_classify_rows(indicators, baseRate)
   if (!is.null(taxon)) {
@@ -152,7 +152,6 @@ glance.taxo_check <- function(x, ...) {
 #' @rdname checkIndicators
 #' @export
 plot.taxo_check <- function(x, ...) {
-  check_dots_empty(...)
   if (is.na(x$nTaxon[1])) {
     abort_saltus("The plot needs groups. Check again with {.arg group} or {.arg baseRate}.")
   }

@@ -24,11 +24,11 @@
 #' plot(curves)
 #' @export
 taxometricCurves <- function(data, procedure = "mambac", ..., average = FALSE, items = NULL,
-                             weights = NULL, reverse = NULL, seed = NULL) {
+                             weights = NULL, reverse = NULL, seed = NULL, na = NULL) {
   settings <- taxo_settings(...)
   procedure <- check_choice(procedure, names(taxo_procedures))
   guard_memory({
-    indicators <- taxo_read(data, items, weights, reverse = reverse)
+    indicators <- taxo_read(data, items, weights, reverse = reverse, na = na)
     taxo_draw_curves(indicators, procedure, settings, check_flag(average), seed)
   })
 }

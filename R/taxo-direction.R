@@ -1,24 +1,18 @@
 # Which way the indicators point. Every procedure assumes that the taxon scores high on all.
 
-# Correlations within this many standard errors of zero show no direction.
-taxo_clear_z <- 3
-
 # `reversed` marks the indicators that clearly run against most others. With a group, it is the
 # taxon that says which end is high. `settled` is FALSE when the two sides are equally many and
 # there is no group.
 taxo_direction <- function(indicators) {
   z <- taxo_z_scores(indicators)
   weights <- indicators$weights
-  least <- taxo_clear_z / sqrt(sum(weights))
-  correlations <- taxo_correlations(z, weights)
-  signs <- ifelse(eigen(correlations, symmetric = TRUE)$vectors[, 1] < 0, -1, 1)
-  aligned <- correlations * (signs %o% signs)
-  with_rest <- colSums(aligned) - 1
-  clear <- with_rest > least * sqrt(pmax(sum(aligned) - 2 * with_rest - 1, 0))
+  sides <- item_sides(taxo_correlations(z, weights), sum(weights))
+  signs <- sides$side
+  clear <- sides$clear & !isTRUE(indicators$keyed)
   vote <- sum(signs[clear])
   if (!is.null(indicators$taxon)) {
     r <- stats::cov.wt(cbind(z %*% signs, indicators$taxon), weights, cor = TRUE)$cor[1, 2]
-    if (isTRUE(abs(r) > least)) vote <- r
+    if (isTRUE(abs(r) > 3 / sqrt(sum(weights)))) vote <- r
   }
   side <- if (vote != 0) sign(vote) else signs[which.max(clear)]
   list(reversed = clear & signs != side, settled = vote != 0 || !any(clear))

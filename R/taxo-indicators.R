@@ -4,24 +4,28 @@ taxo_limits <- list(indicators = 50, cases = 1e6, scores = 1e7, least_cases = 10
 
 # The result has
 #   scores   complete rows x indicators
-#   coding   per indicator: NULL for plain numbers, or code_item()'s result with its `scores`
-#   weights, rows, n_rows, dropped   as in as_responses()
+#   coding   per indicator: NULL for plain numbers, or code_item()'s result
+#   weights, rows, n_rows, row_names, na, dropped, keyed   as in as_responses()
 #   signs    per indicator, -1 if `scores` holds it reversed
 #   taxon    per row, or NULL without a group; `group_labels` names the complement and the taxon
-taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse = NULL) {
-  table <- as_table(data)
+taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse = NULL,
+                      na = NULL) {
+  table <- as_table(data, na = na)
   chosen <- !is.null(items)
   spare <- if (!chosen) taxo_spare_columns(table, group, weights)
   items <- select_items(table, items, c(named_column(group), named_column(weights), spare))
-  columns <- Map(clean_column, table[items], items)
-  blank <- blank_rows(columns, nrow(table))
+  columns <- read_columns(table, items, "indicator")
+  blank <- blank_rows(columns)
+  check_no_total_row(columns)
   weights <- taxo_read_weights(table, weights, blank)
   counted <- weights > 0 & !blank
-  read <- Map(taxo_read_column, columns, items, list(counted), chosen)
+  screen_columns(columns, "indicator", counted, chosen)
+  read <- Map(taxo_read_column, columns, items, list(counted))
+  check_shared_order(columns, Filter(length, lapply(read, `[[`, "coding")))
   scores <- lapply(read, `[[`, "scores")
   scores <- scores[taxo_varying(scores, counted)]
   check_limit(length(scores), taxo_limits$indicators, "indicators", "data")
-  if (!is.null(group)) group <- column_or_vector(table, group, "group")
+  if (!is.null(group)) group <- read_argument(table, group, "group", "covariate", counted)
   complete <- counted & do.call(stats::complete.cases, c(unname(scores), list(group)))
   taxo_check_complete(complete, c(scores, if (!is.null(group)) list(group = group)))
   scores <- scores[taxo_varying(scores, complete)]
@@ -31,19 +35,13 @@ taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse 
   indicators <- list(
     scores = do.call(cbind, scores)[rows, , drop = FALSE],
     coding = lapply(read[names(scores)], `[[`, "coding"), weights = weights[rows], rows = rows,
-    n_rows = nrow(table), dropped = c(setdiff(items, names(scores)), spare),
+    n_rows = nrow(table), row_names = attr(table, "row_names"), na = attr(table, "na_codes"),
+    dropped = c(setdiff(items, names(scores)), spare),
     signs = stats::setNames(rep(1, length(scores)), names(scores))
   )
-  if (!is.null(reverse)) {
-    reverse <- select_item_columns(table, reverse, "reverse")
-    indicators <- taxo_reverse(indicators, names(scores) %in% reverse)
-  }
+  indicators <- taxo_reverse(indicators, names(scores) %in% select_reversed(table, items, reverse))
+  indicators$keyed <- length(reverse) > 0 && anyNA(reverse)
   if (is.null(group)) indicators else taxo_add_group(indicators, group)
-}
-
-# The same object from as_responses()'s result, with the category numbers as scores.
-taxo_from_responses <- function(responses) {
-  taxo_read(responses$codes, colnames(responses$codes), responses$weights)
 }
 
 # Columns that would pass for indicators but are not: copies of the `group` or `weights` vector,
@@ -70,85 +68,22 @@ taxo_read_weights <- function(table, weights, blank) {
   round(weights)
 }
 
-taxo_read_column <- function(x, name, counted, chosen) {
+taxo_read_column <- function(x, name, counted) {
   is_pair <- !is.null(attr(x, "labels")) && length(distinct_values(x)) == 2
-  if (is.numeric(x) && !is_pair) {
-    taxo_check_numbers(x, name, counted & !is.na(x), chosen)
-    return(list(scores = as.numeric(x)))
+  if (!is.numeric(x) || is_pair) {
+    coding <- code_item(x, name, directed = TRUE, counted = counted)
+    return(list(scores = taxo_apply_coding(x, coding), coding = coding))
   }
-  check_not_mistyped(x, name)
-  coding <- code_item(x, name, directed = TRUE, counted = counted)
-  coding$scores <- taxo_category_scores(x, coding)
-  list(scores = taxo_apply_coding(x, coding), coding = coding)
-}
-
-# Labels that are rising numbers count as those numbers, and an ordered factor's levels by position.
-taxo_category_scores <- function(x, coding) {
-  numbers <- as_number(coding$keys)
-  if (!anyNA(numbers) && all(is.finite(numbers)) && !is.unsorted(numbers, strictly = TRUE)) {
-    numbers
-  } else if (is.ordered(x)) {
-    as.numeric(match(coding$values, levels(x)))
-  } else {
-    as.numeric(seq_along(numbers))
+  huge <- x[which(counted & abs(x) > 1e100)]
+  if (length(huge) > 0) {
+    abort_saltus("Indicator {.val {name}} holds {describe_cell(x, huge[1])}. Set it to {.code NA}.")
   }
+  list(scores = as.numeric(x))
 }
 
 taxo_apply_coding <- function(x, coding) {
   coding$scores[code_matrix(list(x = x), list(x = coding))[, 1] + 1L]
 }
-
-# A column that the user `chose` by name is never taken for an ID.
-taxo_check_numbers <- function(x, name, counted, chosen) {
-  refuse <- function(found, advice) {
-    abort_saltus(c("Column {.val {name}} cannot be an indicator: it {found}.", i = advice))
-  }
-  at <- function(value) sprintf("holds %s (first in row %d)", format(value), match(value, x))
-  seen <- x[counted]
-  huge <- seen[abs(seen) > 1e100]
-  if (length(huge) > 0) refuse(at(huge[1]), "Set it to {.code NA}.")
-  if (!chosen && taxo_is_id(seen, name)) {
-    refuse("looks like an ID", "Name the indicator columns with {.code items =}.")
-  }
-  stray <- taxo_stray_code(seen)
-  if (!is.null(stray)) {
-    refuse(
-      paste0(at(stray), ", far from its other values"),
-      "If that code means missing, set it to {.code NA}. If it is a score, make the column an
-       ordered factor; if the column is no indicator, name those that are with {.code items =}."
-    )
-  }
-}
-
-taxo_is_id <- function(x, name) {
-  if (length(x) < 20 || any(x != round(x))) {
-    return(FALSE)
-  }
-  named_so <- grepl("(^|[^[:alpha:]])(id|ID|Id)$|[[:lower:]](ID|Id)$", name)
-  dense <- !anyDuplicated(x) && (diff(range(x)) < 2 * length(x) || !is.unsorted(x))
-  dense || (named_so && length(unique(x)) > length(x) / 4)
-}
-
-# A code for "missing": one of up to three values beyond a gap at least as wide as the whole scale.
-# Among many-valued scores, where outliers are natural, it must also look like -99 or 999.
-taxo_stray_code <- function(x) {
-  values <- sort(unique(x))
-  if (length(values) < 3) {
-    return(NULL)
-  }
-  gaps <- diff(values)
-  is_scale <- length(values) <= 15 && all(values == round(values))
-  is_code <- if (is_scale) TRUE else values %in% taxo_missing_codes
-  borders_code <- if (is_scale) TRUE else is_code[-1] | is_code[-length(values)]
-  cluster <- cumsum(c(1, gaps > 3 * max(min(gaps), 1) & borders_code))
-  sizes <- tabulate(cluster) + tabulate(cluster[match(x, values)]) / (length(x) + 1)
-  near <- range(values[cluster == which.max(sizes)])
-  distance <- pmax(near[1] - values, values - near[2])
-  far <- values[is_code & distance > 0 & distance >= diff(near)]
-  if (length(far) %in% 1:3) far[1]
-}
-
-taxo_missing_codes <- c(-1, c(-1, 1) %o% c(9, 77, 88, 97:99, 777, 888, 997:999, 9998:9999, 99999))
 
 # Which columns vary among `rows`. The others are named in a warning.
 taxo_varying <- function(scores, rows) {
@@ -190,9 +125,8 @@ taxo_add_group <- function(indicators, group) {
       i = "Give two: the higher value, or {.code TRUE}, marks the taxon."
     ))
   }
-  if (is.numeric(group) && is.null(attr(group, "labels"))) group <- ordered(group)
   coding <- code_item(group, "group", directed = FALSE, counted = indicators$rows)
-  taxon <- taxo_apply_coding(group, c(coding, list(scores = 0:1)))[indicators$rows] == 1
+  taxon <- taxo_apply_coding(group, replace(coding, "scores", list(0:1)))[indicators$rows] == 1
   total <- rowSums(taxo_z_scores(indicators))
   unclear <- is.null(category_order(group, coding$labels))
   swap <- unclear && sum((indicators$weights * total)[taxon]) < 0
@@ -241,7 +175,7 @@ taxo_data_facts <- function(indicators) {
       format_count(sum(indicators$weights)),
       if (left_out > 0) cli::pluralize(" ({left_out} row{?s} left out)")
     ),
-    Indicators = format_items(names, types, indicators$dropped),
+    Indicators = format_items(names, types, indicators),
     Reversed = if (any(indicators$signs < 0)) format_names(names[indicators$signs < 0])
   )
 }

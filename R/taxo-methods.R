@@ -64,7 +64,6 @@ summary.taxo_fit <- function(object, ...) structure(list(fit = object), class = 
 #' @rdname taxometric-methods
 #' @export
 simulate.taxo_fit <- function(object, nsim = 1, seed = NULL, structure = NULL, n = NULL, ...) {
-  check_dots_empty(...)
   structures <- c("categorical", "dimensional")
   structure <- check_choice(structure %||% structures[1 + (object$ccfi <= 0.5)], structures)
   n <- check_count(n %||% object$nobs, max = taxo_limits$cases, arg = "n")

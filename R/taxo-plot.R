@@ -13,7 +13,6 @@
 #' plot(fitTaxometrics(scores, "group", seed = 1))
 #' @export
 plot.taxo_fit <- function(x, type = NULL, ...) {
-  check_dots_empty(...)
   types <- c("curves", "profile")
   type <- check_choice(type %||% types[1 + !is.null(x$profile)], types)
   if (type == "curves") {
@@ -97,7 +96,6 @@ taxo_plot_profile <- function(fit) {
 #' @rdname taxometricCurves
 #' @export
 plot.taxo_curves <- function(x, type = NULL, ...) {
-  check_dots_empty(...)
   types <- c("single", "overlay")
   procedure <- x$procedure[1]
   labels <- ifelse(x$input == "all", "All indicators", paste(x$output, "along", x$input))

@@ -1,15 +1,17 @@
 #' @rdname taxometric-methods
+#' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @export
 predict.taxo_fit <- function(object, newdata = NULL, type = c("prob", "class", "score"),
-                             se = FALSE, ...) {
-  check_dots_empty(...)
+                             se = FALSE, ..., na = NULL) {
   type <- check_choice(type, c("prob", "class", "score"))
   indicators <- object$responses
   own <- c(taxo_z_scores(indicators) %*% object$scoreWeights)
   score <- if (is.null(newdata)) {
     expand_rows(own, indicators)
   } else {
-    c(taxo_z_scores(indicators, taxo_match(newdata, indicators)) %*% object$scoreWeights)
+    table <- as_new_table(newdata, colnames(indicators$scores), na, indicators$na)
+    z <- taxo_z_scores(indicators, taxo_match(table, indicators))
+    name_rows(c(z %*% object$scoreWeights), attr(table, "row_names"))
   }
   if (check_flag(se) && type != "score") abort_saltus("{.arg se} needs {.code type = \"score\"}.")
   if (type == "score") {
@@ -41,10 +43,8 @@ taxo_log_odds <- function(score, taxon, weights) {
 }
 
 # `newdata` scored as the fit's own data were.
-taxo_match <- function(newdata, indicators) {
-  table <- as_table(newdata, "newdata")
+taxo_match <- function(table, indicators) {
   names <- colnames(indicators$scores)
-  names(table) <- respell(names(table), names)
   absent <- setdiff(names, names(table))
   if (length(absent) > 0) {
     abort_saltus("{.arg newdata} lacks the indicator{?s} {.val {absent}}; names must match.")
@@ -54,7 +54,9 @@ taxo_match <- function(newdata, indicators) {
       matched <- match_responses(table, indicators$coding[name])
       return(sign * coding$scores[expand_rows(matched$codes[, 1], matched) + 1L])
     }
-    x <- clean_column(table[[name]], name)
+    known <- sort(sign * indicators$scores[, name])
+    known <- stats::setNames(list(known[spread_rows(length(known), 200)]), name)
+    x <- screen_columns(read_columns(table, name, "indicator"), "covariate", known = known)[[1]]
     if (is.factor(x) || any(is.infinite(x))) {
       abort_saltus("Indicator {.val {name}} of {.arg newdata} must hold finite numbers.")
     }

@@ -3,9 +3,9 @@
 #' Taxometric curves need indicators with at least four ordered values, which right/wrong items
 #' lack. Sums of three or more items have them.
 #'
-#' Each item scores 0 for its lowest answer, 1 for the next, and so on. Put items with similar
-#' content in one sum: spreading them over several sums makes those correlate within groups, which
-#' hides a taxon.
+#' An answer scores its code, or its place among a factor's levels, less that of the item's lowest
+#' answer. Put items with similar content in one sum: spreading them over several sums makes those
+#' correlate within groups, which hides a taxon.
 #'
 #' @inheritParams saltus-arguments
 #' @param sets Which items go together: a named list of item names or positions, a vector with one
@@ -19,18 +19,27 @@
 #' head(sumIndicators(answers, 3))
 #' head(sumIndicators(answers, list(early = 1:4, middle = 5:8, late = 9:12)))
 #' @export
-sumIndicators <- function(data, sets, items = NULL, maxMissing = 0) {
+sumIndicators <- function(data, sets, items = NULL, maxMissing = 0, na = NULL, reverse = NULL) {
   maxMissing <- check_number(maxMissing, 0, 1)
-  table <- as_table(data)
+  table <- as_table(data, na = na)
   sets <- taxo_read_sets(table, if (!missing(sets)) sets, items)
-  responses <- as_responses(table, unlist(sets, use.names = FALSE), min_items = 1)
-  new_table(lapply(sets, function(set) {
-    codes <- responses$codes[, colnames(responses$codes) %in% set, drop = FALSE]
-    missing <- rowSums(is.na(codes))
-    sums <- rowSums(codes, na.rm = TRUE) * ncol(codes) / (ncol(codes) - missing)
-    sums[missing > maxMissing * ncol(codes) + 1e-8 | missing == ncol(codes)] <- NA
-    expand_rows(sums, responses)
+  items <- unlist(sets, use.names = FALSE)
+  responses <- as_responses(table, items, min_items = 1, reverse = reverse)
+  member <- rep(seq_along(sets), lengths(sets))[match(names(responses$coding), items)]
+  check_keying(responses, member)
+  points <- responses$codes + 0
+  for (j in seq_along(member)) {
+    scores <- responses$coding[[j]]$scores
+    points[, j] <- scores[points[, j] + 1] - scores[1]
+  }
+  sums <- new_table(lapply(stats::setNames(seq_along(sets), names(sets)), function(set) {
+    own <- points[, member == set, drop = FALSE]
+    missing <- rowSums(is.na(own))
+    sums <- rowSums(own, na.rm = TRUE) * ncol(own) / (ncol(own) - missing)
+    sums[missing > maxMissing * ncol(own) + 1e-8 | missing == ncol(own)] <- NA
+    unname(expand_rows(sums, responses))
   }))
+  name_rows(sums, if (!anyDuplicated(responses$row_names)) responses$row_names)
 }
 
 taxo_read_sets <- function(table, sets, items) {

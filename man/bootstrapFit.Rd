@@ -23,7 +23,7 @@ bootstrapFit(
 
 \item{reps}{The number of replications. See \link{saltus-parallel} for running them in parallel.}
 
-\item{...}{Passed to the family's method.}
+\item{...}{Passed to the family's method, such as \code{form} for an IRT fit (see \link{mirt-methods}).}
 
 \item{seed}{A whole number that fixes the result and leaves R's random stream untouched. \code{NULL}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
@@ -38,7 +38,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 }
 \value{
 A list of class \code{saltus_bootstrap} with \code{estimate} (the fit's own), \code{replicates}
-(replications by terms) and the count \code{failed}. \code{tidy()} gives each term's \code{estimate}, and the
+(replications by terms) and the count \code{failed}, which includes refits that did not converge.
+\code{tidy()} gives each term's \code{estimate}, and the
 \code{mean}, SD (\code{std.error}) and percentile interval of its replicates. \code{plot()} draws them.
 }
 \description{

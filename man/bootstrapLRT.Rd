@@ -14,7 +14,8 @@ bootstrapLRT(
 )
 }
 \arguments{
-\item{smaller, larger}{Likelihood fits of one family to the same data.}
+\item{smaller, larger}{Likelihood fits of one family to the same data. Or \code{smaller} alone is a
+\link[=saltus-sets]{set of fits}, and each size is tested against the next.}
 
 \item{reps}{The number of replications. See \link{saltus-parallel} for running them in parallel.}
 
@@ -29,7 +30,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 A list of class \code{saltus_lrt} with \code{statistic} (twice the gain in log-likelihood), \code{df}
 (the number of added parameters), the simulated statistics in \code{replicates}, the count \code{failed},
 and \code{p.value}, which is (1 + the replicates at least as large) / (1 + all replicates).
-It has \code{print()}, \code{plot()}, \code{tidy()} and \code{glance()} methods.
+It has \code{print()}, \code{plot()}, \code{tidy()} and \code{glance()} methods. A set gives a list of such tests,
+named by the larger size, with the same methods and a row for each test.
 }
 \description{
 Simulates data from the smaller model, fits both models to each data set, and compares the

@@ -17,7 +17,7 @@
 
 \item{...}{Not used.}
 
-\item{seed}{Fixes the integration points; by default the fit's own seed.}
+\item{seed}{Fixes the integration points for three or more traits; by default the fit's own seed.}
 
 \item{threads}{The number of threads. It does not change the result.}
 
@@ -41,12 +41,18 @@ RMSEA is \eqn{\sqrt{\max(M_2 / df - 1, 0) / (N - 1)}}. CFI and TLI compare with 
 items. SRMSR is the root mean square difference between the observed and the expected Pearson
 correlations of the items.
 
-With missing answers, each share or pair uses everyone who answered its items, and the statistic
-allows for their overlap; this assumes that answers are missing completely at random. Pairs that
+Persons who were given different sets of items are sorted into booklets of at least 50. Each
+booklet has its own margins, and its own means and covariances of the traits, since booklets often
+go to different grades. The test is then of the items' model, and does not show that the fit's one
+trait distribution suits everyone; the printout gives the booklets' means.
+
+Within a booklet, each share or pair uses everyone who answered its items, and the statistic
+allows for their overlap. That takes scattered omissions to be completely at random. Pairs that
 fewer than 10 persons answered are left out, and \eqn{N} is the mean number per pair.
 
-M2 needs positive degrees of freedom and at most 5,100 margins, which is 100 binary items.
-Otherwise it is \code{NA} with its reason, and SRMSR and the residuals are still given.
+M2 needs positive degrees of freedom, and at most 5,100 margins (100 binary items) in a booklet
+and four times that in all. Otherwise it is \code{NA} with its reason, and SRMSR and the residuals are
+still given.
 }
 \examples{
 check <- checkFit(fitMIRT(fciSim[1:1000, 1:15]))

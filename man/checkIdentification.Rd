@@ -2,9 +2,12 @@
 % Please edit documentation in R/mirt-identify.R
 \name{checkIdentification}
 \alias{checkIdentification}
+\alias{plot.mirt_identification}
 \title{Check which slopes a pattern identifies}
 \usage{
 checkIdentification(Q, general = FALSE, correlated = NULL, ...)
+
+\method{plot}{mirt_identification}(x, ...)
 }
 \arguments{
 \item{Q}{Which items measure which traits: a 0/1 matrix or data frame of items by traits, or a
@@ -19,6 +22,8 @@ item is already a general trait.}
 general trait, which itself never correlates with the others.}
 
 \item{...}{Not used.}
+
+\item{x}{The result of \code{checkIdentification()}. \code{plot()} draws its pattern.}
 }
 \value{
 A list of class \code{mirt_identification}:

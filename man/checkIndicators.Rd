@@ -14,7 +14,8 @@ checkIndicators(
   baseRate = NULL,
   items = NULL,
   weights = NULL,
-  reverse = NULL
+  reverse = NULL,
+  na = NULL
 )
 
 \method{summary}{taxo_check}(object, ...)
@@ -41,7 +42,11 @@ other argument names.}
 \item{weights}{How many persons each row stands for, in whole numbers: a vector, or the name of
 a column.}
 
-\item{reverse}{The names or positions of indicators on which the taxon would score low.}
+\item{reverse}{The names or positions of indicators on which the taxon would score low. \code{NA}
+says that there are none.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
 
 \item{...}{Not used.}
 

@@ -10,7 +10,8 @@ classifyCases(
   items = NULL,
   weights = NULL,
   reverse = NULL,
-  standardize = TRUE
+  standardize = TRUE,
+  na = NULL
 )
 }
 \arguments{
@@ -24,9 +25,13 @@ other argument names.}
 \item{weights}{How many persons each row stands for, in whole numbers: a vector, or the name of
 a column.}
 
-\item{reverse}{The names or positions of indicators on which the taxon would score low.}
+\item{reverse}{The names or positions of indicators on which the taxon would score low. \code{NA}
+says that there are none.}
 
 \item{standardize}{Whether to total z-scores, as \code{\link[=fitTaxometrics]{fitTaxometrics()}} does, or the raw scores.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
 }
 \value{
 An integer vector with one value per row of \code{data}: 2 for the taxon, 1 for the

@@ -16,7 +16,9 @@ compareStructures(
   reps = 10,
   weights = NULL,
   seed = NULL,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL,
+  reverse = NULL
 )
 }
 \arguments{
@@ -43,6 +45,12 @@ other argument names.}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
 }
 \value{
 A list of class \code{saltus_structures}, with \code{print()} and \code{plot()} methods and the fields
@@ -112,7 +120,7 @@ The table shows how often it finds the kind that the data came from.
 \section{Limits}{
 
 5 to 100 items with ordered answers, 50 to 1,000,000 persons, 12 classes and 10 traits.
-If memory runs out for any candidate, the call stops without a verdict.
+If any candidate cannot be fitted, the call stops without a verdict.
 }
 
 \examples{

@@ -35,6 +35,7 @@ has each \code{model}, its \code{npar} identified and \code{written} parameters,
 and \code{BIC}; and for the comparison \code{against} another, the \code{statistic} (twice the larger model's
 gain), \code{df}, \code{p.value}, the flags \code{nested}, \code{withinError} and \code{noIdentifiedParameter}, and the
 model that AIC finds \code{better}, which is \code{NA} where integration error could reverse the choice.
+\code{plot()} draws each theory's distance from the best by AIC and by BIC.
 }
 \description{
 Fits one constrained model for each pattern, and compares each with the theory that it was edited

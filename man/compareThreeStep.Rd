@@ -18,7 +18,8 @@ compareThreeStep(
   reference = NULL,
   contrasts = c("treatment", "sum"),
   seed = NULL,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL
 )
 
 \method{tidy}{lca_comparison}(x, conf.level = 0.95, ...)
@@ -52,6 +53,9 @@ levels.}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
 
 \item{x}{The result of \code{compareThreeStep()}.}
 

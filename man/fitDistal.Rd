@@ -16,7 +16,8 @@ fitDistal(
   cluster = NULL,
   ...,
   type = c("auto", "continuous", "categorical"),
-  variances = c("unequal", "equal")
+  variances = c("unequal", "equal"),
+  na = NULL
 )
 
 \method{tidy}{lca_distal}(x, conf.level = 0.95, type = c("estimates", "tests", "pairwise"), ...)
@@ -45,6 +46,9 @@ probabilities, and \code{"modal"} puts them in the likeliest.}
 of which there may be 30 categories. In \code{tidy()}, the table to give.}
 
 \item{variances}{Whether ML gives each class its own variance.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
 
 \item{x}{The result of \code{fitDistal()}.}
 

@@ -18,7 +18,9 @@ fitLCA(
   reference = 1,
   se = NULL,
   seed = NULL,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL,
+  reverse = NULL
 )
 }
 \arguments{
@@ -43,8 +45,8 @@ all items, one for each item, or values named by item, such as \code{c(q3 = "ord
 
 \item{...}{Must be empty.}
 
-\item{maxStarts}{While one start alone has reached the best value, \code{starts} more are added, up to
-this total.}
+\item{maxStarts}{While few starts have reached the best value, more are added, up to this total.
+See \link{saltus-search}.}
 
 \item{reference}{The class that the slopes of \code{covariates} compare with.}
 
@@ -55,6 +57,12 @@ parameters, since their cost is cubic in that number.}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
 }
 \value{
 A list of class \code{lca_fit}, with classes in order of decreasing size:
@@ -64,8 +72,7 @@ A list of class \code{lca_fit}, with classes in order of decreasing size:
 \item \code{coefficients} and \code{vcov}: the terms \verb{pi[<class>]}, \verb{p[<item>,<category>,<class>]} and, with
 covariates, \verb{gamma[<class>,<term>]}.
 \item \code{logLik}, \code{npar}, \code{nobs}, \code{converged} and \code{identified}.
-\item \code{starts}: the counts \code{tried}, \code{best} and \code{failed}, and each start's final objective in
-\code{values}.
+\item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{separation}: \code{entropyR2}, \code{relativeEntropy} and \code{classificationError}.
 \item \code{classes}, \code{call}, and fields that the methods use: \code{responses}, \code{model}, \code{covariates},
 \code{parameters}, \code{parameterVcov} and \code{posterior}.
@@ -81,8 +88,8 @@ A person's likelihood is \eqn{\sum_t \pi_t \prod_j p_{jt}(y_j)}, over the items 
 \itemize{
 \item A nominal item has free probabilities in each class.
 \item An ordinal item follows the adjacent-category logit
-\eqn{\log p_{jt}(m) / p_{jt}(1) = \alpha_{jm} + \beta_{jt} (m - 1)}, where \eqn{m} numbers the
-categories that occur.
+\eqn{\log p_{jt}(m) / p_{jt}(1) = \alpha_{jm} + \beta_{jt} s_m}, where \eqn{s_m} counts the
+steps of the scale from the lowest answer to answer \eqn{m}, unused ones included.
 \item With \code{covariates}, \eqn{\pi_t} is a multinomial logit in them (the one-step model), and persons
 who lack a covariate are left out. To keep covariates from shaping the classes, fit without
 them and use \code{\link[=fitThreeStep]{fitThreeStep()}}.

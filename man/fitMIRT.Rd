@@ -22,7 +22,10 @@ fitMIRT(
   guessPrior = c(1, 1),
   engine = c("auto", "sampling"),
   seed = NULL,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL,
+  reverse = NULL,
+  maxStarts = NULL
 )
 }
 \arguments{
@@ -66,7 +69,7 @@ normalisation.}
 other argument names.}
 
 \item{starts}{The number of starts. By default one trait has 1 (3 with guessing), and several
-traits have from 2 in large data sets to 8 in small ones.}
+traits have from 2 in large data sets to 8 in small ones. See \link{saltus-search}.}
 
 \item{slopeLimit}{An item whose overall slope passes this is a Heywood case. It is named, and
 held back by a penalty of half the squared excess.}
@@ -80,6 +83,15 @@ maximum likelihood; \code{c(5, 17)} suits five options and steadies small sample
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
+
+\item{maxStarts}{While one start alone has reached the best value, more are added, up to this
+total; by default five times \code{starts}.}
 }
 \value{
 A list of class \code{mirt_fit}, or a set of them. It holds:
@@ -87,9 +99,11 @@ A list of class \code{mirt_fit}, or a set of them. It holds:
 \item \code{slopes} (items by traits), \code{intercepts}, \code{cor} (the traits' correlations), and all of them
 as the named vector \code{coefficients}.
 \item \code{loadings}, which are \eqn{a / \sqrt{1.702^2 + a' \Phi a}}, and each item's \code{communality}.
+A partial-credit item has the loading of the graded item that it resembles: its polyserial
+correlation with the traits.
 \item \code{logLik}, its integration error \code{logLik.se}, \code{npar}, \code{nobs} and \code{converged}.
 \item \code{heywood}: the items past \code{slopeLimit}.
-\item \code{starts}: the approximate log-likelihood that each start reached.
+\item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{rotation}, and \code{basis}, which takes unrotated scores to the reported ones.
 }
 
@@ -109,7 +123,7 @@ The traits \eqn{\theta} have mean 0 and variance 1. With \eqn{u = a'\theta} for 
    \code{"2pl"} \tab \eqn{P(y = 1) = F(u + d)} \cr
    \code{"3pl"} \tab \eqn{P(y = 1) = g + (1 - g) F(u + d)} \cr
    \code{"graded"} \tab \eqn{P(y \ge k) = F(u + d_k)} \cr
-   \code{"gpcm"} \tab \eqn{P(y = k) \propto \exp(k u + d_k)}, with \eqn{d_0 = 0} \cr
+   \code{"gpcm"} \tab \eqn{P(y = k) \propto \exp(k u + d_k)} for the scores \eqn{k} that occur; \eqn{d_0 = 0} \cr
    \code{"rasch"}, \code{"pcm"} \tab as \code{"2pl"} or \code{"gpcm"}, with one slope shared by a trait's items \cr
 }
 
@@ -133,15 +147,19 @@ A pattern is checked by \code{\link[=checkIdentification]{checkIdentification()}
 with one item is dropped and the two slopes of a two-item trait are tied in size, with whichever
 signs fit better; a warning says so. With \code{"shrink"} the pattern is fitted as written, with a
 normal penalty of variance 2 on all slopes but the general trait's. That penalty also holds any
-slope that constraining leaves unidentified, and all specific slopes of a model with both a
-general trait and tied pairs. Either way \code{npar}, AIC and BIC count only what is identified, and
-the log-likelihood is reported without penalties.
+slope that constraining leaves unidentified. Either way \code{npar}, AIC and BIC count only what is
+identified, the log-likelihood is reported without penalties, and tests compare maxima without
+this one.
+
+A tied pair has a term \code{product[trait]}, which is what the data determine. The intervals of its
+two slopes follow from that of the product, and so can hold 0. The correlation of two traits of
+which nobody answered both is \code{NA}.
 }
 
 \section{Resampling}{
 
-\code{\link[=bootstrapFit]{bootstrapFit()}} and \code{\link[=recoverParameters]{recoverParameters()}} start each replication from the estimate, and keep the
-signs of tied slopes. Each trait is then given the fit's sign; exploratory loadings are turned
+\code{\link[=bootstrapFit]{bootstrapFit()}} and \code{\link[=recoverParameters]{recoverParameters()}} start each replication from the estimate.
+Each trait is then given the fit's sign; exploratory loadings are turned
 onto the fit's, rotated again and matched to its factors. In \code{\link[=bootstrapLRT]{bootstrapLRT()}} the larger model
 gets as many starts as it had on the data, and one from the smaller model.
 }

@@ -28,7 +28,10 @@ fitSaltusMD(
   starts = 10,
   integration = c("auto", "grid", "ep"),
   seed = NULL,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL,
+  reverse = NULL,
+  maxStarts = 30 * starts
 )
 
 fitSaltus(data, itemGroup, ...)
@@ -69,7 +72,7 @@ marginal likelihood.}
 
 \item{prior}{A prior from \code{\link[=saltusPrior]{saltusPrior()}}.}
 
-\item{reference}{Whether class 1 is the \code{"highest"} or the \code{"lowest"} stage.}
+\item{reference}{Whether class 1 is the \code{"highest"} or the \code{"lowest"} class.}
 
 \item{chains, draws, warmup}{The number of chains, and of kept and warm-up iterations in each.}
 
@@ -83,7 +86,8 @@ other argument names.}
 \item{acceptance}{The acceptance rate to which the step size is tuned. \code{NULL} tries 0.85, and
 samples again at 0.95 and then 0.99 while there are divergences.}
 
-\item{starts}{The number of random starts in the search for the mode.}
+\item{starts, maxStarts}{The number of random starts in the search for the modes, and the total to
+which more are added while few reach the best; see \link{saltus-search}.}
 
 \item{integration}{How the traits are integrated out; see \link{saltus-variants}.}
 
@@ -91,16 +95,25 @@ samples again at 0.95 and then 0.99 while there are divergences.}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
 }
 \value{
 A list of class \code{saltus_fit}, with
 \itemize{
 \item \code{coefficients} and \code{vcov}: posterior means and covariances, or their likelihood equivalents;
 \item \code{nobs}, \code{method}, \code{converged}, and \code{separated}, which is \code{FALSE} when the data show no clear
-stages;
+classes;
+\item \code{starts}, what the search found (see \link{saltus-search}), and \code{stages}, which \code{\link[=checkStages]{checkStages()}}
+reads;
 \item for a Bayesian fit, \code{draws} (iteration by chain by term), \code{diagnostics} (R-hat and effective
-sample sizes by term) and \code{sampler} (step size, acceptance, leapfrog steps, divergences and
-depth-limited iterations by chain);
+sample sizes by term), \code{sampler} (by chain: step size, acceptance, leapfrog steps,
+divergences, depth-limited iterations and the mode at which it began) and \code{modeShares} (the
+rough share of the posterior at each of the best modes);
 \item for maximum likelihood, \code{logLik}, \code{npar}, \code{startsAtBest}, and \code{boundary}, the terms at the
 edge of their range;
 \item \code{model}, \code{control}, \code{responses}, \code{covariateData}, \code{call} and \code{formatVersion}, from which the
@@ -122,8 +135,9 @@ A person is in class \eqn{g} with probability \eqn{\pi_g}, and has traits
 where \eqn{\beta_i} is free, or follows the design factors: \eqn{\beta_i = x_i'b}, plus a normal
 item error if \code{itemError} is on. \eqn{\mu} is 0 for class 1, and \eqn{\tau} is 0 for class 1 and
 for item group 1. So \eqn{\tau_{ghk}} is how much easier group \eqn{h} is for class \eqn{g} than
-for class 1, beyond the difference in traits. Classes are kept in the order of their mean
-\eqn{\tau}, so their labels never switch.
+for class 1, beyond the difference in traits. Classes are numbered by their expected proportion
+correct on item groups 2 and up, and the posterior is truncated to that order, so their labels
+never switch. \code{\link[=checkStages]{checkStages()}} says whether they behave like stages.
 
 \link{saltus-variants} describes covariates, partial-credit items, discriminations, many dimensions
 and maximum likelihood.
@@ -155,5 +169,5 @@ deductive reasoning: An application of a specialized confirmatory mixture IRT ap
 }
 \seealso{
 \code{\link[=summary.saltus_fit]{summary.saltus_fit()}}, \code{\link[=predict.saltus_fit]{predict.saltus_fit()}}, \code{\link[=plot.saltus_fit]{plot.saltus_fit()}},
-\code{\link[=checkFit.saltus_fit]{checkFit.saltus_fit()}}, \code{\link[=checkPrior]{checkPrior()}}, and \code{vignette("drv")}.
+\code{\link[=checkStages]{checkStages()}}, \code{\link[=checkFit.saltus_fit]{checkFit.saltus_fit()}}, \code{\link[=checkPrior]{checkPrior()}}, and \code{vignette("drv")}.
 }

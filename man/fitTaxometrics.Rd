@@ -15,7 +15,8 @@ fitTaxometrics(
   weights = NULL,
   reverse = NULL,
   seed = NULL,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL
 )
 }
 \arguments{
@@ -41,12 +42,16 @@ other argument names.}
 \item{weights}{How many persons each row stands for, in whole numbers: a vector, or the name of
 a column.}
 
-\item{reverse}{The names or positions of indicators on which the taxon would score low.}
+\item{reverse}{The names or positions of indicators on which the taxon would score low. \code{NA}
+says that there are none.}
 
 \item{seed}{A whole number that fixes the result and leaves R's random stream untouched. \code{NULL}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
 }
 \value{
 A list of class \code{taxo_fit}; see \link{taxometric-methods}. Its fields include

@@ -15,7 +15,8 @@ fitThreeStep(
   cluster = NULL,
   ...,
   reference = NULL,
-  contrasts = c("treatment", "sum")
+  contrasts = c("treatment", "sum"),
+  na = NULL
 )
 }
 \arguments{
@@ -43,6 +44,9 @@ probabilities, and \code{"modal"} puts them in the likeliest.}
 
 \item{contrasts}{How factors are coded: against their first level, or against the mean of their
 levels.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
 }
 \value{
 A list of class \code{lca_three_step}:
@@ -50,8 +54,9 @@ A list of class \code{lca_three_step}:
 \item \code{coefficients} and \code{vcov}: the terms \verb{gamma[<class>,<term>]}.
 \item \code{tests}: a Wald test of each term of the formula, over all classes and given all other terms.
 \item \code{errors}: the matrix \eqn{D}.
-\item \code{logLik}: the maximised objective, which is a true likelihood only for modal assignment without
-BCH; also \code{npar}, \code{nobs}, \code{nobsStepOne} and \code{converged}.
+\item \code{logLik}: the log-likelihood of the assigned classes, weighted by the shares under proportional
+assignment. BCH maximises no likelihood, and so has none, nor an AIC or BIC.
+\item Also \code{npar}, \code{nobs}, \code{nobsStepOne} and \code{converged}.
 \item The settings, and fields that the methods use: \code{logits}, \code{logitVcov}, \code{covariates} and \code{df}.
 }
 }

@@ -12,7 +12,9 @@ itemCorrelations(
   ...,
   items = NULL,
   weights = NULL,
-  key = NULL
+  key = NULL,
+  na = NULL,
+  reverse = NULL
 )
 
 scoreCorrelations(fit)
@@ -36,6 +38,12 @@ other argument names.}
 items' order or named; a table of one row; or a table of two columns, the item and its answer,
 with a row for every item. An item with \code{NA} is left as it is. One whose right answer nobody
 gave is left out with a warning.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
 
 \item{fit}{A fit from \code{\link[=fitMIRT]{fitMIRT()}} with two or more traits.}
 

@@ -13,7 +13,7 @@
 
 \method{glance}{lca_fit}(x, ...)
 
-\method{predict}{lca_fit}(object, newdata = NULL, type = c("prob", "class"), ...)
+\method{predict}{lca_fit}(object, newdata = NULL, type = c("prob", "class"), ..., na = NULL)
 
 \method{anova}{lca_fit}(object, ...)
 
@@ -36,6 +36,8 @@ against the first class and the first category: \verb{gamma[<class>,<term>]},
 of the fit.}
 
 \item{type}{\code{"prob"} for posterior class probabilities, or \code{"class"} for the likeliest class.}
+
+\item{na}{Codes that mean missing in \code{newdata}; by default those of the fit.}
 }
 \value{
 \itemize{

@@ -20,7 +20,7 @@
 
 \method{anova}{lca_three_step}(object, ...)
 
-\method{predict}{lca_three_step}(object, newdata = NULL, type = c("prob", "class"), ...)
+\method{predict}{lca_three_step}(object, newdata = NULL, type = c("prob", "class"), ..., na = NULL)
 
 \method{summary}{lca_three_step}(object, conf.level = 0.95, ...)
 }
@@ -34,6 +34,8 @@
 \item{...}{Not used.}
 
 \item{newdata}{Covariates to predict from; by default those of the fit.}
+
+\item{na}{Codes that mean missing in \code{newdata}; by default those of the fit.}
 }
 \value{
 \itemize{

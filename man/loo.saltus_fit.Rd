@@ -10,7 +10,7 @@ loo.saltus_fit(x, ...)
 \item{x}{A Bayesian fit from \code{\link[=fitSaltusMD]{fitSaltusMD()}} or \code{\link[=fitSaltus]{fitSaltus()}}. Its weights, if any, must be
 whole numbers.}
 
-\item{...}{Passed to \code{\link[loo:loo]{loo::loo()}}.}
+\item{...}{\code{save_psis}, \code{cores} and \code{is_method}, passed to \code{\link[loo:loo]{loo::loo()}}.}
 }
 \value{
 A \code{psis_loo} object, with one pointwise row per person in the fit.

@@ -70,7 +70,9 @@ general trait if there is one, its only slope if it has only one, and otherwise 
 slope \eqn{\sqrt{a' \Phi a}}. For a partial-credit item \eqn{d} is the step
 \eqn{d_k - d_{k-1}}. A difficulty is unstable when its slope is near 0.
 \item \code{"standardised"}: \code{loading} and \code{threshold}, which are \eqn{a} and \eqn{-d} divided by
-\eqn{\sqrt{1.702^2 + a' \Phi a}}.
+\eqn{\sqrt{1.702^2 + a' \Phi a}}. A partial-credit item gets those of the cut normal response
+with the same shares of answers and the same covariance with the traits, so they mean what a
+graded item's do.
 }
 }
 

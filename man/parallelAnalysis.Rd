@@ -14,7 +14,9 @@ parallelAnalysis(
   weights = NULL,
   key = NULL,
   seed = NULL,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL,
+  reverse = NULL
 )
 }
 \arguments{
@@ -43,6 +45,12 @@ gave is left out with a warning.}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
 }
 \value{
 A list of class \code{mirt_parallel}:
@@ -62,6 +70,9 @@ beat the shuffled ones. A maximum-likelihood factor analysis of the same correla
 \code{\link[stats:factanal]{stats::factanal()}} with varimax rotation, is given beside it.
 }
 \details{
+A pair of items that nobody answered together, as in booklets, gets the correlation that the
+factors found so far imply. So one more factor must show in the pairs that were answered.
+
 Both treat the answers as continuous, so items of like difficulty can form a factor of their own.
 \code{\link[=fitMIRT]{fitMIRT()}} does not have that fault.
 }

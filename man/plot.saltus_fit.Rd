@@ -6,7 +6,7 @@
 \usage{
 \method{plot}{saltus_fit}(
   x,
-  type = c("scores", "difficulty", "tau", "trace"),
+  type = NULL,
   dimensions = NULL,
   by = NULL,
   terms = NULL,
@@ -18,8 +18,12 @@
 \item{x}{A fit from \code{\link[=fitSaltusMD]{fitSaltusMD()}} or \code{\link[=fitSaltus]{fitSaltus()}}.}
 
 \item{type}{\itemize{
-\item \code{"scores"}: persons' trait scores by most likely class, with their marginal densities.
+\item \code{"stages"}: what each class can do, as \code{\link[=checkStages]{checkStages()}} gives it. The default, unless there is
+one class or \code{dimensions} is given.
 \itemize{
+\item \code{"scores"}: the figure of Jeon, Draney, Wilson and Sun: persons' trait scores by most
+likely class, with their marginal densities. A score leaves out \code{tau}, so it shows skill on
+item group 1, on which a lower stage may do better.
 \item \code{"difficulty"}: the difficulty of each type of item for each class, in each dimension: the
 effect of one design factor against its reference level, less \code{tau}. Without such a factor,
 each item's difficulty less \code{tau}.
@@ -35,7 +39,7 @@ groups.}
 
 \item{terms}{For \code{"trace"}, the terms. By default the first twelve.}
 
-\item{conf.level}{For \code{"tau"}, the coverage of the intervals.}
+\item{conf.level}{For \code{"stages"} and \code{"tau"}, the coverage of the intervals.}
 
 \item{...}{Not used.}
 }

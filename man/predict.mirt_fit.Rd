@@ -13,7 +13,8 @@
   method = c("EAP", "MAP"),
   se = FALSE,
   ...,
-  threads = getOption("saltus.threads", 2)
+  threads = getOption("saltus.threads", 2),
+  na = NULL
 )
 
 traitReliability(fit, threads = getOption("saltus.threads", 2))
@@ -26,8 +27,8 @@ traitReliability(fit, threads = getOption("saltus.threads", 2))
 \item{newdata}{Persons to score, with the fit's items as columns in any order; by default those
 of the fit. If the fit had a \code{key}, they are scored with it.}
 
-\item{type}{\code{"score"} for trait scores, or \code{"expected"} for each item's expected category number,
-counted from 0, at those scores.}
+\item{type}{\code{"score"} for trait scores, or \code{"expected"} for each item's expected number of steps
+above its lowest answer, at those scores.}
 
 \item{method}{\code{"EAP"} is the posterior mean, with the posterior SD as its error. \code{"MAP"} is the
 posterior mode, with the error that the test's information implies there.}
@@ -37,6 +38,8 @@ posterior mode, with the error that the test's information implies there.}
 \item{...}{Not used.}
 
 \item{threads}{The number of threads. It does not change the result.}
+
+\item{na}{Codes that mean missing in \code{newdata}; by default those of the fit.}
 
 \item{nsim}{The number of data sets.}
 

@@ -9,7 +9,8 @@
   newdata = NULL,
   type = c("prob", "class", "score"),
   se = FALSE,
-  ...
+  ...,
+  na = NULL
 )
 }
 \arguments{
@@ -24,6 +25,8 @@ for trait scores.}
 \item{se}{Whether to return the scores' posterior SDs as well.}
 
 \item{...}{Not used.}
+
+\item{na}{Codes that mean missing in \code{newdata}; by default those of the fit.}
 }
 \value{
 A person by class matrix, a vector of class numbers, or a person by dimension matrix,

@@ -12,6 +12,12 @@ other argument names.}
 
 \item{weights}{How many persons each row stands for: a vector, or the name of a column.}
 
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
+
 \item{seed}{A whole number that fixes the result and leaves R's random stream untouched. \code{NULL}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 

@@ -10,9 +10,31 @@ Every fitting function reads its table by the same rules.
 
 An item may be numbers (\code{0}/\code{1}, \code{1}/\code{2}, \code{1} to \code{5}), a logical, a factor, text, or a labelled
 column from an SPSS or Stata file. Letter case, outer spaces and a full stop after a word are
-ignored. Only the categories that occur count, and output keeps their labels. \code{NA}, blank text,
-the text \code{"NA"} and declared missing codes are missing answers. A category called NA needs a
-factor. In \code{newdata}, value labels that the fit knows count before the numbers behind them.
+ignored. Only the categories that occur count as parameters, and output keeps their labels. Where
+answers are added up or put on a line (sums, ordinal classes, partial credit), each scores its
+code, or its place among a factor's declared levels, so an unused category leaves a gap. In
+\code{newdata}, value labels count before the numbers behind them.
+}
+
+\section{Missing values}{
+
+\code{NA}, blank text, the text \code{"NA"} and a file's declared missing codes are missing. A category
+called NA needs a factor. Give other codes in \code{na}: \code{na = c(9, -1, "N/A")} for every column, or
+\code{na = list(9, age = 99)} for 99 in \code{age} and 9 elsewhere. A shared code never touches the
+weights, and is an error where it lies among a covariate's other values. A fit applies its \code{na}
+to \code{newdata} too.
+
+Every column that is used is screened for codes that were not declared, and the call stops at:
+\itemize{
+\item a word such as \code{"N/A"}, \code{"#N/A"} or \code{"."}, or one answer in two spellings, \code{"Y"} and \code{"yes"};
+\item a usual code, such as -9, 8, 9, 99 or 999, that lies apart at one end of the values and is no
+likely part of their tail: 99 among children's ages, but not among ages that run up to 95;
+\item a -1 beside 0 that does not act as the lowest answer.
+}
+
+If the value is real, \code{na = NA} says that there are no such codes, and \code{na = list(age = NA)} that
+one column has none. The screen cannot see a code that lies among the real values or next to
+them, such as 6 on a scale of 1 to 5.
 }
 
 \section{Item names}{
@@ -25,24 +47,31 @@ spelt exactly.
 
 \section{Direction}{
 
-Where a model needs to know which answer is higher, it takes, in this order:
-\enumerate{
-\item the order of an ordered factor;
-\item the meaning of the English pairs no/yes, false/true, wrong/right, incorrect/correct,
-fail/pass, absent/present and disagree/agree, also as value labels;
-\item the order of numbers, and of labels that start with a number;
-\item the levels of a factor, if they are not simply in alphabetical order.
-}
+Where a model needs to know which answer is higher, it takes the order of numbers, or the levels
+that you gave a factor. Labels decide where they have a plain meaning and the order is one that
+nobody chose, such as that of the alphabet. That holds for labels that start with a number, for
+English pairs such as no/yes and wrong/right, and for common English scales such as never to
+always. Otherwise the call stops and shows the order that it found. Items with the same labels
+must have the same order. A label such as "Refused" must be missing, unless an ordered factor
+gives it a place.
 
-Otherwise it stops and asks for an ordered factor. It also stops at a label such as "Refused" or
-"Don't know" that has not been declared missing, unless an ordered factor gives it a place.
+\code{reverse} names the items that are keyed backwards. Models whose slopes cannot be negative
+(Rasch, partial credit, guessing) and sums stop at items that clearly oppose the others of their
+item group or trait, unless \code{reverse = NA} says that none is keyed backwards.
 }
 
 \section{Refusals}{
 
 A column that is not a factor is refused as an item when it holds fractions, infinities, more
-than 15 distinct values, or a code more than 3 away from its other codes (a 9 or -99 that means
-missing). A factor may have up to 50 categories. Dates are not items. Column names must differ.
+than 15 distinct values, or a code more than 3 away from its other codes. A factor may have up to
+50 categories. Dates are not items, nor is a column that totals other columns. A row of totals
+is no person. Column names must differ.
+}
+
+\section{Formulas}{
+
+A formula uses the columns of \code{data}, and any function that is visible where it was written. It
+may not have an \code{offset()}.
 }
 
 \section{What is left out}{

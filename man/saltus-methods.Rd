@@ -22,7 +22,7 @@
 \arguments{
 \item{object}{A fit.}
 
-\item{...}{Not used.}
+\item{...}{\code{confint()} passes them to the fit's \code{tidy()}. Otherwise not used.}
 
 \item{parm}{The names or positions of the terms; all by default.}
 

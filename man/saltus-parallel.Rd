@@ -12,7 +12,7 @@ never sets a plan. One \code{seed} gives one result under every plan.
 With the default sequential plan each replication uses \code{threads} threads. With more than one
 worker each uses one. A replication that fails is counted and reported, and the others stand.
 
-Progress shows in interactive use. In a script, wrap the call in \code{\link[progressr:with_progress]{progressr::with_progress()}}.
+Progress shows in interactive use. In a script, set \code{options(saltus.progress = TRUE)}.
 }
 \section{Several cores}{
 

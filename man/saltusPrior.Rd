@@ -2,14 +2,19 @@
 % Please edit documentation in R/saltus-priors.R
 \name{saltusPrior}
 \alias{saltusPrior}
+\alias{plot.saltus_prior}
 \title{Priors for a Saltus model}
 \usage{
 saltusPrior(type = c("weak", "conjugate"), ...)
+
+\method{plot}{saltus_prior}(x, ...)
 }
 \arguments{
 \item{type}{The preset.}
 
-\item{...}{Hyperparameters, by name.}
+\item{...}{Hyperparameters, by name. \code{plot()} takes none.}
+
+\item{x}{A prior. \code{plot()} draws its densities for the main terms, with one dimension.}
 }
 \value{
 A list of class \code{saltus_prior}, for the \code{prior} argument of \code{\link[=fitSaltusMD]{fitSaltusMD()}}.

@@ -4,7 +4,14 @@
 \alias{sumIndicators}
 \title{Sum items into indicators}
 \usage{
-sumIndicators(data, sets, items = NULL, maxMissing = 0)
+sumIndicators(
+  data,
+  sets,
+  items = NULL,
+  maxMissing = 0,
+  na = NULL,
+  reverse = NULL
+)
 }
 \arguments{
 \item{data}{A data frame, tibble or matrix with one row per person. See \link{saltus-data} for the
@@ -18,6 +25,12 @@ other argument names.}
 
 \item{maxMissing}{The share of a sum's items that may be missing. Up to it, missing items count
 as the mean of that person's other items in the sum; beyond it the sum is \code{NA}.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
+that there are none.}
 }
 \value{
 A data frame with a column per indicator and a row per row of \code{data}.
@@ -27,9 +40,9 @@ Taxometric curves need indicators with at least four ordered values, which right
 lack. Sums of three or more items have them.
 }
 \details{
-Each item scores 0 for its lowest answer, 1 for the next, and so on. Put items with similar
-content in one sum: spreading them over several sums makes those correlate within groups, which
-hides a taxon.
+An answer scores its code, or its place among a factor's levels, less that of the item's lowest
+answer. Put items with similar content in one sum: spreading them over several sums makes those
+correlate within groups, which hides a taxon.
 }
 \examples{
 answers <- simulateIndicators("categorical", indicators = 12, seed = 1)[1:12] > 0

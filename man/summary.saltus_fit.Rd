@@ -24,10 +24,9 @@ scale that respects each term's range.}
 \code{tidy()} gives a data frame with \code{term}, \code{estimate}, \code{std.error}, \code{conf.low} and
 \code{conf.high}, and for Bayesian fits \code{rhat}, \code{ess_bulk} and \code{ess_tail}. \code{glance()} gives one row.
 \code{summary()} gives a list with \code{stages}, \code{estimates} and \code{meanModalProbability}.
-Its printout shows the smaller of a term's two effective sample sizes as \code{ess}.
 }
 \description{
-\code{print()} shows which class is which stage, the stage and trait parameters, and a verdict on the
+\code{print()} shows what each class can do (see \code{\link[=checkStages]{checkStages()}}), the class and trait parameters, and a verdict on the
 estimation. \code{summary()} adds the item parameters and the quality of the classification.
 }
 \section{The verdict}{
@@ -35,10 +34,12 @@ estimation. \code{summary()} adds the item parameters and the quality of the cla
 A Bayesian fit has converged when every R-hat is under 1.01, every bulk and tail effective
 sample size (ESS) is at least 400, and no iteration diverged. R-hat compares the chains with one
 another; the ESS is the number of independent draws that would be as precise; a divergence means
-that the sampler met a region it could not follow.
+that the sampler met a region it could not follow. The chains start from each mode that holds 2\%
+of the posterior, so R-hat also shows whether the modes disagree. By either method, the best mode
+must have been found more than once; see \link{saltus-search}.
 
-The classes count as separated when the stages beat a one-class model (chi-square level 0.001),
-each class differs from the next by two standard errors in some \code{tau}, and each holds at least
+The classes count as separated when they beat one class (by BIC, and by chi-square at 0.001),
+each class differs from every other by two standard errors in some \code{tau}, and each holds at least
 five persons.
 }
 

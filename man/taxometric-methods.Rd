@@ -22,7 +22,8 @@
   newdata = NULL,
   type = c("prob", "class", "score"),
   se = FALSE,
-  ...
+  ...,
+  na = NULL
 )
 }
 \arguments{
@@ -46,6 +47,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 \item{type}{\code{"prob"}, \code{"class"} or \code{"score"}.}
 
 \item{se}{Whether to give the standard errors of scores too.}
+
+\item{na}{Codes that mean missing in \code{newdata}; by default those of the fit.}
 }
 \value{
 \itemize{

@@ -13,7 +13,8 @@ taxometricCurves(
   items = NULL,
   weights = NULL,
   reverse = NULL,
-  seed = NULL
+  seed = NULL,
+  na = NULL
 )
 
 \method{plot}{taxo_curves}(x, type = NULL, ...)
@@ -37,6 +38,9 @@ a column.}
 are; a warning names any that run against the rest.}
 
 \item{seed}{Fixes the random orders of ties, which only the setting \code{reps} asks for.}
+
+\item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
+\code{NA} says that there are none. See \link{saltus-data}.}
 
 \item{x}{The result of \code{taxometricCurves()}.}
 

@@ -23,19 +23,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// core_draws_cpp
-Rcpp::List core_draws_cpp(int n, double shape, int seed, int task);
-RcppExport SEXP _saltus_core_draws_cpp(SEXP nSEXP, SEXP shapeSEXP, SEXP seedSEXP, SEXP taskSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< int >::type n(nSEXP);
-    Rcpp::traits::input_parameter< double >::type shape(shapeSEXP);
-    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
-    Rcpp::traits::input_parameter< int >::type task(taskSEXP);
-    rcpp_result_gen = Rcpp::wrap(core_draws_cpp(n, shape, seed, task));
-    return rcpp_result_gen;
-END_RCPP
-}
 // gram_cpp
 Rcpp::NumericMatrix gram_cpp(const Rcpp::NumericMatrix& x, const Rcpp::List& run);
 RcppExport SEXP _saltus_gram_cpp(SEXP xSEXP, SEXP runSEXP) {
@@ -148,16 +135,30 @@ BEGIN_RCPP
 END_RCPP
 }
 // mirt_search_cpp
-Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, const std::string& stage, const Rcpp::List& run);
-RcppExport SEXP _saltus_mirt_search_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP stageSEXP, SEXP runSEXP) {
+Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::Function& start, const Rcpp::List& given, const Rcpp::List& options, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_search_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP givenSEXP, SEXP optionsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::Function& >::type start(startSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type given(givenSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type options(optionsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_search_cpp(patterns, model, start, given, options, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_polish_cpp
+Rcpp::List mirt_polish_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_polish_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type start(startSEXP);
-    Rcpp::traits::input_parameter< const std::string& >::type stage(stageSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_search_cpp(patterns, model, start, stage, run));
+    rcpp_result_gen = Rcpp::wrap(mirt_polish_cpp(patterns, model, start, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -220,54 +221,68 @@ BEGIN_RCPP
 END_RCPP
 }
 // mirt_curve_cpp
-Rcpp::List mirt_curve_cpp(int kind, int categories, const Rcpp::NumericVector& intercepts, const Rcpp::NumericVector& u);
-RcppExport SEXP _saltus_mirt_curve_cpp(SEXP kindSEXP, SEXP categoriesSEXP, SEXP interceptsSEXP, SEXP uSEXP) {
+Rcpp::List mirt_curve_cpp(int kind, const Rcpp::NumericVector& steps, const Rcpp::NumericVector& intercepts, const Rcpp::NumericVector& u);
+RcppExport SEXP _saltus_mirt_curve_cpp(SEXP kindSEXP, SEXP stepsSEXP, SEXP interceptsSEXP, SEXP uSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type kind(kindSEXP);
-    Rcpp::traits::input_parameter< int >::type categories(categoriesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type steps(stepsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type intercepts(interceptsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type u(uSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_curve_cpp(kind, categories, intercepts, u));
+    rcpp_result_gen = Rcpp::wrap(mirt_curve_cpp(kind, steps, intercepts, u));
     return rcpp_result_gen;
 END_RCPP
 }
 // mirt_lattice_cpp
-Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions);
-RcppExport SEXP _saltus_mirt_lattice_cpp(SEXP nSEXP, SEXP dimensionsSEXP) {
+Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions, int seed);
+RcppExport SEXP _saltus_mirt_lattice_cpp(SEXP nSEXP, SEXP dimensionsSEXP, SEXP seedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type n(nSEXP);
     Rcpp::traits::input_parameter< int >::type dimensions(dimensionsSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_lattice_cpp(n, dimensions));
+    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_lattice_cpp(n, dimensions, seed));
     return rcpp_result_gen;
 END_RCPP
 }
 // saltus_mode_cpp
-Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons, int starts, bool hessian, const Rcpp::List& run);
-RcppExport SEXP _saltus_saltus_mode_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP startsSEXP, SEXP hessianSEXP, SEXP runSEXP) {
+Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& plan, const Rcpp::List& given, bool hessian, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_mode_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP planSEXP, SEXP givenSEXP, SEXP hessianSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
-    Rcpp::traits::input_parameter< int >::type starts(startsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type given(givenSEXP);
     Rcpp::traits::input_parameter< bool >::type hessian(hessianSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(saltus_mode_cpp(model, persons, starts, hessian, run));
+    rcpp_result_gen = Rcpp::wrap(saltus_mode_cpp(model, persons, plan, given, hessian, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_shares_cpp
+Rcpp::NumericMatrix saltus_shares_cpp(const Rcpp::List& model, const Rcpp::List& blocks, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_shares_cpp(SEXP modelSEXP, SEXP blocksSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_shares_cpp(model, blocks, run));
     return rcpp_result_gen;
 END_RCPP
 }
 // saltus_sample_cpp
-Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::NumericVector& mode, const Rcpp::List& control, const Rcpp::List& run);
-RcppExport SEXP _saltus_saltus_sample_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP modeSEXP, SEXP controlSEXP, SEXP runSEXP) {
+Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::NumericMatrix& modes, const Rcpp::List& control, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_sample_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP modesSEXP, SEXP controlSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type mode(modeSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type modes(modesSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type control(controlSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(saltus_sample_cpp(model, persons, mode, control, run));
+    rcpp_result_gen = Rcpp::wrap(saltus_sample_cpp(model, persons, modes, control, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -419,10 +434,69 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// core_draws_cpp
+Rcpp::List core_draws_cpp(int n, int seed, int task);
+RcppExport SEXP _saltus_core_draws_cpp(SEXP nSEXP, SEXP seedSEXP, SEXP taskSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type n(nSEXP);
+    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< int >::type task(taskSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_draws_cpp(n, seed, task));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_bfgs_cpp
+Rcpp::List core_bfgs_cpp(const Rcpp::Function& f, const Rcpp::NumericVector& start, int most);
+RcppExport SEXP _saltus_core_bfgs_cpp(SEXP fSEXP, SEXP startSEXP, SEXP mostSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::Function& >::type f(fSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type start(startSEXP);
+    Rcpp::traits::input_parameter< int >::type most(mostSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_bfgs_cpp(f, start, most));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_chain_cpp
+Rcpp::List core_chain_cpp(const Rcpp::Function& f, int size, double lowest, int draws, int seed);
+RcppExport SEXP _saltus_core_chain_cpp(SEXP fSEXP, SEXP sizeSEXP, SEXP lowestSEXP, SEXP drawsSEXP, SEXP seedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::Function& >::type f(fSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< double >::type lowest(lowestSEXP);
+    Rcpp::traits::input_parameter< int >::type draws(drawsSEXP);
+    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_chain_cpp(f, size, lowest, draws, seed));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_rule_cpp
+Rcpp::List core_rule_cpp(double tolerance, double precision);
+RcppExport SEXP _saltus_core_rule_cpp(SEXP toleranceSEXP, SEXP precisionSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    Rcpp::traits::input_parameter< double >::type precision(precisionSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_rule_cpp(tolerance, precision));
+    return rcpp_result_gen;
+END_RCPP
+}
+// core_maths_cpp
+Rcpp::NumericMatrix core_maths_cpp(const Rcpp::NumericVector& x, bool simd);
+RcppExport SEXP _saltus_core_maths_cpp(SEXP xSEXP, SEXP simdSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< bool >::type simd(simdSEXP);
+    rcpp_result_gen = Rcpp::wrap(core_maths_cpp(x, simd));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_saltus_diagnose_cpp", (DL_FUNC) &_saltus_diagnose_cpp, 3},
-    {"_saltus_core_draws_cpp", (DL_FUNC) &_saltus_core_draws_cpp, 4},
     {"_saltus_gram_cpp", (DL_FUNC) &_saltus_gram_cpp, 2},
     {"_saltus_whiten_cpp", (DL_FUNC) &_saltus_whiten_cpp, 3},
     {"_saltus_lca_fit_cpp", (DL_FUNC) &_saltus_lca_fit_cpp, 3},
@@ -432,14 +506,16 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_lca_residuals_cpp", (DL_FUNC) &_saltus_lca_residuals_cpp, 3},
     {"_saltus_lca_membership_cpp", (DL_FUNC) &_saltus_lca_membership_cpp, 4},
     {"_saltus_lca_outcome_cpp", (DL_FUNC) &_saltus_lca_outcome_cpp, 6},
-    {"_saltus_mirt_search_cpp", (DL_FUNC) &_saltus_mirt_search_cpp, 5},
+    {"_saltus_mirt_search_cpp", (DL_FUNC) &_saltus_mirt_search_cpp, 6},
+    {"_saltus_mirt_polish_cpp", (DL_FUNC) &_saltus_mirt_polish_cpp, 4},
     {"_saltus_mirt_objective_cpp", (DL_FUNC) &_saltus_mirt_objective_cpp, 6},
     {"_saltus_mirt_likelihood_cpp", (DL_FUNC) &_saltus_mirt_likelihood_cpp, 5},
     {"_saltus_mirt_information_cpp", (DL_FUNC) &_saltus_mirt_information_cpp, 5},
     {"_saltus_mirt_scores_cpp", (DL_FUNC) &_saltus_mirt_scores_cpp, 6},
     {"_saltus_mirt_curve_cpp", (DL_FUNC) &_saltus_mirt_curve_cpp, 4},
-    {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 2},
-    {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
+    {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 3},
+    {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 6},
+    {"_saltus_saltus_shares_cpp", (DL_FUNC) &_saltus_saltus_shares_cpp, 3},
     {"_saltus_saltus_sample_cpp", (DL_FUNC) &_saltus_saltus_sample_cpp, 5},
     {"_saltus_saltus_constrain_cpp", (DL_FUNC) &_saltus_saltus_constrain_cpp, 2},
     {"_saltus_saltus_objective_cpp", (DL_FUNC) &_saltus_saltus_objective_cpp, 4},
@@ -453,6 +529,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_taxo_draw_cpp", (DL_FUNC) &_saltus_taxo_draw_cpp, 5},
     {"_saltus_taxo_score_cpp", (DL_FUNC) &_saltus_taxo_score_cpp, 1},
     {"_saltus_taxo_loadings_cpp", (DL_FUNC) &_saltus_taxo_loadings_cpp, 1},
+    {"_saltus_core_draws_cpp", (DL_FUNC) &_saltus_core_draws_cpp, 3},
+    {"_saltus_core_bfgs_cpp", (DL_FUNC) &_saltus_core_bfgs_cpp, 3},
+    {"_saltus_core_chain_cpp", (DL_FUNC) &_saltus_core_chain_cpp, 5},
+    {"_saltus_core_rule_cpp", (DL_FUNC) &_saltus_core_rule_cpp, 2},
+    {"_saltus_core_maths_cpp", (DL_FUNC) &_saltus_core_maths_cpp, 2},
     {NULL, NULL, 0}
 };
 

@@ -6,8 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/linalg.h"
-#include "core/parallel.h"
+#include "core/search.h"
 
 // Conversions between R and the core, shared by the bind_*.cpp files. They stand in for
 // RcppEigen.h, which doubles the time to compile a file.
@@ -40,6 +39,23 @@ inline Rcpp::IntegerMatrix to_r(const IntMatrix& x) {
 
 inline Rcpp::NumericVector to_r(const Vector& x) { return {x.data(), x.data() + x.size()}; }
 inline Rcpp::IntegerVector to_r(const IntVector& x) { return {x.data(), x.data() + x.size()}; }
+
+// `plan` is the list that search_plan() makes in R.
+inline SearchPlan as_plan(const Rcpp::List& plan) {
+  return {{}, Rcpp::as<int>(plan["starts"]), Rcpp::as<int>(plan["most_starts"])};
+}
+
+// What search_summary() reads in R.
+inline Rcpp::List to_r(const Peaks& peaks) {
+  Rcpp::NumericVector maxima;
+  Rcpp::IntegerVector hits;
+  for (const Peak& peak : peaks.distinct) {
+    maxima.push_back(peak.value);
+    hits.push_back(peak.hits);
+  }
+  return Rcpp::List::create(Rcpp::Named("values") = peaks.values, Rcpp::Named("maxima") = maxima,
+                            Rcpp::Named("hits") = hits);
+}
 
 // `run` is the list that new_run() makes in R.
 inline Runner make_runner(const Rcpp::List& run) {

@@ -1,7 +1,6 @@
 #include "bind.h"
 #include "core/diagnostics.h"
 #include "core/gram.h"
-#include "core/rng.h"
 
 // R-hat, bulk ESS and tail ESS of each column of `draws`, which holds one chain after another.
 // [[Rcpp::export(rng = false)]]
@@ -16,22 +15,6 @@ Rcpp::NumericMatrix diagnose_cpp(const Rcpp::NumericMatrix& draws, int chains,
     table.row(j) << found.rhat, found.ess_bulk, found.ess_tail;
   });
   return saltus::to_r(table);
-}
-
-// Draws from one stream of the core's generator, so that its distributions can be tested.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List core_draws_cpp(int n, double shape, int seed, int task) {
-  saltus::Rng rng(seed, task);
-  Rcpp::NumericVector uniform(n);
-  Rcpp::NumericVector normal(n);
-  Rcpp::NumericVector gamma(n);
-  for (int i = 0; i < n; ++i) {
-    uniform[i] = rng.uniform();
-    normal[i] = rng.normal();
-    gamma[i] = rng.gamma(shape);
-  }
-  return Rcpp::List::create(Rcpp::Named("uniform") = uniform, Rcpp::Named("normal") = normal,
-                            Rcpp::Named("gamma") = gamma);
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -27,7 +27,10 @@ Patterns as_patterns(const Rcpp::List& problem) {
   }
   std::vector<Item> items;
   items.reserve(codes.ncol());
-  for (int j = 0; j < codes.ncol(); ++j) items.push_back({categories[j], ordinal[j] != 0});
+  const Rcpp::List steps = problem["steps"];
+  for (int j = 0; j < codes.ncol(); ++j) {
+    items.push_back({categories[j], ordinal[j] != 0, Rcpp::as<Values>(steps[j])});
+  }
   return {{codes.nrow(), codes.begin(), weights.begin(), rows.size() > 0 ? rows.begin() : nullptr,
            design.begin(), design.nrow(), design.ncol()},
           items};
@@ -116,25 +119,26 @@ Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options,
   Runner runner = make_runner(run);
   const Patterns data = as_patterns(problem);
   const Model model = as_model(data, problem);
-  SearchOptions settings{
-      {}, Rcpp::as<int>(options["starts"]), Rcpp::as<int>(options["most_starts"])};
+  SearchPlan plan = as_plan(options);
   const Rcpp::List given = options["given"];
-  for (R_xlen_t i = 0; i < given.size(); ++i) settings.given.push_back(as_theta(model, given[i]));
-  Search found = search(model, settings, runner);
+  for (R_xlen_t i = 0; i < given.size(); ++i) plan.given.push_back(as_eigen(as_theta(model, given[i])));
+  const Peaks peaks = find_peaks(model, plan, runner);
+  const Values best = as_values(peaks.distinct.front().x);
+  bool converged = peaks.distinct.front().converged;
   const auto order = Rcpp::as<std::vector<int>>(options["order"]);
   Values theta =
-      model.reorder(found.theta, order.empty() ? model.order_by_size(found.theta) : order);
+      model.reorder(best, order.empty() ? model.order_by_size(best) : order);
   Rcpp::RObject covariance;
   if (Rcpp::as<bool>(options["se"])) {
     Matrix information;
-    found.converged = polish(model, theta, information, runner);
+    converged = polish(model, theta, information, runner);
     const Point point(model, theta, runner.simd());
     covariance = uncertainty(point, information, as_matrix(options["contrasts"]), runner);
   }
   return Rcpp::List::create(
       Rcpp::Named("point") = describe(model, theta, runner.simd()),
-      Rcpp::Named("covariance") = covariance, Rcpp::Named("converged") = found.converged,
-      Rcpp::Named("values") = found.values, Rcpp::Named("at_best") = found.at_best);
+      Rcpp::Named("covariance") = covariance, Rcpp::Named("converged") = converged,
+      Rcpp::Named("peaks") = to_r(peaks));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -4,9 +4,9 @@
 
 #include "bind.h"
 #include "core/rng.h"
-#include "mirt/fit.h"
 #include "mirt/lattice.h"
 #include "mirt/persons.h"
+#include "mirt/search.h"
 
 // R keeps slopes as items x traits, and the core as traits x items.
 namespace {
@@ -16,13 +16,19 @@ using namespace saltus::mirt;
 using Rcpp::List;
 using Rcpp::Named;
 
+Item read_item(int kind, const Rcpp::NumericVector& steps, int first) {
+  Item item{static_cast<Kind>(kind), static_cast<int>(steps.size()), first, {}};
+  for (int k = 0; k < item.categories; ++k) item.steps.at(k) = static_cast<float>(steps[k]);
+  return item;
+}
+
 std::vector<Item> read_items(const List& model) {
   const Rcpp::IntegerVector kinds = model["kinds"];
-  const Rcpp::IntegerVector categories = model["categories"];
+  const List steps = model["steps"];
   std::vector<Item> items;
   items.reserve(kinds.size());
   for (R_xlen_t j = 0; j < kinds.size(); ++j) {
-    items.push_back({static_cast<Kind>(kinds[j]), categories[j], j > 0 ? items.back().end() : 0});
+    items.push_back(read_item(kinds[j], steps[j], j > 0 ? items.back().end() : 0));
   }
   return items;
 }
@@ -46,7 +52,7 @@ std::pair<Data, Parameters> read_problem(const List& patterns, const List& model
   Parameters parameters{
       read_items(model),
       {(as_int_matrix(model["index"]).transpose().array() - 1).matrix(),
-       as_matrix(model["sign"]).transpose(), Rcpp::as<bool>(model["exploratory"]),
+       as_int_matrix(model["folded"]).transpose(), Rcpp::as<bool>(model["exploratory"]),
        Rcpp::as<int>(model["independent"]), as_matrix(model["precision"]).transpose(),
        Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1}};
   return {read_data(patterns, model), std::move(parameters)};
@@ -59,36 +65,46 @@ Estimate read_estimate(const List& estimate) {
 
 bool allows_grid(const List& model) { return Rcpp::as<bool>(model["grid"]); }
 
-// An estimate that came from a search carries its curvature.
-Search read_search(const Parameters& parameters, const List& estimate) {
-  Search search;
-  search.x = parameters.pack(read_estimate(estimate));
-  if (estimate.containsElementNamed("inverse_hessian")) {
-    search.inverse_hessian = as_matrix(estimate["inverse_hessian"]);
-  }
-  return search;
+List write_estimate(const Parameters& parameters, const Ascent& ascent) {
+  const Estimate estimate = parameters.unpack(ascent.x).estimate;
+  return List::create(Named("slopes") = to_r(Matrix(estimate.slopes.transpose())),
+                      Named("intercepts") = to_r(estimate.intercepts),
+                      Named("root") = to_r(estimate.root), Named("x") = to_r(ascent.x),
+                      Named("inverse_hessian") = to_r(ascent.inverse_hessian),
+                      Named("value") = ascent.value, Named("converged") = ascent.converged);
 }
 
 }  // namespace
 
-// `stage` is "screen" or "polish".
+// `start(i)` gives the i-th start, from 1, and `given` holds more. The result is empty if all fail.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
-                           const Rcpp::List& start, const std::string& stage,
-                           const Rcpp::List& run) {
+                           const Rcpp::Function& start, const Rcpp::List& given,
+                           const Rcpp::List& options, const Rcpp::List& run) {
   Runner runner = make_runner(run);
   const auto [data, parameters] = read_problem(patterns, model);
-  const Search from = read_search(parameters, start);
-  const Search search = stage == "screen"
-                            ? approximate(data, parameters, from, runner)
-                            : polish(data, parameters, from, allows_grid(model), runner);
-  const Estimate estimate = parameters.unpack(search.x).estimate;
-  return List::create(Named("slopes") = to_r(Matrix(estimate.slopes.transpose())),
-                      Named("intercepts") = to_r(estimate.intercepts),
-                      Named("root") = to_r(estimate.root), Named("x") = to_r(search.x),
-                      Named("inverse_hessian") = to_r(search.inverse_hessian),
-                      Named("value") = search.value, Named("converged") = search.converged,
-                      Named("evaluations") = search.evaluations);
+  SearchPlan plan = as_plan(options);
+  for (const List estimate : given) plan.given.push_back(parameters.pack(read_estimate(estimate)));
+  const auto draw = [&](int index) { return read_estimate(start(index + 1)); };
+  const Peaks peaks = find_peaks(data, parameters, allows_grid(model), draw, plan, runner);
+  if (peaks.distinct.empty()) return {};
+  const Peak& best = peaks.distinct.front();
+  const Ascent ascent{best.x, best.inverse_hessian, best.value, best.converged};
+  return List::create(Named("estimate") = write_estimate(parameters, ascent),
+                      Named("peaks") = to_r(peaks));
+}
+
+// An estimate that came from a search carries its curvature.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_polish_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
+                           const Rcpp::List& start, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const auto [data, parameters] = read_problem(patterns, model);
+  Ascent from{parameters.pack(read_estimate(start)), {}};
+  if (start.containsElementNamed("inverse_hessian")) {
+    from.inverse_hessian = as_matrix(start["inverse_hessian"]);
+  }
+  return write_estimate(parameters, refine(data, parameters, from, allows_grid(model), runner));
 }
 
 // The penalised log-likelihood at x, and its gradient if `differentiate`: EP's if `pairs` is 0.
@@ -149,9 +165,10 @@ Rcpp::List mirt_scores_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
 
 // One item's category probabilities (values of u x categories) and information about u.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List mirt_curve_cpp(int kind, int categories, const Rcpp::NumericVector& intercepts,
+Rcpp::List mirt_curve_cpp(int kind, const Rcpp::NumericVector& steps, const Rcpp::NumericVector& intercepts,
                           const Rcpp::NumericVector& u) {
-  const Item item{static_cast<Kind>(kind), categories, 0};
+  const Item item = read_item(kind, steps, 0);
+  const int categories = item.categories;
   Matrix p(u.size(), categories);
   Vector information(u.size());
   Curve curve;
@@ -165,9 +182,9 @@ Rcpp::List mirt_curve_cpp(int kind, int categories, const Rcpp::NumericVector& i
 
 // `n` standard normal lattice points, one to a row.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions) {
+Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions, int seed) {
   const Lattice lattice(n, dimensions);
-  Rng rng(0, 0);
+  Rng rng(seed, 0);
   Matrix points(n, dimensions);
   for (int k = 0; k < dimensions; ++k) {
     const Lattice::Shift shift = lattice.shift(k, rng.bits());

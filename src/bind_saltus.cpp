@@ -5,6 +5,7 @@
 
 #include "bind.h"
 #include "core/special.h"
+#include "saltus/classes.h"
 #include "saltus/scores.h"
 
 // `model` and `persons` are the lists that saltus_core_model() and saltus_persons() make in R.
@@ -131,33 +132,57 @@ Rcpp::IntegerVector cell_numbers(const Cells& cells) {
 
 }  // namespace
 
+// `given` holds the blocks of further starts, or nothing. `modes` has a column for each of the best
+// peaks.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons, int starts,
-                           bool hessian, const Rcpp::List& run) {
+Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons,
+                           const Rcpp::List& plan, const Rcpp::List& given, bool hessian,
+                           const Rcpp::List& run) {
   Runner runner = make_runner(run);
   const Problem problem = read_problem(model, persons, runner);
-  const Mode mode = find_mode(problem, starts, runner);
+  std::vector<Parameters> starts;
+  if (given.size() > 0) starts = read_parameters(given, problem.specification.shape);
+  const Modes found = find_modes(problem, as_plan(plan), starts, runner);
+  const Peak& best = found.peaks.distinct.front();
+  Matrix modes(best.x.size(), std::min<std::size_t>(found.peaks.distinct.size(), 8));
+  for (int m = 0; m < modes.cols(); ++m) modes.col(m) = found.peaks.distinct[m].x;
   return Rcpp::List::create(
-      Rcpp::Named("x") = to_r(mode.x), Rcpp::Named("log_likelihood") = mode.log_likelihood,
-      Rcpp::Named("converged") = mode.converged,
-      Rcpp::Named("start_values") = to_r(mode.start_values),
-      Rcpp::Named("hessian") = to_r(hessian ? find_hessian(problem, mode.x, runner) : Matrix()));
+      Rcpp::Named("x") = to_r(best.x), Rcpp::Named("log_likelihood") = found.log_likelihood,
+      Rcpp::Named("converged") = best.converged, Rcpp::Named("peaks") = to_r(found.peaks),
+      Rcpp::Named("modes") = to_r(modes),
+      Rcpp::Named("hessian") = to_r(hessian ? find_hessian(problem, best.x, runner) : Matrix()));
 }
 
-// Returns `x`, coordinates x (draw, chain), and a row of `sampler` for each chain.
+// Draws x (item group, class), where the class varies fastest.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix saltus_shares_cpp(const Rcpp::List& model, const Rcpp::List& blocks,
+                                      const Rcpp::List& run) {
+  const Shape shape = read_shape(model);
+  const std::vector<Parameters> draws = read_parameters(blocks, shape);
+  Matrix shares(draws.size(), shape.classes * shape.groups);
+  make_runner(run).for_each(static_cast<int>(draws.size()), [&](int draw, int /*slot*/) {
+    const Matrix own = expected_shares(shape, draws[draw]);
+    for (Eigen::Index at = 0; at < own.size(); ++at) shares(draw, at) = own(at);
+  });
+  return to_r(shares);
+}
+
+// Returns `x`, coordinates x (draw, chain), and a row of `sampler` for each chain, and the `shares` of
+// the modes.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons,
-                             const Rcpp::NumericVector& mode, const Rcpp::List& control,
+                             const Rcpp::NumericMatrix& modes, const Rcpp::List& control,
                              const Rcpp::List& run) {
   Runner runner = make_runner(run);
   const Problem problem = read_problem(model, persons, runner);
   const ChainOptions options{count(control, "warmup"), count(control, "draws"),
                              count(control, "maxDepth"), number(control, "acceptance")};
-  const auto chains = sample(problem, as_vector(mode), count(control, "chains"), options, runner);
-  Matrix x(mode.size(), chains.size() * options.draws);
-  Matrix sampler = Matrix::Zero(chains.size(), 5);
+  const auto [chains, shares, mode_of] = sample(problem, as_matrix(modes), count(control, "chains"), options, runner);
+  Matrix x(modes.nrow(), chains.size() * options.draws);
+  Matrix sampler = Matrix::Zero(chains.size(), 6);
   for (int c = 0; c < sampler.rows(); ++c) {
     x.middleCols(c * options.draws, options.draws) = chains[c]->draws();
+    sampler(c, 5) = mode_of[c] + 1;
     sampler(c, 0) = chains[c]->step_size();
     for (const Transition& transition : chains[c]->transitions()) {
       sampler(c, 1) += transition.acceptance / options.draws;
@@ -166,7 +191,7 @@ Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons,
       sampler(c, 4) += transition.truncated ? 1 : 0;
     }
   }
-  return Rcpp::List::create(Rcpp::Named("x") = to_r(x), Rcpp::Named("sampler") = to_r(sampler));
+  return Rcpp::List::create(Rcpp::Named("x") = to_r(x), Rcpp::Named("sampler") = to_r(sampler), Rcpp::Named("shares") = shares);
 }
 
 // The parameters at each column of coordinates.

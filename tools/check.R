@@ -1,12 +1,15 @@
 # Installs what is missing and runs the tests. Run it from the package root:
-#   Rscript tools/check.R           all tests
+#   Rscript tools/check.R           the tests
 #   Rscript tools/check.R saltus    the files whose names match
+#   Rscript tools/check.R --slow    the tests, with the long coverage and calibration studies
 source("tools/install.R")
 suggested <- listed_packages(".", "Suggests")
 install_saltus(".", suggested[!names(suggested) %in% c("knitr", "rmarkdown")])
 
 Sys.setenv(NOT_CRAN = "true")
-filter <- commandArgs(trailingOnly = TRUE)
+arguments <- commandArgs(trailingOnly = TRUE)
+if ("--slow" %in% arguments) Sys.setenv(SALTUS_SLOW = "true")
+filter <- setdiff(arguments, "--slow")
 results <- as.data.frame(testthat::test_dir("tests/testthat",
   filter = if (length(filter) > 0) filter[1], package = "saltus", load_package = "installed",
   reporter = "summary", stop_on_failure = FALSE

@@ -49,8 +49,9 @@ void StepSize::learn(double acceptance) {
 double StepSize::current() const { return std::exp(log_step_); }
 double StepSize::settled() const { return std::exp(log_average_); }
 
-Chain::Chain(Objective objective, Vector centre, Matrix scale, const ChainOptions& options, Rng rng)
+Chain::Chain(Objective objective, Region region, Vector centre, Matrix scale, const ChainOptions& options, Rng rng)
     : objective_(std::move(objective)),
+      region_(std::move(region)),
       centre_(std::move(centre)),
       scale_(std::move(scale)),
       options_(options),
@@ -65,7 +66,7 @@ Chain::Chain(Objective objective, Vector centre, Matrix scale, const ChainOption
       draws_(centre_.size(), options.draws) {
   Vector start(centre_.size());
   for (Eigen::Index i = 0; i < start.size(); ++i) start[i] = rng_.normal();
-  for (int attempt = 0; !nuts_.move_to(start); ++attempt) {
+  for (int attempt = 0; !nuts_.move_to(start) || (!keep_to_region() && attempt < 10); ++attempt) {
     if (attempt == 50) throw std::runtime_error("no starting point has a finite density.");
     start /= 2;
   }
@@ -79,17 +80,28 @@ double Chain::whitened(const Vector& y, Vector& gradient) {
   return value;
 }
 
+// Leaves the position in x_, and says whether it is in the region.
+bool Chain::keep_to_region() {
+  x_ = centre_;
+  x_.noalias() += scale_ * nuts_.position();
+  if (region_(x_)) {
+    last_inside_ = nuts_.position();
+  } else if (last_inside_.size() > 0) {
+    nuts_.move_to(last_inside_);
+  }
+  return last_inside_.size() > 0;
+}
+
 bool Chain::advance() {
   constexpr int kLeapfrogsPerCall = 8;
   const bool warming = iteration_ < options_.warmup;
   const double step = warming ? step_size_.current() : step_size_.settled();
   for (int i = 0; i < kLeapfrogsPerCall; ++i) {
     if (!nuts_.advance(step, rng_)) continue;
+    keep_to_region();
     if (warming) {
       adapt();
     } else {
-      x_ = centre_;
-      x_.noalias() += scale_ * nuts_.position();
       draws_.col(iteration_ - options_.warmup) = x_;
       transitions_.push_back(nuts_.transition());
     }
@@ -129,6 +141,7 @@ void Chain::update_metric() {
   change.diagonal().array() -= 1;
   centre_ += scale_ * nuts_.position();
   scale_ += tcrossprod(product(product(scale_, basis), change), basis);
+  last_inside_.setZero();
   nuts_.move_to(Vector::Zero(centre_.size()));
 }
 

@@ -35,8 +35,11 @@ class StepSize {
 // NUTS runs on y, where x = centre + scale y and scale scale' approximates the covariance of x.
 class Chain {
  public:
-  // Starts from a draw of N(centre, scale scale').
-  Chain(Objective objective, Vector centre, Matrix scale, const ChainOptions& options, Rng rng);
+  using Region = std::function<bool(const Vector& x)>;
+
+  // Starts from a draw of N(centre, scale scale'). A transition that leaves the `region` is
+  // rejected. NUTS is reversible, so the draws then follow the density truncated to the region.
+  Chain(Objective objective, Region region, Vector centre, Matrix scale, const ChainOptions& options, Rng rng);
   Chain(const Chain&) = delete;
   Chain& operator=(const Chain&) = delete;
 
@@ -50,10 +53,13 @@ class Chain {
 
  private:
   double whitened(const Vector& y, Vector& gradient);
+  bool keep_to_region();
   void adapt();
   void update_metric();
 
   Objective objective_;
+  Region region_;
+  Vector last_inside_;  // y; empty until the chain has been in the region
   Vector centre_;
   Matrix scale_;
   ChainOptions options_;

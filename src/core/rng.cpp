@@ -1,7 +1,6 @@
 #include "core/rng.h"
 
 #include <cmath>
-#include <numeric>
 
 namespace saltus {
 namespace {
@@ -61,29 +60,6 @@ double Rng::normal() {
     const double low = kZiggurat.height[strip];
     if (low + uniform() * (kZiggurat.height[strip + 1] - low) < std::exp(-0.5 * x * x)) return x;
   }
-}
-
-// Marsaglia and Tsang's squeeze; a shape under 1 is boosted by one and scaled back.
-double Rng::gamma(double shape) {
-  const double scale = shape < 1 ? std::pow(uniform(), 1 / shape) : 1;
-  const double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
-  const double c = 1 / std::sqrt(9 * d);
-  for (;;) {
-    const double x = normal();
-    const double v = std::pow(1 + c * x, 3);
-    if (v > 0 && std::log(uniform()) < 0.5 * x * x + d * (1 - v + std::log(v))) {
-      return scale * d * v;
-    }
-  }
-}
-
-int Rng::categorical(const double* weights, int n) {
-  double rest = uniform() * std::accumulate(weights, weights + n, 0.0);
-  for (int i = 0; i < n - 1; ++i) {
-    rest -= weights[i];
-    if (rest < 0) return i;
-  }
-  return n - 1;
 }
 
 }  // namespace saltus

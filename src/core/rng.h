@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 namespace saltus {
 
@@ -33,17 +32,6 @@ class Rng {
   int below(int n) { return static_cast<int>(uniform() * n); }
 
   double normal();
-
-  // Gamma with unit scale.
-  double gamma(double shape);
-
-  // An index drawn in proportion to n non-negative weights.
-  int categorical(const double* weights, int n);
-
-  template <typename T>
-  void shuffle(T* values, int n) {
-    for (int i = n - 1; i > 0; --i) std::swap(values[i], values[below(i + 1)]);
-  }
 
  private:
   static std::uint64_t rotate(std::uint64_t x, int k) { return (x << k) | (x >> (64 - k)); }

@@ -205,13 +205,13 @@ void Em::update_ordinal(const Item& item, double* theta, double* precision) {
     double mean = 0;
     for (int m = 0; m < categories; ++m) {
       total += counts[m * stride + t];
-      mean += m * probabilities[m * stride + t];
+      mean += item.steps[m] * probabilities[m * stride + t];
     }
     for (int m = 0; m < categories; ++m) {
       const double expected = total * probabilities[m * stride + t];
       if (t > 0) {
-        direction_[slope] += counts[m * stride + t] * (m - mean);
-        information_[slope * size + slope] += expected * square(m - mean);
+        direction_[slope] += counts[m * stride + t] * (item.steps[m] - mean);
+        information_[slope * size + slope] += expected * square(item.steps[m] - mean);
       }
       if (m == 0) continue;
       double* column = &information_[(m - 1) * size];
@@ -219,7 +219,7 @@ void Em::update_ordinal(const Item& item, double* theta, double* precision) {
       column[m - 1] += expected;
       for (int r = m; r < categories; ++r)
         column[r - 1] -= expected * probabilities[r * stride + t];
-      if (t > 0) column[slope] = expected * (m - mean);
+      if (t > 0) column[slope] = expected * (item.steps[m] - mean);
     }
   }
   if (!solve_newton(size, precision)) return;
@@ -228,7 +228,7 @@ void Em::update_ordinal(const Item& item, double* theta, double* precision) {
   for (int t = 0; t < model_.classes; ++t) {
     const double slope = t > 0 ? direction_[categories + t - 2] : 0;
     for (int m = 1; m < categories; ++m)
-      change_[t * categories + m] = direction_[m - 1] + slope * m;
+      change_[t * categories + m] = direction_[m - 1] + slope * item.steps[m];
     range = std::max(range, range_of(&change_[t * categories], categories));
   }
   const double length = step_length(range, [&](double trial) {

@@ -40,7 +40,8 @@ void reorder_rows(const double* from, double* to, int width, const std::vector<i
 }
 
 // Logits scatter around those of the observed shares.
-void start_nominal(const double* share, int categories, int classes, Rng& rng, double* theta) {
+void start_nominal(const double* share, const Item& item, int classes, Rng& rng, double* theta) {
+  const int categories = item.categories;
   for (int t = 0; t < classes; ++t) {
     const double first = std::log(share[0] + 0.01) + rng.normal();
     for (int m = 1; m < categories; ++m)
@@ -49,15 +50,16 @@ void start_nominal(const double* share, int categories, int classes, Rng& rng, d
 }
 
 // Class means scatter by about two thirds of the item's standard deviation.
-void start_ordinal(const double* share, int categories, int classes, Rng& rng, double* theta) {
+void start_ordinal(const double* share, const Item& item, int classes, Rng& rng, double* theta) {
+  const int categories = item.categories;
   double mean = 0;
   double variance = 0.25;
-  for (int m = 0; m < categories; ++m) mean += share[m] * m;
-  for (int m = 0; m < categories; ++m) variance += share[m] * square(m - mean);
+  for (int m = 0; m < categories; ++m) mean += share[m] * item.steps[m];
+  for (int m = 0; m < categories; ++m) variance += share[m] * square(item.steps[m] - mean);
   const double spread = 0.7 / std::sqrt(variance);
   const double first = spread * rng.normal();
   for (int m = 1; m < categories; ++m) {
-    *theta++ = std::log((share[m] + 0.01) / (share[0] + 0.01)) + first * m;
+    *theta++ = std::log((share[m] + 0.01) / (share[0] + 0.01)) + first * item.steps[m];
   }
   for (int t = 1; t < classes; ++t) *theta++ = spread * rng.normal() - first;
 }
@@ -108,7 +110,7 @@ void Model::unpack(const Values& theta, Expectation& state) const {
       const double* base = item.ordinal ? own : own + t * free;
       const double slope = item.ordinal ? against_first(own + free, 1, t, 0) : 0;
       logit[0] = 0;
-      for (int m = 1; m <= free; ++m) logit[m * stride] = base[m - 1] + slope * m;
+      for (int m = 1; m <= free; ++m) logit[m * stride] = base[m - 1] + slope * item.steps[m];
       normalise(logit, state.probability.cell(item.first_cell) + t, item.categories, stride);
     }
   }
@@ -137,7 +139,7 @@ Values Model::random_start(Rng& rng) const {
   Values theta(size);
   for (std::size_t j = 0; j < data.items.size(); ++j) {
     const Item& item = data.items[j];
-    (item.ordinal ? start_ordinal : start_nominal)(&data.share[item.first_cell], item.categories,
+    (item.ordinal ? start_ordinal : start_nominal)(&data.share[item.first_cell], item,
                                                    classes, rng, theta.data() + first_parameter[j]);
   }
   return theta;
@@ -172,7 +174,7 @@ Values Model::reorder(const Values& theta, const std::vector<int>& order) const 
     double* to = sorted.data() + first_parameter[j];
     if (data.items[j].ordinal) {
       const double slope = against_first(from + free, 1, order[0], 0);
-      for (int m = 0; m < free; ++m) to[m] = from[m] + slope * (m + 1);
+      for (int m = 0; m < free; ++m) to[m] = from[m] + slope * data.items[j].steps[m + 1];
       reorder_rows(from + free, to + free, 1, order);
     } else {
       for (int t = 0; t < classes; ++t) std::copy_n(from + order[t] * free, free, to + t * free);
@@ -191,9 +193,9 @@ SparseVector Model::answer_score(const Expectation& state, int j, int m, int t) 
   for (int r = 1; r <= free; ++r) {
     const double probability = state.probability.cell(item.first_cell + r)[t];
     score.push_back({first + r - 1, (r == m ? 1 : 0) - probability});
-    mean += r * probability;
+    mean += item.steps[r] * probability;
   }
-  if (item.ordinal && t > 0) score.push_back({first + free + t - 1, m - mean});
+  if (item.ordinal && t > 0) score.push_back({first + free + t - 1, item.steps[m] - mean});
   return score;
 }
 

@@ -19,7 +19,7 @@ using SparseVector = std::vector<Entry>;
 // The latent class model on unconstrained parameters theta, which holds in turn
 //   the class logits, term by term for each of the classes 2..K, and then for each item
 //   nominal: the logits of categories 2..M against the first, class by class;
-//   ordinal: alpha_2..alpha_M and beta_2..beta_K, for the logits alpha_m + beta_t (m - 1).
+//   ordinal: alpha_2..alpha_M and beta_2..beta_K, for the logits alpha_m + beta_t steps_m.
 // The objective is the log-likelihood plus pseudo-counts times log-probabilities.
 struct Model {
   Model(const Patterns& patterns, int class_count, double bayes_constant);

@@ -24,6 +24,7 @@ struct Persons {
 struct Item {
   int categories;
   bool ordinal;
+  Values steps;  // by category: its score in an ordinal item, from 0
   int first_cell = 0;
   int radix = 0;  // categories, and one more if any answer is missing
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 
 #include "core/special.h"
@@ -65,43 +66,48 @@ void run_batch(const Model& model, std::vector<Climb>& batch, Runner& runner) {
   climb_all(model, kRefine, climbs, runner);
 }
 
-Search summarise(const std::vector<Climb>& climbs) {
-  const double best = best_value(climbs);
-  Search result;
-  for (const Climb& climb : climbs) {
-    const bool finite = std::isfinite(climb.value);
-    result.values.push_back(finite ? climb.value : std::nan(""));
-    if (finite && climb.value > best - 1e-3 - 1e-8 * std::abs(best)) ++result.at_best;
-    if (finite && climb.value == best) {
-      result.theta = climb.theta;
-      result.converged = climb.quiet >= kPatience;
+class ClassLandscape : public Landscape {
+ public:
+  explicit ClassLandscape(const Model& model) : model_(model) {}
+
+  Vector start(int /*index*/, Rng& rng) override { return as_eigen(model_.random_start(rng)); }
+
+  void climb(std::vector<Peak>& batch, Runner& runner) override {
+    std::vector<Climb> climbs;
+    climbs.reserve(batch.size());
+    for (const Peak& peak : batch) climbs.push_back({as_values(peak.x)});
+    run_batch(model_, climbs, runner);
+    for (std::size_t s = 0; s < batch.size(); ++s) {
+      batch[s] = {as_eigen(climbs[s].theta), climbs[s].value, climbs[s].quiet >= kPatience, {}};
     }
   }
-  return result;
-}
+
+  bool same(const Peak& a, const Peak& b) const override {
+    return std::abs(a.value - b.value) < 5e-3 + 2e-7 * std::abs(a.value);
+  }
+
+  int classes() const override { return model_.classes; }
+
+  // A share of a random start parts the two halves, and softens the other classes.
+  Vector split_and_merge(const Vector& x, int split, int merged, Rng& rng) override {
+    std::vector<int> order(model_.classes);
+    std::iota(order.begin(), order.end(), 0);
+    order[merged] = split;
+    const Vector copied = as_eigen(model_.reorder(as_values(x), order));
+    return 0.7 * copied.cwiseMax(-8).cwiseMin(8) + 0.3 * start(0, rng);
+  }
+
+ private:
+  const Model& model_;
+};
 
 }  // namespace
 
-Search search(const Model& model, const SearchOptions& options, Runner& runner) {
-  std::vector<Climb> climbs;
-  std::vector<Climb> batch;
-  batch.reserve(options.given.size() + options.starts);
-  for (const Values& theta : options.given) batch.push_back({theta});
-  Search result;
-  int drawn = 0;
-  do {
-    for (const int end = std::min(drawn + options.starts, options.most_starts); drawn < end;
-         ++drawn) {
-      Rng rng(runner.seed(), drawn);
-      batch.push_back({model.random_start(rng)});
-    }
-    run_batch(model, batch, runner);
-    climbs.insert(climbs.end(), batch.begin(), batch.end());
-    batch.clear();
-    result = summarise(climbs);
-  } while (result.at_best < 2 && options.starts > 0 && drawn < options.most_starts);
-  if (result.at_best == 0) throw std::runtime_error("every start failed");
-  return result;
+Peaks find_peaks(const Model& model, const SearchPlan& plan, Runner& runner) {
+  ClassLandscape landscape(model);
+  Peaks peaks = search(landscape, plan, runner);
+  if (peaks.distinct.empty()) throw std::runtime_error("every start failed");
+  return peaks;
 }
 
 }  // namespace saltus::lca

@@ -210,15 +210,18 @@ SALTUS_INLINE void read_answers(const BlockModel& model, const F* codes, Block<F
 // The log-probability of a partial-credit answer. Leaves all categories' probabilities in `p`, and
 // the answer's score in `score`.
 template <typename F>
-SALTUS_INLINE F partial_credit(int categories, const float* d, const Answer<F>& a, const F& u, F* p,
+SALTUS_INLINE F partial_credit(const Item& item, const float* d, const Answer<F>& a, const F& u, F* p,
                                F& score) {
+  const int categories = item.categories;
   F top = 0.0f;
   F chosen = 0.0f;
+  score = 0.0f;
   p[0] = 0.0f;
   for (int k = 1; k < categories; ++k) {
-    p[k] = static_cast<float>(k) * u + d[k - 1];
+    p[k] = item.steps[k] * u + d[k - 1];
     top = max(top, p[k]);
     chosen = if_equal(a.y, static_cast<float>(k), p[k], chosen);
+    score = if_equal(a.y, static_cast<float>(k), item.steps[k], score);
   }
   F sum = 0.0f;
   for (int k = 0; k < categories; ++k) {
@@ -226,10 +229,9 @@ SALTUS_INLINE F partial_credit(int categories, const float* d, const Answer<F>& 
     sum += p[k];
   }
   const F share = a.seen / sum;
-  score = a.seen * a.y;
   for (int k = 1; k < categories; ++k) {
     p[k] *= share;
-    score -= static_cast<float>(k) * p[k];
+    score -= item.steps[k] * p[k];
   }
   return a.seen * (chosen - top - log(sum));
 }

@@ -30,7 +30,7 @@ struct Stage {
 // Maximises by BFGS. Where the gradient is more precise than the value, as it is under sampling, a
 // step's gain is measured by the trapezoid rule on the gradients at its two ends, unless the values
 // plainly disagree. Noise in the value then cannot stall the line search.
-void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Search& search,
+void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Ascent& ascent,
            Runner& runner, const Outgrown& outgrown = nullptr) {
   struct Visit {
     Vector x, gradient;
@@ -41,7 +41,6 @@ void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Sea
   Visit base;
   Visit trial;
   const Objective objective = [&](const Vector& x, Vector& gradient) {
-    ++search.evaluations;
     runner.advance();
     trial.x = x;
     trial.height = trial.value = penalised(engine, parameters, x, &trial.gradient);
@@ -54,8 +53,8 @@ void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Sea
     gradient = -trial.gradient;
     return -trial.height;
   };
-  Bfgs bfgs(objective, search.x, {kMaxIterations, stage.tolerance, stage.patience, kMaxStep},
-            std::move(search.inverse_hessian));
+  Bfgs bfgs(objective, ascent.x, {kMaxIterations, stage.tolerance, stage.patience, kMaxStep},
+            std::move(ascent.inverse_hessian));
   std::vector<double> heights;
   bool done = false;
   bool level = false;
@@ -73,10 +72,10 @@ void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Sea
     level = level || (!stage.exact && idle >= kMostIdle);
     done = level || bfgs.step() || (outgrown && outgrown(bfgs.x()));
   }
-  search.x = bfgs.x();
-  search.inverse_hessian = bfgs.inverse_hessian();
-  search.value = base.value;
-  search.converged = level || bfgs.converged();
+  ascent.x = bfgs.x();
+  ascent.inverse_hessian = bfgs.inverse_hessian();
+  ascent.value = base.value;
+  ascent.converged = level || bfgs.converged();
 }
 
 double count_persons(const Data& data) {
@@ -153,40 +152,40 @@ std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool a
   return posterior;
 }
 
-Search approximate(const Data& data, const Parameters& parameters, Search search, Runner& runner) {
-  if (search.inverse_hessian.size() == 0) {
-    search.inverse_hessian = starting_inverse_hessian(data, parameters, search.x, runner);
+Ascent approximate(const Data& data, const Parameters& parameters, Ascent ascent, Runner& runner) {
+  if (ascent.inverse_hessian.size() == 0) {
+    ascent.inverse_hessian = starting_inverse_hessian(data, parameters, ascent.x, runner);
   }
   const std::unique_ptr<Posterior> posterior =
-      make_posterior(data, point_at(parameters, search.x).traits(), runner);
-  climb(*posterior, parameters, {0.03, 2, false}, search, runner);
-  posterior->sample(point_at(parameters, search.x), pairs_by_weight(data, 32), 0);
-  search.value = penalised(*posterior, parameters, search.x, nullptr);
-  return search;
+      make_posterior(data, point_at(parameters, ascent.x).traits(), runner);
+  climb(*posterior, parameters, {0.03, 2, false}, ascent, runner);
+  posterior->sample(point_at(parameters, ascent.x), pairs_by_weight(data, 32), 0);
+  ascent.value = penalised(*posterior, parameters, ascent.x, nullptr);
+  return ascent;
 }
 
-Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
+Ascent polish(const Data& data, const Parameters& parameters, Ascent ascent, bool allow_grid,
               Runner& runner) {
   constexpr int kRebuilds = 20;
-  if (search.inverse_hessian.size() == 0) {
-    search.inverse_hessian = starting_inverse_hessian(data, parameters, search.x, runner);
+  if (ascent.inverse_hessian.size() == 0) {
+    ascent.inverse_hessian = starting_inverse_hessian(data, parameters, ascent.x, runner);
   }
   for (int round = 0; round < kRebuilds; ++round) {
-    const Point point = point_at(parameters, search.x);
+    const Point point = point_at(parameters, ascent.x);
     const int pairs = polishing_pairs(data);
     const auto engine = make_engine(data, point, allow_grid, pairs, runner);
     if (!allow_grid || !grid_suits(data, point)) {
-      climb(*engine, parameters, {sampling_tolerance(data, parameters), 2, false}, search, runner);
+      climb(*engine, parameters, {sampling_tolerance(data, parameters), 2, false}, ascent, runner);
       break;
     }
     const Vector finest = 0.8 * grid_spacing(data, point);
     const Outgrown outgrown = [&](const Vector& x) {
       return (grid_spacing(data, point_at(parameters, x)) - finest).minCoeff() < 0;
     };
-    climb(*engine, parameters, {grid_tolerance(data, point), 2, true}, search, runner, outgrown);
-    if (!outgrown(search.x)) break;
+    climb(*engine, parameters, {grid_tolerance(data, point), 2, true}, ascent, runner, outgrown);
+    if (!outgrown(ascent.x)) break;
   }
-  return search;
+  return ascent;
 }
 
 Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,

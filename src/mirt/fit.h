@@ -5,21 +5,20 @@
 
 namespace saltus::mirt {
 
-// The state of a search, from which another can go on.
-struct Search {
+// The state of a climb, from which another can go on.
+struct Ascent {
   Vector x;
   Matrix inverse_hessian;  // empty at a cold start
   double value = 0;        // the penalised log-likelihood, as the last stage saw it
   bool converged = false;
-  int evaluations = 0;
 };
 
 // Stage one: maximises EP's approximate likelihood. The value is that of importance sampling at the
 // result, with the same points for every start, so that it can rank them.
-Search approximate(const Data& data, const Parameters& parameters, Search search, Runner& runner);
+Ascent approximate(const Data& data, const Parameters& parameters, Ascent ascent, Runner& runner);
 
 // Stage two: maximises the likelihood itself, on the grid if it suits and `allow_grid` is set.
-Search polish(const Data& data, const Parameters& parameters, Search search, bool allow_grid,
+Ascent polish(const Data& data, const Parameters& parameters, Ascent ascent, bool allow_grid,
               Runner& runner);
 
 // The penalised log-likelihood at x, and its gradient unless that is null. Minus infinity out of

@@ -34,20 +34,22 @@ void guessing_curve(const double* c, double u, Curve& curve) {
 }
 
 // Fills the probabilities of a partial-credit item, and returns the log of their denominator.
-double partial_probabilities(int categories, const double* d, double u, ByCategory& p) {
+double partial_probabilities(const Item& item, const double* d, double u, ByCategory& p) {
+  const int categories = item.categories;
   p[0] = 0;
-  for (int k = 1; k < categories; ++k) p[k] = k * u + d[k - 1];
+  for (int k = 1; k < categories; ++k) p[k] = item.steps[k] * u + d[k - 1];
   return softmax(p.data(), categories);
 }
 
-void partial_curve(int categories, const double* d, double u, Curve& curve) {
+void partial_curve(const Item& item, const double* d, double u, Curve& curve) {
+  const int categories = item.categories;
   ByCategory p;
-  const double log_sum = partial_probabilities(categories, d, u, p);
+  const double log_sum = partial_probabilities(item, d, u, p);
   double mean = 0;
-  for (int k = 1; k < categories; ++k) mean += k * p[k];
+  for (int k = 1; k < categories; ++k) mean += item.steps[k] * p[k];
   for (int k = 0; k < categories; ++k) {
-    curve.log_p[k] = (k > 0 ? k * u + d[k - 1] : 0) - log_sum;
-    curve.score[k] = k - mean;
+    curve.log_p[k] = (k > 0 ? item.steps[k] * u + d[k - 1] : 0) - log_sum;
+    curve.score[k] = item.steps[k] - mean;
   }
 }
 
@@ -76,16 +78,17 @@ double guessing_gradient(const double* c, double u, const ByCategory& counts, do
   return slope;
 }
 
-double partial_gradient(int categories, const double* d, double u, const ByCategory& counts,
+double partial_gradient(const Item& item, const double* d, double u, const ByCategory& counts,
                         double* gradient) {
+  const int categories = item.categories;
   ByCategory p;
-  partial_probabilities(categories, d, u, p);
+  partial_probabilities(item, d, u, p);
   double persons = 0;
   double total = 0;
   for (int k = 0; k < categories; ++k) persons += counts[k];
   for (int k = 1; k < categories; ++k) {
     gradient[k - 1] += counts[k] - persons * p[k];
-    total += k * (counts[k] - persons * p[k]);
+    total += item.steps[k] * (counts[k] - persons * p[k]);
   }
   return total;
 }
@@ -95,7 +98,7 @@ double partial_gradient(int categories, const double* d, double u, const ByCateg
 void evaluate_curve(const Item& item, const double* c, double u, Curve& curve) {
   c += item.first;
   if (item.kind == Kind::kGuessing) return guessing_curve(c, u, curve);
-  if (item.kind == Kind::kPartial) return partial_curve(item.categories, c, u, curve);
+  if (item.kind == Kind::kPartial) return partial_curve(item, c, u, curve);
   graded_curve(item.categories, c, u, curve);
 }
 
@@ -103,7 +106,7 @@ double add_item_gradient(const Item& item, const double* c, double u, const ByCa
                          double* gradient) {
   c += item.first;
   if (item.kind == Kind::kGuessing) return guessing_gradient(c, u, counts, gradient);
-  if (item.kind == Kind::kPartial) return partial_gradient(item.categories, c, u, counts, gradient);
+  if (item.kind == Kind::kPartial) return partial_gradient(item, c, u, counts, gradient);
   return graded_gradient(item.categories, c, u, counts, gradient);
 }
 

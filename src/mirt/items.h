@@ -11,7 +11,7 @@
 //   binary    P(y = 1) = F(u + c0)
 //   guessing  P(y = 1) = c1 + (1 - c1) F(u + c0)
 //   graded    P(y >= k) = F(u + c[k - 1])
-//   partial   P(y = k) is proportional to exp(k u + c[k - 1]), and to 1 for k = 0
+//   partial   P(y = k) is proportional to exp(s_k u + c[k - 1]), and to 1 for k = 0
 namespace saltus::mirt {
 
 constexpr int kMaxCategories = 50;
@@ -23,6 +23,7 @@ struct Item {
   Kind kind;
   int categories;
   int first;  // where its intercepts start among those of all items
+  std::array<float, kMaxCategories> steps;  // s_k: whole numbers that rise from 0
 
   int intercepts() const { return kind == Kind::kGuessing ? 2 : categories - 1; }
   int end() const { return first + intercepts(); }

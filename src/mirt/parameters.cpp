@@ -8,7 +8,6 @@
 namespace saltus::mirt {
 namespace {
 
-constexpr double kLogit = 1.702;
 constexpr double kTiedScale = 2.5;  // puts a tied slope on about the scale of a loading
 constexpr double kLeastSlack = 5e-4;
 constexpr double kLeastGuess = 1e-6;
@@ -16,6 +15,10 @@ constexpr double kGuessRange = 0.99;
 constexpr double kMostCorrelation = 0.9995;
 
 bool is_guess(const Item& item, int c) { return item.kind == Kind::kGuessing && c > item.first; }
+
+double pair_product(const Estimate& estimate, int k) {
+  return square(estimate.slopes.row(k).sum()) - estimate.slopes.row(k).squaredNorm();
+}
 
 }  // namespace
 
@@ -40,8 +43,10 @@ Vector Parameters::pack(const Estimate& estimate) const {
     for (int k = 0; k < traits_; ++k) {
       const int p = model_.index(k, j);
       if (p < 0) continue;
-      x[p] += estimate.slopes(k, j) *
-              (tied(k, j) ? model_.sign(k, j) / (kTiedScale * uses_[p]) : 1 / scale);
+      const bool pair = model_.folded.row(k).any();
+      const double slope = pair ? std::copysign(estimate.slopes(k, j), pair_product(estimate, k))
+                                : estimate.slopes(k, j);
+      x[p] += slope / (tied(k, j) ? kTiedScale * uses_[p] : scale);
     }
     for (int c = items_[j].first; c < items_[j].end(); ++c) {
       const double value = estimate.intercepts[c];
@@ -73,6 +78,37 @@ Parameters::State Parameters::unpack(const Vector& x) const {
   return state;
 }
 
+Vector Parameters::loosen(const Vector& x) const {
+  Estimate estimate = unpack(x).estimate;
+  for (int k = 0; k < traits_; ++k) {
+    auto slopes = estimate.slopes.row(k);
+    if (slopes.cwiseAbs().maxCoeff() >= 0.1) continue;
+    slopes.array() += 1e-9 * (model_.index.row(k).array() >= 0).cast<double>();
+    slopes *= 0.2 / slopes.cwiseAbs().maxCoeff();
+  }
+  for (const Item& item : items_) {
+    double& last = estimate.intercepts[item.end() - 1];
+    if (item.kind == Kind::kGuessing) last = std::max(last, 0.01);
+  }
+  if (estimate.root.diagonal().minCoeff() < 0.1) {
+    const Matrix identity = Matrix::Identity(traits_, traits_);
+    cholesky(0.98 * tcrossprod(estimate.root, estimate.root) + 0.02 * identity, estimate.root);
+  }
+  return pack(estimate);
+}
+
+bool Parameters::flip_collapsed_pairs(Vector& x) const {
+  bool flipped = false;
+  for (Eigen::Index cell = 0; cell < model_.index.size(); ++cell) {
+    if (model_.folded(cell) == 0) continue;
+    double& size = x[model_.index(cell)];
+    if (kTiedScale * std::abs(size) >= 0.15) continue;
+    size = -std::copysign(0.3 / kTiedScale, size);
+    flipped = true;
+  }
+  return flipped;
+}
+
 // With tied slopes t and untied loadings l, the scale is sqrt((1.702^2 + |t|^2) / (1 - |l|^2)).
 bool Parameters::unpack_item(int j, State& state) const {
   auto slopes = state.estimate.slopes.col(j);
@@ -81,7 +117,7 @@ bool Parameters::unpack_item(int j, State& state) const {
     const int p = model_.index(k, j);
     if (p < 0) continue;
     if (tied(k, j)) {
-      slopes[k] = kTiedScale * model_.sign(k, j) * state.x[p];
+      slopes[k] = kTiedScale * tied_sign(k, j, state.x[p]) * state.x[p];
     } else {
       slack -= square(state.x[p]);
     }
@@ -153,7 +189,7 @@ void Parameters::pull_back_item(const State& state, int j, const double* slopes,
     const int p = model_.index(k, j);
     if (p < 0) continue;
     const double total = slopes[k] + by_scale * state.estimate.slopes(k, j);
-    out[p] += total * (tied(k, j) ? kTiedScale * model_.sign(k, j) : scale);
+    out[p] += total * (tied(k, j) ? kTiedScale * tied_sign(k, j, state.x[p]) : scale);
   }
 }
 

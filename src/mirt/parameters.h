@@ -7,10 +7,12 @@
 
 namespace saltus::mirt {
 
+constexpr double kLogit = 1.702;  // the SD, nearly, of a logistic error
+
 // Which parameters are free, and the penalties on them. Matrices are traits x items.
 struct Model {
   IntMatrix index;     // each slope's parameter, from 0, or -1 for a zero; equal indices tie slopes
-  Matrix sign;         // a tied slope is its parameter times this
+  IntMatrix folded;    // 1 where a tied slope is its parameter's size, so that the parameter's sign is that of a product
   bool exploratory;    // all slopes are free, and numbered trait by trait
   int independent;     // this many leading traits are uncorrelated with all others
   Matrix precision;    // of a normal penalty on each slope
@@ -49,6 +51,13 @@ class Parameters {
   Vector pack(const Estimate& estimate) const;
   State unpack(const Vector& x) const;
 
+  // Moves x off the points where the gradient vanishes whatever the data: a trait with no slopes,
+  // no guessing, and a perfect correlation.
+  Vector loosen(const Vector& x) const;
+
+  // Gives each tied pair whose slopes are near 0 a product of the other sign. False if none is.
+  bool flip_collapsed_pairs(Vector& x) const;
+
   // Takes a gradient in the layout of Point to the coordinates x.
   Vector pull_back(const State& state, const double* gradient) const;
 
@@ -68,6 +77,7 @@ class Parameters {
 
  private:
   bool tied(int k, int j) const { return uses_[model_.index(k, j)] > 1; }
+  double tied_sign(int k, int j, double x) const { return model_.folded(k, j) != 0 && x < 0 ? -1 : 1; }
   bool unpack_item(int j, State& state) const;
   void unpack_root(State& state) const;
   void pull_back_item(const State& state, int j, const double* slopes, const double* intercepts,

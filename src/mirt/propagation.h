@@ -163,7 +163,7 @@ SALTUS_INLINE Site<F> match_by_quadrature(const BlockModel& model, int j, Block<
     const F delta = x * sd;
     F r;
     const F log_p =
-        partial_credit(item.categories, &model.intercepts[item.first], a, m + delta, p, r);
+        partial_credit(item, &model.intercepts[item.first], a, m + delta, p, r);
     if (q == 0) centre = log_p;
     const F log_weight = log_p - centre - delta * (alpha - 0.5f * tau * delta) - 0.5f * x * x;
     const F weight = exp(clamp(log_weight, -30.0f, 30.0f));
@@ -182,7 +182,7 @@ SALTUS_INLINE Site<F> match_by_quadrature(const BlockModel& model, int j, Block<
   block.score[j] = share * sum_r;
   block.log_site[j] = centre + log(total * kNormalWeight) - m * (alpha + 0.5f * tau * m);
   const F spread = sd * max(share * sum_xx - mean_x * mean_x, 1e-3f);
-  const auto range = static_cast<float>(item.categories - 1);
+  const float range = item.steps[item.categories - 1];
   const F new_tau =
       clamp((mean_x * block.score[j] - share * sum_xr) / spread, 0.0f, 0.25f * range * range);
   block.pull[j] = new_tau;
@@ -220,7 +220,8 @@ SALTUS_INLINE float update_sites(const BlockModel& model, float damping, Block<F
 }
 
 // Sweeps until the sites move by less than `tolerance`, in posterior SDs. Leaves EP's
-// intercept gradient as of the last sweep.
+// intercept gradient as of the last sweep. Sites that have not settled by the last sweep allowed
+// cost only precision: every reported figure is corrected by sampling, whose error is measured.
 template <typename F>
 SALTUS_INLINE void propagate(const BlockModel& model, bool cold, float tolerance, Block<F>& block) {
   constexpr int kMaxSweeps = 60;

@@ -123,14 +123,14 @@ SALTUS_INLINE void intercept_gradient(const BlockModel& model, int j, const F& s
     F mean = 0.0f;
     F variance = 1e-6f;
     for (int k = 1; k < item.categories; ++k) {
-      mean += static_cast<float>(k) * gradient[k - 1];
-      variance += static_cast<float>(k * k) * gradient[k - 1];
+      mean += item.steps[k] * gradient[k - 1];
+      variance += item.steps[k] * item.steps[k] * gradient[k - 1];
     }
     const F shift = noise / max(variance - mean * mean, 1e-2f);
     for (int k = 1; k < item.categories; ++k) {
       const auto y = static_cast<float>(k);
       gradient[k - 1] =
-          if_equal(a.y, y, 1.0f, 0.0f) - gradient[k - 1] * (1.0f + shift * (y - mean));
+          if_equal(a.y, y, 1.0f, 0.0f) - gradient[k - 1] * (1.0f + shift * (item.steps[k] - mean));
     }
   } else if (item.kind == Kind::kGraded) {
     const auto top = static_cast<float>(item.categories - 1);

@@ -152,6 +152,7 @@ Cells collapse(const Shape& shape, const Persons& persons) {
   });
   cells.joint_count = joints.size();
   cells.count = grouping.size();
+  cells.persons = persons.weights.sum();
   cells.cell_of = grouping.group_of;
   for (const int p : grouping.example) cells.joint_of.push_back(joints.group_of[p]);
   cells.joint_of.resize(packs_for(cells.count) * Pack::kWidth);

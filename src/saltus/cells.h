@@ -47,6 +47,7 @@ struct Cells {
   std::vector<Dimension> dimensions;
   int joint_count = 0;
   int count = 0;
+  double persons = 0;
   Ints cell_of;         // by person
   Ints joint_of;        // by cell, padded to whole packs
   Doubles step_totals;  // how many persons passed each step of each item

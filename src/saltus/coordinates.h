@@ -47,7 +47,7 @@ struct Specification {
   Shape shape;
   ItemDesign design;
   Prior prior;
-  int direction = -1;  // the sign of the change in mean tau from each class to the next
+  int direction = -1;  // see class_order()
 };
 
 class Part {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "core/special.h"
 #include "saltus/coordinates.h"
@@ -9,40 +11,50 @@
 namespace saltus::stages {
 namespace {
 
-// The tail of one block of parameters, from `first` on, with independent normal priors.
+// Some of one block's parameters, with independent normal priors.
 class NormalBlock : public Part {
  public:
-  NormalBlock(const Prior& prior, const NormalPrior& normal, Doubles Parameters::*block, int first,
-              int end)
-      : prior_(prior), normal_(normal), block_(block), first_(first), size_(end - first) {}
+  NormalBlock(const Prior& prior, const NormalPrior& normal, Doubles Parameters::*block, Ints free)
+      : prior_(prior), normal_(normal), block_(block), free_(std::move(free)) {}
 
-  int size() const override { return size_; }
+  int size() const override { return static_cast<int>(free_.size()); }
 
   void constrain(const double* x, Parameters& parameters) override {
-    std::copy(x, x + size_, (parameters.*block_).begin() + first_);
+    for (const int at : free_) (parameters.*block_)[at] = *x++;
   }
 
   double differentiate(const double* x, const Parameters& /*parameters*/, Parameters& slopes,
                        double* gradient) override {
     double log_prior = 0;
-    for (int j = 0; j < size_; ++j) {
-      gradient[j] = (slopes.*block_)[first_ + j];
+    for (int j = 0; j < size(); ++j) {
+      gradient[j] = (slopes.*block_)[free_[j]];
       log_prior += normal_prior(prior_, normal_, x[j], gradient[j]);
     }
     return log_prior;
   }
 
   void approximate(const Parameters& parameters, double* x) const override {
-    std::copy_n((parameters.*block_).begin() + first_, size_, x);
+    for (const int at : free_) *x++ = (parameters.*block_)[at];
   }
 
  private:
   const Prior& prior_;
   const NormalPrior& normal_;
   Doubles Parameters::*block_;
-  int first_;
-  int size_;
+  Ints free_;
 };
+
+// A class after the first has a tau for each later item group that a dimension has.
+Ints free_taus(const Shape& shape) {
+  Ints free;
+  for (const Item& item : shape.items) {
+    for (int g = 1; g < shape.classes && item.group > 0; ++g)
+      free.push_back(shape.tau_at(g, item.group, item.dimension));
+  }
+  std::sort(free.begin(), free.end());
+  free.erase(std::unique(free.begin(), free.end()), free.end());
+  return free;
+}
 
 // The intercepts of the class logits, with a Dirichlet prior on the shares that they imply.
 class ClassShares : public Part {
@@ -80,84 +92,6 @@ class ClassShares : public Part {
   Doubles shares_;
 };
 
-// Classes are kept in order of their mean tau. The coordinates are the taus themselves, except that
-// the gap between the means of neighbouring classes passes through a softplus. So the posterior is
-// truncated to the order without a wall for the sampler to hit, and well-separated classes are
-// left as they are.
-class OrderedTaus : public Part {
- public:
-  explicit OrderedTaus(const Specification& specification)
-      : shape_(specification.shape),
-        prior_(specification.prior),
-        sharpness_(2.0 * specification.direction),
-        gaps_(shape_.classes) {
-    for (const Item& item : shape_.items) {
-      if (item.group > 0) free_.push_back(shape_.tau_at(0, item.group, item.dimension));
-    }
-    std::sort(free_.begin(), free_.end());
-    free_.erase(std::unique(free_.begin(), free_.end()), free_.end());
-    count_ = static_cast<int>(free_.size());
-  }
-
-  int size() const override { return (shape_.classes - 1) * count_; }
-
-  void constrain(const double* x, Parameters& parameters) override {
-    double previous = 0;
-    double mean = 0;
-    for (int g = 1; g < shape_.classes; ++g, x += count_) {
-      double raw_mean = 0;
-      for (int j = 0; j < count_; ++j) raw_mean += x[j] / count_;
-      gaps_[g] = sharpness_ * (raw_mean - previous);
-      previous = raw_mean;
-      mean += softplus(gaps_[g]) / sharpness_;
-      for (int j = 0; j < count_; ++j) parameters.tau[at(g, j)] = x[j] - raw_mean + mean;
-    }
-  }
-
-  double differentiate(const double* /*x*/, const Parameters& parameters, Parameters& slopes,
-                       double* gradient) override {
-    double log_prior = 0;
-    double later_means = 0;  // the slope in the means of this class and all after it
-    double next_gap = 0;     // the slope in the next class's raw gap
-    for (int g = shape_.classes - 1; g > 0; --g) {
-      double own_mean = 0;
-      for (int j = 0; j < count_; ++j) {
-        log_prior +=
-            normal_prior(prior_, prior_.tau, parameters.tau[at(g, j)], slopes.tau[at(g, j)]);
-        own_mean += slopes.tau[at(g, j)];
-      }
-      later_means += own_mean;
-      double gap = later_means * logistic(gaps_[g]);
-      if (!prior_.flat) {
-        log_prior -= softplus(-gaps_[g]);
-        gap += sharpness_ * logistic(-gaps_[g]);
-      }
-      for (int j = 0; j < count_; ++j) {
-        gradient[(g - 1) * count_ + j] =
-            slopes.tau[at(g, j)] + (gap - next_gap - own_mean) / count_;
-      }
-      next_gap = gap;
-    }
-    return log_prior;
-  }
-
-  void approximate(const Parameters& parameters, double* x) const override {
-    for (int g = 1; g < shape_.classes; ++g) {
-      for (int j = 0; j < count_; ++j) *x++ = parameters.tau[at(g, j)];
-    }
-  }
-
- private:
-  int at(int g, int j) const { return shape_.tau_at(g, 0, 0) + free_[j]; }
-
-  const Shape& shape_;
-  const Prior& prior_;
-  double sharpness_;
-  Ints free_;  // the item groups after the first that each dimension has
-  int count_ = 0;
-  Doubles gaps_;
-};
-
 }  // namespace
 
 void add_class_parts(const Specification& specification, Parts& parts) {
@@ -165,10 +99,11 @@ void add_class_parts(const Specification& specification, Parts& parts) {
   const Prior& prior = specification.prior;
   const auto add_block = [&](const NormalPrior& normal, Doubles Parameters::*block, int first,
                              int end) {
-    if (end > first)
-      parts.push_back(std::make_unique<NormalBlock>(prior, normal, block, first, end));
+    Ints free(end - first);
+    std::iota(free.begin(), free.end(), first);
+    parts.push_back(std::make_unique<NormalBlock>(prior, normal, block, free));
   };
-  parts.push_back(std::make_unique<OrderedTaus>(specification));
+  parts.push_back(std::make_unique<NormalBlock>(prior, prior.tau, &Parameters::tau, free_taus(shape)));
   parts.push_back(std::make_unique<ClassShares>(specification));
   add_block(prior.mu, &Parameters::mean, shape.dimensions, shape.mean_at(shape.classes, 0));
   for (int g = 1; g < shape.classes; ++g) {

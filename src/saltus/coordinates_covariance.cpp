@@ -19,6 +19,10 @@ constexpr double kBend = 0.08;
 
 double sampled_sd(double x) { return std::expm1(kBend * softplus(x / kBend)); }
 
+double sd_coordinate(double sd) {
+  return std::log1p(sd) + kBend * std::log(-std::expm1(-std::log1p(sd) / kBend));
+}
+
 // Turns a slope in log(sd) into one in x, and returns the log Jacobian.
 double from_log_sd(double x, double sd, double& slope) {
   const double unbent = logistic(x / kBend);
@@ -69,12 +73,15 @@ class Covariance : public Part {
     return log_prior;
   }
 
-  // Starts have the SDs on the diagonal of L, and moderate correlations.
   void approximate(const Parameters& parameters, double* x) const override {
-    for (int k = 0; k < size_; ++k) {
-      for (int d = 0; d < k; ++d) *x++ = 0.6 / (d + 1);
-      const double sd = parameters.factor[first_ + k * size_ + k];
-      *x++ = prior_.flat ? sd : std::log1p(sd);
+    for (int k = 0; k < size_; x += ++k) {
+      const double* row = &parameters.factor[first_ + k * size_];
+      double rest = row[k];
+      for (int d = k - 1; d >= 0; --d) {
+        x[d] = prior_.flat ? std::atan2(row[d], rest) : std::asinh(row[d] / rest);
+        rest = std::hypot(row[d], rest);
+      }
+      x[k] = prior_.flat ? rest : sd_coordinate(rest);
     }
   }
 

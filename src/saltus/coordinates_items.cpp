@@ -1,6 +1,7 @@
 // Coordinates and priors of the item difficulties and slopes.
 
 #include <cmath>
+#include <numeric>
 
 #include "core/special.h"
 #include "saltus/coordinates.h"
@@ -250,8 +251,13 @@ class Slopes : public Part {
     return log_prior;
   }
 
-  void approximate(const Parameters& /*parameters*/, double* x) const override {
-    std::fill(x, x + size(), 0.0);
+  // The mean slope is (1 - q) / (1 + q).
+  void approximate(const Parameters& parameters, double* x) const override {
+    Doubles slopes;
+    for (const int i : items_) slopes.push_back(parameters.slope[i]);
+    const double mean = std::accumulate(slopes.begin(), slopes.end(), 0.0) / (size() + 1);
+    for (double& slope : slopes) slope *= 2 / (1 + mean);
+    from_zero_sum(slopes.data(), size() + 1, x);
   }
 
  private:

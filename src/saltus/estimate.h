@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/chain.h"
-#include "core/parallel.h"
+#include "core/search.h"
 #include "saltus/posterior.h"
 
 namespace saltus::stages {
@@ -18,22 +18,28 @@ struct Problem {
   Integration integration;
 };
 
-struct Mode {
-  Vector x;
-  double log_likelihood = 0;
-  bool converged = false;
-  Vector start_values;  // the objective that each start reached; infinite where one failed
+struct Modes {
+  Peaks peaks;                // the first is polished
+  double log_likelihood = 0;  // at the first
 };
 
-// The best mode of the posterior, or of the likelihood, from several starts.
-Mode find_mode(const Problem& problem, int starts, Runner& runner);
+// The modes of the posterior, or of the likelihood, with the classes in order. With no starts but
+// the `given` ones, the classes keep the labels that they have there.
+Modes find_modes(const Problem& problem, SearchPlan plan, const std::vector<Parameters>& given,
+                 Runner& runner);
 
 // The Hessian of minus the log posterior.
 Matrix find_hessian(const Problem& problem, const Vector& x, Runner& runner);
 
-// Finished chains, begun from the normal approximation at `mode`.
-std::vector<std::unique_ptr<Chain>> sample(const Problem& problem, const Vector& mode, int chains,
-                                           const ChainOptions& options, Runner& runner);
+struct Sample {
+  std::vector<std::unique_ptr<Chain>> chains;
+  Doubles shares;  // by mode: roughly its share of the posterior
+  Ints mode_of;    // by chain: where it began
+};
+
+// Runs chains from the normal approximations at those `modes` (columns) that have some mass.
+Sample sample(const Problem& problem, const Matrix& modes, int chains, const ChainOptions& options,
+              Runner& runner);
 
 }  // namespace saltus::stages
 

@@ -83,22 +83,47 @@ class GridIntegral : public Integral {
     return &adjoints_[k][static_cast<std::size_t>(unit_of(k, j)) * summed_width(k)];
   }
 
+  // Where very wide traits would make the tables huge, the nodes thin out, though never below what
+  // an SD of 4 needs.
   bool choose_rules(const Parameters& parameters) {
-    const ByDimension information = resolved_information(parameters);
-    double width = 1.0 / Pack::kWidth;
+    ByDimension information = resolved_information(parameters);
+    for (bool thinned = true;;) {
+      const double packs = count_packs(parameters, information);
+      if (packs <= kMaxTablePacks / 8 || !thinned) {
+        if (!(packs <= kMaxTablePacks)) return false;
+        break;
+      }
+      thinned = false;
+      for (int k = 0; k <= last_; ++k) {
+        const double share = 0.8 * information[k] / curves_[k].information(parameters);
+        if (!(share * variance(parameters, k) > 16)) continue;
+        information[k] *= 0.8;
+        thinned = true;
+      }
+    }
     inner_width_ = 1;
+    for (int d = 0, nodes = 1; d <= last_; ++d) {
+      nodes *= axes_[d]->size();
+      curves_[d].resize(nodes / Pack::kWidth);
+      if (d < last_) inner_width_ = curves_[d].width();
+    }
+    return true;
+  }
+
+  // Chooses the axes, and returns the size of the largest table.
+  double count_packs(const Parameters& parameters, const ByDimension& information) {
+    double width = 1.0 / Pack::kWidth;
+    double largest = 0;
     for (int d = 0; d <= last_; ++d) {
       double precision = 0;
       for (int k = d; k <= last_; ++k)
         precision += information[k] * square(factor_row(parameters, k)[d]);
-      if (!std::isfinite(precision)) return false;
+      if (!std::isfinite(precision)) return kInfinity;
       axes_[d] = &rules_.smallest(precision, d == 0 ? Pack::kWidth : 1);
       width *= axes_[d]->size();
-      if (width * unit_count(d) > kMaxTablePacks) return false;
-      curves_[d].resize(static_cast<int>(width));
-      if (d < last_) inner_width_ = curves_[d].width();
+      largest = std::max(largest, width * unit_count(d));
     }
-    return true;
+    return largest;
   }
 
   // Each axis repeats the nodes so far, moved by its own nodes. Trait k carries the weights of

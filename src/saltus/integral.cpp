@@ -20,11 +20,18 @@ double Integral::variance(const Parameters& parameters, int k) const {
   return sum;
 }
 
-// The nodes stop multiplying at an SD beyond real use. Only a nearly empty class, whose SD follows
-// its prior, goes further, and its few persons do not need the accuracy.
+// The nodes stop multiplying at an SD beyond real use. Searching and sampling stop sooner in a
+// class of a few persons, whose SD runs off or follows its prior, and who do not need the accuracy.
 Integral::ByDimension Integral::resolved_information(const Parameters& parameters) const {
-  const bool product = shape_.dimensions > 1 && !settings_.propagate;
-  const double widest = square(product ? 4 : 10);
+  double odds = 0;
+  for (int g = 0; g < shape_.classes; ++g) {
+    odds += std::exp(parameters.gamma[g * shape_.class_terms] -
+                     parameters.gamma[g_ * shape_.class_terms]);
+  }
+  constexpr std::array<double, 3> kWidest{30, 15, 8};
+  const double sd = kWidest.at(settings_.propagate ? 1 : shape_.dimensions - 1);
+  const bool few = settings_.tolerance > kPrecise && cells_.persons < 20 * odds;
+  const double widest = square(few ? 4 : sd);
   ByDimension information{};
   for (int k = 0; k < shape_.dimensions; ++k) {
     information[k] =

@@ -72,6 +72,7 @@ struct Parameters {
 };
 
 constexpr double kLargestLog = 690;  // whose exponential is still finite
+constexpr double kPrecise = 1e-9;     // the tolerance of all that is reported
 
 // How the traits are integrated out.
 struct Integration {
@@ -83,7 +84,7 @@ struct Integration {
   double largest_log = 0.6 * kLargestLog;
 
   // Derivatives by differencing, and all that is reported, need more accuracy than sampling does.
-  Integration precise(double room = 1) const { return {propagate, 1e-9, simd, room * kLargestLog}; }
+  Integration precise(double room = 1) const { return {propagate, kPrecise, simd, room * kLargestLog}; }
 };
 
 }  // namespace saltus::stages

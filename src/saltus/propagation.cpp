@@ -15,7 +15,7 @@
 namespace saltus::stages {
 namespace {
 
-constexpr int kMaxSweeps = 40;
+constexpr int kMaxSweeps = 60;
 
 struct Normal {
   Pack mean;
@@ -56,11 +56,14 @@ class PropagatedIntegral : public Integral {
       place_nodes(parameters, information, k);
       if (!curves_[k].forward(parameters)) return false;
     }
-    dispatch(settings_.simd, [&] {
-      for (int batch = 0; batch < batches_; ++batch) log_integrals[batch] = propagate(batch);
+    const bool settled = dispatch(settings_.simd, [&] {
+      for (int batch = 0; batch < batches_; ++batch) {
+        if (!propagate(batch, log_integrals[batch])) return false;
+      }
+      return true;
     });
     add_log_scales(log_integrals);
-    return true;
+    return settled;
   }
 
   void backward(const Parameters& parameters, const Pack* persons, Parameters& gradient) override {
@@ -138,8 +141,9 @@ class PropagatedIntegral : public Integral {
       lanes_[k][n] = Pack(rows[0][n], rows[1][n], rows[2][n], rows[3][n]);
   }
 
-  // Returns log J for the batch.
-  SALTUS_INLINE Pack propagate(int batch) {
+  // Sets log J for the batch. Sites that do not settle put the parameters out of bounds, which a
+  // search reports as a failure to converge and the sampler as a divergence.
+  SALTUS_INLINE bool propagate(int batch, Pack& log_integral) {
     for (int k = 0; k < size_; ++k) {
       gather_rows(k, batch);
       Site& site = sites_[batch * size_ + k];
@@ -149,13 +153,13 @@ class PropagatedIntegral : public Integral {
       covariances_[batch * size_ * size_ + at] = correlations_[at];
     // log J errs by the square of the last change, and its gradient by less than that change.
     const double settled = 1e6 * square(settings_.tolerance);
-    Pack log_integral = 0.0;
+    log_integral = 0.0;
     for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
       Pack change = 0.0;
       for (int k = 0; k < size_; ++k) change = max(change, update_site(batch, k, log_integral));
-      if (!(change.largest() > settled)) break;
+      if (!(change.largest() > settled)) return true;
     }
-    return log_integral;
+    return false;
   }
 
   // Returns the squared change of trait k's posterior, in units of its own spread.

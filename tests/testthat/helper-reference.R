@@ -10,6 +10,9 @@ read_reference <- function(family, file, ...) {
   utils::read.csv(reference_path(family, file), check.names = FALSE, ...)
 }
 
+# Coverage and calibration studies run with `Rscript tools/check.R --slow`.
+skip_unless_slow <- function() testthat::skip_if(Sys.getenv("SALTUS_SLOW") == "", "the slow tier")
+
 # Every element is within an absolute distance of its expected value.
 expect_within <- function(object, expected, distance) {
   testthat::expect_true(length(object) > 0 && length(expected) %in% c(1, length(object)))
@@ -21,6 +24,20 @@ expect_refusal <- function(object, ...) {
   error <- testthat::expect_error(object, class = "saltus_error")
   message <- gsub("\\s+", " ", conditionMessage(error))
   for (piece in c(...)) testthat::expect_match(message, piece, fixed = TRUE)
+}
+
+# For tests on odd data: the result, or NULL after a refusal that names one of the `causes`. Any
+# other error, and any warning from outside the package, fails the test.
+result_or_cause <- function(code, causes) {
+  causes <- c(causes, "usable item", "only one row")
+  testthat::expect_no_warning(result <- tryCatch(
+    suppressWarnings(code, classes = "saltus_warning"),
+    saltus_error = function(error) {
+      testthat::expect_match(gsub("\\s+", " ", conditionMessage(error)), paste(causes, collapse = "|"))
+      NULL
+    }
+  ))
+  result
 }
 
 # A ggplot that draws without a warning.

@@ -44,7 +44,7 @@ test_that("the step-1 term is the delta method through the errors of assignment"
 })
 
 test_that("corrected means are nearly unbiased and their intervals cover", {
-  skip_on_cran()
+  skip_unless_slow()
   runs <- lca_known_study(120, c("BCH", "ML"), function(fit, data, correction) {
     table <- tidy(fitDistal(fit, ~y, data, correction = correction))
     cbind(table[lca_known_order(fit), ], truth = 0:2)

@@ -1,6 +1,6 @@
 test_that("both kernels agree with the slow model for any number of classes", {
   withr::local_seed(1)
-  input <- lca_read(lca_mixed_data(), 1:5, "auto", ~ age + sex, "count")
+  input <- lca_read(lca_mixed_data(), 1:5, "auto", ~ age + sex, "count", NULL)
   for (classes in c(1, 3, 4, 5, 8, 11)) {
     for (covariates in list(NULL, input$covariates)) {
       model <- list(classes = classes, ordinal = input$ordinal, bayes = 1.5)
@@ -69,6 +69,7 @@ test_that("no start ends below where it began, and reordering classes changes no
   for (i in 1:8) {
     start <- rnorm(lca_parameter_count(problem), sd = i / 2)
     end <- lca_estimate(problem, 0, given = list(start), order = sample(3))
+    expect_within(colSums(lca_scores_cpp(problem, end$parameters) * end$weights), 0, 1)
     expect_gt(end$objective, lca_point(problem, start)$objective)
     expect_within(end$objective, end$starts$values, 1e-4)
   }

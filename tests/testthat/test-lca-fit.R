@@ -7,7 +7,7 @@ test_that("log-likelihoods match poLCA 1.6", {
   for (case in split(expected, seq_len(nrow(expected)))) {
     data <- lca_polca_data(case$data)
     fit <- fitLCA(data[names(data) != "GPA"], case$classes, bayesConstant = 0, seed = 1)
-    expect_within(fit$logLik, case$logLik, 0.001)
+    expect_within(fit$logLik, case$logLik, 1e-5)
     expect_equal(fit$npar, case$npar)
     expect_false(is.unsorted(-fit$sizes))
   }
@@ -16,7 +16,7 @@ test_that("log-likelihoods match poLCA 1.6", {
 test_that("one-step fits match poLCA 1.6", {
   fit <- lca_cheating_fit(covariates = ~GPA, bayesConstant = 0)
   expect_equal(nobs(fit), 315)
-  expect_within(fit$logLik, -429.63838, 0.001)
+  expect_within(fit$logLik, -429.63838, 1e-5)
   expect_within(coef(fit)[c("gamma[2,(Intercept)]", "gamma[2,GPA]")], c(0.11342, -0.84248), 1e-4)
   expect_equal(which(is.na(predict(fit, type = "class"))), 1:4)
   other <- lca_cheating_fit(covariates = "GPA", bayesConstant = 0, reference = 2)
@@ -24,7 +24,7 @@ test_that("one-step fits match poLCA 1.6", {
 
   election <- na.omit(lca_polca_data("election")[c(1:12, 17)])
   fit <- fitLCA(election, 3, covariates = ~PARTY, starts = 8, bayesConstant = 0, seed = 1)
-  expect_within(fit$logLik, -16222.32335, 0.001)
+  expect_within(fit$logLik, -16222.32335, 1e-5)
 })
 
 test_that("an ordinal fit matches Latent GOLD 6.1", {
@@ -61,7 +61,7 @@ test_that("starts are added while one alone is best", {
   expect_warning(
     fitLCA(earthSim, 8, 1:9, type = "nominal", starts = 2, maxStarts = 4, se = FALSE, seed = 1),
     "only one of 4",
-    class = "saltus_warning_starts"
+    class = "saltus_warning_convergence"
   )
 })
 
@@ -183,10 +183,10 @@ test_that("small odd data end in a finite fit or a saltus error", {
   skip_on_cran()
   withr::local_seed(3)
   attempt <- function(code) {
-    fit <- tryCatch(
-      suppressWarnings(code, classes = "saltus_warning"),
-      saltus_error = function(error) NULL
-    )
+    fit <- result_or_cause(code, c(
+      "has one class", "already has covariates", "not identified", "no finite maximum", "is empty",
+      "poorly separated"
+    ))
     if (!is.null(fit)) {
       expect_true(all(is.finite(coef(fit))))
       expect_no_warning(capture.output(print(summary(fit))))
@@ -212,5 +212,5 @@ test_that("small odd data end in a finite fit or a saltus error", {
       attempt(fitDistal(fit, sample(c("x", "g"), 1), data, assignment, correction))
     }
   }
-  expect_gt(fitted, 20)
+  expect_gte(fitted, 35)
 })

@@ -14,8 +14,8 @@ test_that("all estimators and standard errors match an independent implementatio
         do.call(paste, expected[c("assignment", "method", "class", "term")]),
         do.call(paste, table[1:4])
       )
-      expect_within(table$estimate[row], expected$estimate, 1e-4)
-      expect_within(table$std.error[row], errors[[se]], 1e-4)
+      expect_within(table$estimate[row], expected$estimate, 1e-6)
+      expect_within(table$std.error[row], errors[[se]], 1e-6)
     }
   }
   cheating <- read_reference("lca", "cheating.csv")
@@ -151,7 +151,7 @@ test_that("unsuitable fits and arguments are refused", {
 })
 
 test_that("corrected slopes are nearly unbiased and their intervals cover", {
-  skip_on_cran()
+  skip_unless_slow()
   runs <- lca_known_study(200, c("none", "ML", "BCH"), function(fit, data, correction) {
     order <- lca_known_order(fit)
     table <- tidy(fitThreeStep(fit, ~x, data, correction = correction, reference = order[1]))

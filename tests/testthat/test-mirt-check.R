@@ -40,13 +40,19 @@ test_that("with missing answers M2 keeps its distribution, and the rule and N ar
   skip_on_cran()
   checks <- lapply(1:60, function(seed) {
     data <- typed_data("2pl", 900, 7, 1, seed)
-    data[1:300, 1:2] <- data[301:600, 3:4] <- data[601:900, 5] <- NA
-    checkFit(fitMIRT(data))
+    checkFit(fitMIRT(replace(data, withr::with_seed(-seed, matrix(runif(6300) < 0.25, 900)), NA)))
   })
   statistics <- vapply(checks, function(check) glance(check)$M2, 0)
   expect_within(mean(statistics), 14, 3 * sqrt(28 / 60))
-  printed <- paste(capture.output(checks[[1]]), collapse = " ")
-  expect_match(printed, "answered both items.*300 to 900.*N = ")
+  expect_match(paste(capture.output(checks[[1]]), collapse = " "), "answered both items.*N = ")
+  booklets <- do.call(rbind, lapply(1:60, function(seed) {
+    data <- typed_data("2pl", 900, 7, 1, seed)
+    data[1:300, 1:2] <- data[301:600, 3:4] <- data[601:900, 5] <- NA
+    glance(checkFit(fitMIRT(data)))
+  }))
+  # 15 + 15 + 21 margins, less 14 item parameters and two booklets' means and variances.
+  expect_equal(unique(booklets$df), 33)
+  expect_within(mean(booklets$M2), 33, 3 * sqrt(66 / 60))
 })
 
 test_that("an M2 in the millions gets an interval and no warning", {

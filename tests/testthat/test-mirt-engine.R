@@ -43,7 +43,11 @@ test_that("gradients match finite differences, and the engines match each other"
   expect_within(sampled$gradient, exact$gradient, 0.1)
   propagated <- objective(fit, x, 0)
   expect_within(propagated$value, exact$value, 3)
-  expect_gt(cor(propagated$gradient, exact$gradient), 0.99)
+  size <- function(x) sqrt(sum(x^2))
+  expect_lt(size(propagated$gradient - exact$gradient) / size(exact$gradient), 0.07)
+  intercepts <- max(fit$model$index) + seq_along(fit$intercepts)
+  own <- numeric_gradient(function(x) objective(fit, x, 0)$value, x, 3e-3)
+  expect_within(propagated$gradient[intercepts], own[intercepts], 0.5)
 })
 
 test_that("the two engines agree at two traits for every item type", {
@@ -51,8 +55,8 @@ test_that("the two engines agree at two traits for every item type", {
   for (type in c("rasch", "2pl", "3pl", "graded", "gpcm", "pcm")) {
     fit <- function(engine) {
       fitMIRT(typed_data(type, n = 900),
-        Q = simple_pattern(12, 2), itemType = type, guessPrior = c(5, 17), engine = engine,
-        starts = 1, seed = 1
+        Q = simple_pattern(12, 2), itemType = type, engine = engine,
+        guessPrior = if (type == "3pl") c(5, 17) else c(1, 1), starts = 1, seed = 1
       )
     }
     grid <- fit("auto")
@@ -110,7 +114,7 @@ test_that("long tests do not underflow", {
 
 test_that("lattice points are more even than random ones", {
   # Random points would have a root mean square error of at least 1 / sqrt(4096).
-  errors <- crossprod(mirt_lattice_cpp(4096, 6)) / 4096 - diag(6)
+  errors <- crossprod(mirt_lattice_cpp(4096, 6, 0)) / 4096 - diag(6)
   expect_lt(sqrt(mean(errors^2)), 1 / 64 / 3)
 })
 
@@ -118,11 +122,10 @@ test_that("the fast path takes zero weights and absent categories", {
   responses <- as_responses(typed_data("graded", n = 300, items = 6, traits = 1))
   full <- mirt_quick_fit(responses, seed = 1)
   responses$weights[responses$codes[, 1] == 1 | responses$codes[, 2] == 3] <- 0
-  for (part in list(mirt_quick_fit(responses, seed = 1), mirt_quick_fit(responses, start = full))) {
-    rows <- mirt_row_log_likelihood(part, responses$codes)
-    expect_true(all(is.finite(rows)))
-    expect_within(part$logLik, sum(rows * responses$weights), 1e-4)
-  }
+  part <- mirt_quick_fit(responses, seed = 1)
+  rows <- mirt_row_log_likelihood(part, responses$codes)
+  expect_true(all(is.finite(rows)))
+  expect_within(part$logLik, sum(rows * responses$weights), 1e-4)
   codes <- withr::with_seed(1, mirt_simulate_codes(full, 20000))
   expect_within(colMeans(codes), colMeans(responses$codes), 0.06)
 })

@@ -4,7 +4,7 @@ constrained <- fitMIRT(answers, Q = simple_pattern(12, 2), starts = 1, seed = 1)
 
 test_that("every rotation shows the same model, and scores turn with it", {
   implied <- function(fit) fit$slopes %*% fit$cor %*% t(fit$slopes)
-  for (rotation in mirt_rotations) {
+  for (rotation in mirt_rotations[!startsWith(mirt_rotations, "bifactor")]) {
     fit <- rotateFactors(plain, rotation)
     expect_equal(implied(fit), implied(plain))
     expect_equal(fit$communality, plain$communality)

@@ -15,11 +15,11 @@ test_that("one-trait fits match mirt on real data", {
     fit <- fitMIRT(read_reference("mirt", paste0(case$data, ".csv")))
     expected <- read_reference("mirt", paste0(case$name, "_1f_pars.csv"))
     expected <- expected[order(expected$name != "a1"), ]
-    expect_within(fit$logLik, case$logLik, 0.001)
-    expect_within(coef(fit), expected$value, 0.005)
-    expect_within(tidy(fit)$std.error, expected$se, 0.005)
+    expect_within(fit$logLik, case$logLik, 1e-4)
+    expect_within(coef(fit), expected$value, 1e-4)
+    expect_within(tidy(fit)$std.error, expected$se, 1e-4)
     check <- glance(checkFit(fit))
-    expect_within(check$M2 / case$M2, 1, 0.005)
+    expect_within(check$M2 / case$M2, 1, 1e-5)
     expect_within(unlist(check[names(case)[-(1:4)]]), unlist(case[-(1:4)]), 1e-4)
   }
 })
@@ -28,8 +28,8 @@ test_that("scores and a two-factor fit match mirt", {
   scores <- predict(fitMIRT(read_reference("mirt", "data_lsat7.csv")), se = TRUE)
   expect_within(do.call(cbind, scores), as.matrix(read_reference("mirt", "lsat7_1f_eap.csv")), 1e-4)
   fit <- fitMIRT(read_reference("mirt", "data_sat12.csv"), 2, seed = 1)
-  expect_within(fit$logLik, -9441.92764, 0.001)
-  expect_within(glance(checkFit(fit))$M2 / 557.12614, 1, 0.005)
+  expect_within(fit$logLik, -9441.92764, 1e-4)
+  expect_within(glance(checkFit(fit))$M2 / 557.12614, 1, 2e-5)
 })
 
 test_that("each item type matches mirt", {
@@ -72,7 +72,7 @@ test_that("each item type matches mirt", {
     expect_within(terms$estimate, case$estimate, 0.005)
     known <- !is.na(case$se)
     expect_within(terms$std.error[known], case$se[known], 0.005)
-    if (!is.na(case$M2)) expect_within(glance(checkFit(fit))$M2 / case$M2, 1, 0.005)
+    if (!is.na(case$M2)) expect_within(glance(checkFit(fit))$M2 / case$M2, 1, 0.001)
   }
 })
 

@@ -34,6 +34,14 @@ odd_callers <- list(
   sumIndicators = function(data) sumIndicators(data, 2)
 )
 
+# Of the ten tables, five are tiny and one has hardly a complete row.
+odd_results <- c(
+  fitSaltus = 7, compareThreeStep = 5, compareTheories = 7, compareStructures = 5, profileCCFI = 4,
+  taxometricCurves = 4, itemCorrelations = 7, parallelAnalysis = 7, checkIndicators = 5,
+  classifyCases = 7, sumIndicators = 8
+)
+odd_causes <- c("one group per item", "not identified", "complete case", "`sets` must be")
+
 for (name in names(odd_callers)) {
   test_that(paste(name, "ends in a finite result or a saltus error on small odd data"), {
     skip_on_cran()
@@ -42,10 +50,7 @@ for (name in names(odd_callers)) {
     sizes <- c(rep(110, 5), 1, 2, 3, 12, 12)
     finished <- 0
     for (data in Map(odd_answers, shapes, sizes, c(rep(6, 5), 5, 1, 4, 3, 2))) {
-      result <- expect_no_warning(tryCatch(
-        suppressWarnings(odd_callers[[name]](data), classes = "saltus_warning"),
-        saltus_error = function(error) NULL
-      ))
+      result <- result_or_cause(odd_callers[[name]](data), odd_causes)
       if (is.null(result)) next
       finished <- finished + 1
       expect_output(print(result))
@@ -53,6 +58,6 @@ for (name in names(odd_callers)) {
         expect_true(all(is.finite(c(result$nobs, result$coefficients, result$table$logLik))))
       }
     }
-    expect_gt(finished, 1)
+    expect_equal(finished, odd_results[[name]])
   })
 }

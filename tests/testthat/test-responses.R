@@ -46,7 +46,7 @@ test_that("columns that cannot be items are named with the value and its row", {
   expect_refusal(with_column(c(0, -99, 1, 1)), "-99 (first in row 2)")
   expect_refusal(with_column(c(0, 1, 0.5, 1)), "0.5 (first in row 3)")
   expect_refusal(with_column(c(0, 1, Inf, 1)), "Inf")
-  expect_refusal(with_column(c("0", "1", "n/a", "1")), "row 3", "n/a", "na.strings")
+  expect_refusal(with_column(c("0", "1", "n/a", "1")), "row 3", "n/a", "na =")
   for (id in list(1:40, paste0("p", 1:40), factor(1:40))) {
     expect_refusal(with_column(id), "odd", "40 different", "items =")
   }

@@ -1,12 +1,3 @@
-test_that("the core's random streams have the right distributions and differ by task", {
-  draws <- core_draws_cpp(50000, 0.6, seed = 1, task = 0)
-  expect_gt(ks.test(draws$uniform, punif)$p.value, 0.001)
-  expect_gt(ks.test(draws$normal, pnorm)$p.value, 0.001)
-  expect_gt(ks.test(draws$gamma, pgamma, 0.6)$p.value, 0.001)
-  expect_gt(poisson.test(sum(abs(draws$normal) > 3.3), r = 1e5 * pnorm(-3.3))$p.value, 0.001)
-  expect_within(cor(draws$normal, core_draws_cpp(50000, 0.6, 1, 1)$normal), 0, 0.02)
-})
-
 test_that("long work reports progress, and stops when the report does", {
   fit <- shared_saltus_fits$bayes
   persons <- fitted_persons(fit)

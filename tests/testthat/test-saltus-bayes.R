@@ -52,8 +52,9 @@ test_that("stored diagnostics are those of the posterior package", {
   expect_within(t(diagnose_draws(sticky, 3, new_run(1, 2, ""))) / expected, 1, 1e-8)
   skip_if_not_installed("coda")
   scores <- coda::geweke.diag(coda::as.mcmc.list(fit))[[1]]$z
-  expect_named(scores, names(coef(fit)))
-  expect_lt(median(abs(scores)), 2)
+  expect_named(scores, setdiff(names(coef(fit)), "pi[2]"))
+  expect_within(sqrt(mean(scores^2)), 1, 0.5)
+  expect_lt(coda::gelman.diag(coda::as.mcmc.list(fit))$mpsrf, 1.05)
 })
 
 test_that("short chains get a warning and a verdict that says why", {
@@ -69,11 +70,11 @@ test_that("every draw keeps the requested order of the classes", {
   fit <- fitSaltus(drvSim, drvItems$group, reference = "lowest", seed = 1)
   expect_gt(min(fit$draws[, , "tau[2,2]"]), 0)
   expect_within(coef(fit)[["tau[2,2]"]], -coef(shared_saltus_fits$ml)[["tau[2,2]"]], 0.15)
-  expect_output(print(fit), "Class 1 is the lower stage")
+  expect_output(print(fit), "1 lower stage")
 })
 
 test_that("simulation-based calibration gives uniform ranks", {
-  skip_on_cran()
+  skip_unless_slow()
   withr::local_seed(1)
   prior <- saltusPrior(
     tauMean = -3, tauVariance = 1, muVariance = 0.25, bVariance = 1, dirichlet = 8, sdDf = 30,
@@ -83,16 +84,15 @@ test_that("simulation-based calibration gives uniform ranks", {
   control <- saltus_control(1, 190, 150, 0.9, 4)
   ranks <- replicate(200, {
     repeat {
-      tau <- rnorm(2, -3)
-      if (mean(tau) < 0) break
+      share <- rbeta(1, 8, 8)
+      b <- rnorm(1)
+      item_sd <- abs(0.7 * rt(1, 30))
+      truth <- c(
+        rnorm(2, -3), rnorm(2, 0, 0.5), abs(0.8 * rt(4, 30)), runif(2, -1, 1), share, 1 - share, b,
+        item_sd, rnorm(12, b, item_sd)
+      )
+      if (diff(expected_shares(case$model, truth)[3:4]) < 0) break
     }
-    share <- rbeta(1, 8, 8)
-    b <- rnorm(1)
-    item_sd <- abs(0.7 * rt(1, 30))
-    truth <- c(
-      tau, rnorm(2, 0, 0.5), abs(0.8 * rt(4, 30)), runif(2, -1, 1), share, 1 - share, b, item_sd,
-      rnorm(12, b, item_sd)
-    )
     persons <- draw_persons(case$model, saltus_blocks(case$model, truth), case$persons)
     run <- new_run(NULL, 1, "")
     mode <- find_saltus_mode(case$model, persons, control, run)

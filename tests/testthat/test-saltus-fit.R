@@ -60,24 +60,21 @@ test_that("small odd data sets end in a finite fit or a saltus error", {
   withr::local_seed(1)
   fitted <- 0
   for (trial in 1:40) {
-    size <- sample(c(2, 4, 5, 8), 1)
-    n <- sample(c(1, 2, 5, 30), 1)
-    data <- matrix(rbinom(n * size, sample(1:2, 1), runif(size)), n)
+    size <- sample(c(4, 5, 8, 12), 1)
+    n <- sample(c(2, 8, 15, 30), 1)
+    data <- matrix(rbinom(n * size, sample(1:2, 1), runif(size, 0.1, 0.9)), n)
     data[runif(length(data)) < sample(c(0, 0.4), 1)] <- NA
     items <- data.frame(
-      dimension = sort(rep_len(seq_len(sample(c(1, 1, 2, 4), 1)), size)), group = rep_len(1:2, size)
+      dimension = sort(rep_len(seq_len(sample(size %/% 3, 1)), size)), group = rep_len(1:2, size)
     )
-    fit <- tryCatch(
-      suppressWarnings(classes = "saltus_warning", fitSaltusMD(data, items,
-        itemType = sample(c("pcm", "pcm", "2pl"), 1), method = sample(c("ml", "bayes"), 1),
-        chains = 1, draws = 10, warmup = 20, starts = 2
-      )),
-      saltus_error = function(error) NULL
-    )
+    fit <- result_or_cause(fitSaltusMD(data, items,
+      itemType = sample(c("pcm", "pcm", "2pl"), 1), method = sample(c("ml", "bayes"), 1),
+      chains = 1, draws = 10, warmup = 20, starts = 2, maxStarts = 4
+    ), c("where two are expected", "needs 1, 2 and so on", "alone on", "no item of group 1"))
     if (is.null(fit)) next
     fitted <- fitted + 1
-    expect_true(all(is.finite(c(coef(fit), na.omit(predict(fit, type = "score"))))))
+    expect_true(all(is.finite(c(fit$coefficients, na.omit(predict(fit, type = "score"))))))
     expect_output(print(summary(fit)), "Saltus")
   }
-  expect_gt(fitted, 8)
+  expect_gte(fitted, 26)
 })

@@ -13,7 +13,7 @@ test_that("the methods of a Bayesian fit agree with its draws", {
 })
 
 test_that("printouts say which class is which stage", {
-  expect_output(print(shared_saltus_fits$bayes), "Class 2 is the lower stage.*chains converged")
+  expect_output(print(shared_saltus_fits$bayes), "2 lower stage.*chains converged")
   expect_output(print(summary(shared_saltus_fits$bayes)), "with random item error.*sd_item")
   expect_snapshot(print(shared_saltus_fits$ml))
   expect_snapshot(saltusPrior("conjugate", tauVariance = 25))

@@ -11,7 +11,12 @@ test_that("the bootstrap likelihood-ratio test finds stages only where there are
   one <- update(two, classes = 1)
   test <- bootstrapLRT(one, two, 19, seed = 1)
   expect_equal(test$p.value, 0.05)
-  expect_within(mean(test$replicates), 5, 4)
+  expect_equal(test$statistic, 2 * (two$logLik - one$logLik))
+  by_hand <- vapply(simulate(one, 19, seed = 2), function(flat) {
+    2 * (suppressWarnings(update(two, data = flat))$logLik - update(one, data = flat)$logLik)
+  }, 0)
+  expect_gt(min(test$replicates), -0.01)
+  expect_gt(wilcox.test(test$replicates, by_hand)$p.value, 0.05)
   expect_plot(plot(test))
   expect_refusal(bootstrapLRT(two, one), "fewer parameters first")
   skip_on_cran()
@@ -30,8 +35,10 @@ test_that("a recovery study reports small bias and nominal coverage", {
   expect_gt(glance(study)$accuracy, 0.9)
   expect_output(print(study), "true class")
   expect_plot(plot(study))
-  skip_on_cran()
-  expect_gt(glance(recoverParameters(shared_saltus_fits$bayes, 4, seed = 1))$coverage, 0.85)
+  skip_unless_slow()
+  bayes <- recoverParameters(shared_saltus_fits$bayes, 100, seed = 1)
+  expect_within(glance(bayes)$coverage, 0.95, 0.02)
+  expect_gt(min(tidy(bayes)$coverage), 0.87)
 })
 
 test_that("three-step estimates from a Saltus fit recover a covariate's effect on the stage", {

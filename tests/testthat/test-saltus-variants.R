@@ -52,7 +52,9 @@ test_that("three stages are recovered, with standard errors", {
   fit <- quick_saltus(data, items)
   expect_recovers(fit, data, "^tau|^mu|^pi")
   expect_gt(mean(predict(fit, type = "class") == attr(data, "classes")), 0.9)
-  expect_output(print(fit), "Class 3 is the lowest stage")
+  # The middle class has the higher trait, and so does better on item group 2 than the highest.
+  expect_equal(checkStages(fit)$rank, 3:1)
+  expect_output(print(fit), "class 1 does worse than the lower class 2 on item group 2")
   skip_on_cran()
   expect_recovers(fitSaltusMD(data, items, seed = 1), data, "^tau|^mu|^pi")
 })

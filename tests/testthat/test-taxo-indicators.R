@@ -12,7 +12,8 @@ test_that("every coding of the indicators gives the same fit", {
   expect_same_fit(recoded(function(x) ordered(words[x], words)))
   expect_same_fit(recoded(factor))
   expect_same_fit(recoded(function(x) paste0(" ", x)))
-  expect_refusal(quick_taxo(recoded(function(x) words[x]), "group"), "x1", "ordered factor")
+  expect_same_fit(recoded(function(x) words[x]))
+  expect_refusal(quick_taxo(recoded(function(x) letters[x]), "group"), "x1", "ordered factor")
 })
 
 test_that("binary indicators work in any coding, with a warning", {
@@ -118,10 +119,10 @@ test_that("stray codes, IDs, text and misread files are refused", {
 })
 
 test_that("true scores that look like stray codes or IDs are accepted", {
-  expect_null(taxo_stray_code(c(0, 25, 50, 75, 100)))
-  expect_null(taxo_stray_code(c(0:30, 70)))
-  expect_null(taxo_stray_code(c(40:80, 99)))
-  expect_equal(taxo_stray_code(c(1:5, 1:5, 98, 99)), 98)
+  expect_null(find_missing_number(c(0, 25, 50, 75, 100)))
+  expect_null(find_missing_number(c(0:30, 70)))
+  expect_null(find_missing_number(c(40:80, 99)))
+  expect_equal(find_missing_number(c(1:5, 1:5, 98, 99)), 98)
   ranks <- data.frame(lapply(taxo_example()[1:4], rank))
   expect_s3_class(quick_taxo(ranks, baseRate = 0.25, items = 1:4), "taxo_fit")
 })
@@ -135,11 +136,4 @@ test_that("names are kept as typed", {
   expect_equal(unique(taxometricCurves(data)$input), names)
   data[[3]] <- -data[[3]]
   expect_warning(quick_taxo(data, "group"), "{x}[1]", fixed = TRUE)
-})
-
-test_that("coded responses can be analysed without the table", {
-  indicators <- taxo_from_responses(as_responses(ordinal[1:4]))
-  job <- taxo_job(indicators, samples = 20, rate = 0.3)
-  result <- taxo_analyse(indicators, job, new_run(1, 1, ""))
-  expect_equal(result$ccfi[[4]], quick_taxo(ordinal, baseRate = 0.3)$ccfi)
 })

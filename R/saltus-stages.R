@@ -1,0 +1,185 @@
+#' Do the classes of a Saltus fit behave like stages?
+#'
+#' Gives each class's expected proportion correct on each item group, and says whether the classes
+#' follow the order of the theory.
+#'
+#' Classes are ranked by their expected proportion correct on item groups 2 and up, taken together.
+#' They are `ordered` if no class is clearly worse than a lower one on any of those groups. Clearly
+#' means by a one-sided test at 2.5%, shared among all the comparisons. Item group 1 is not judged,
+#' since every stage has mastered it, but the printout says if a higher class does worse on it.
+#'
+#' For partial-credit items the proportion is that of the points. With `traitCovariates` it is for
+#' persons at their mean. Being ordered does not show that there are stages: see
+#' [compareStructures()] for models without any.
+#'
+#' @param fit A fit from [fitSaltusMD()] or [fitSaltus()].
+#' @param x The result of `checkStages()`.
+#' @param conf.level The coverage of the intervals.
+#' @param ... Not used.
+#' @return A list of class `saltus_stages`. `tidy()` gives a row for each `class` and item `group`,
+#'   with the proportion's `estimate`, `std.error` and interval. `glance()` gives `classes`,
+#'   `ordered`, `separated` (see [summary.saltus_fit()]), `converged` and `nobs`. `plot()` draws the
+#'   proportions.
+#' @examples
+#' stages <- checkStages(fitSaltus(drvSim, drvItems$group, method = "ml", seed = 1))
+#' stages
+#' plot(stages)
+#' @export
+checkStages <- function(fit) {
+  fit <- open_result(check_class(fit, "saltus_fit", "one Saltus fit"))
+  classes <- fit$model$classes
+  group <- fit$model$items$group
+  estimate <- matrix(fit$stages$estimate, classes)
+  level <- estimate[, -1, drop = FALSE] %*% rowsum(fit$model$steps, group)[-1]
+  rank <- if (classes > 1) rank(level, ties.method = "first") else 1L
+  reversals <- stage_reversals(estimate, fit$stages$vcov, rank)
+  structure(
+    list(
+      estimate = estimate, vcov = fit$stages$vcov, draws = fit$stages$draws, rank = rank,
+      shares = if (classes > 1) unname(coef(fit)[saltus_layout(fit$model)$pi$term]) else 1,
+      reversals = reversals, ordered = if (classes > 1) all(reversals$group == 1) else NA,
+      separated = fit$separated, converged = fit$converged, oneMode = !has_several_modes(fit),
+      nobs = fit$nobs, formatVersion = format_version
+    ),
+    class = "saltus_stages"
+  )
+}
+
+# Draws x (item group, class), from draws x terms.
+expected_shares <- function(model, terms) {
+  run <- new_run(1, getOption("saltus.threads", 2), "Stages")
+  call_core(saltus_shares_cpp(saltus_core_model(model, 1), saltus_blocks(model, terms), run))
+}
+
+# The `stages` of a Bayesian fit.
+posterior_stages <- function(model, terms) {
+  draws <- expected_shares(model, terms[spread_rows(nrow(terms), 1000), , drop = FALSE])
+  list(estimate = colMeans(draws), vcov = stats::cov(draws), draws = draws)
+}
+
+# The `stages` of a likelihood fit, by the delta method. `vcov` has no NA.
+likelihood_stages <- function(model, estimate, vcov) {
+  shares <- function(terms) expected_shares(model, terms)[1, ]
+  jacobian <- t(expected_shares(model, t(estimate + diag(1e-6, length(estimate)))))
+  jacobian <- (jacobian - shares(estimate)) / 1e-6
+  list(estimate = shares(estimate), vcov = jacobian %*% tcrossprod(vcov, jacobian))
+}
+
+# The comparisons in which the `higher` class does clearly worse on a `group` than the `lower`.
+stage_reversals <- function(estimate, vcov, rank) {
+  pairs <- expand.grid(higher = seq_along(rank), lower = seq_along(rank), group = seq_len(ncol(estimate)))
+  pairs <- pairs[rank[pairs$higher] > rank[pairs$lower], ]
+  high <- pairs$higher + (pairs$group - 1) * length(rank)
+  low <- pairs$lower + (pairs$group - 1) * length(rank)
+  pairs$gap <- estimate[low] - estimate[high]
+  error <- sqrt(pmax(diag(vcov)[high] + diag(vcov)[low] - 2 * vcov[cbind(high, low)], 0))
+  clear <- pairs$gap > pmax(stats::qnorm(1 - 0.025 / max(sum(pairs$group > 1), 1)) * error, 0.005)
+  pairs <- pairs[clear, ]
+  pairs[order(-pairs$gap), ]
+}
+
+# Whether the classes may be called stages.
+are_stages <- function(stages) isTRUE(stages$ordered) && stages$separated && stages$oneMode
+
+# What each class is called: its place among the stages, or nothing.
+stage_names <- function(stages) {
+  count <- length(stages$rank)
+  if (!are_stages(stages)) {
+    return(character(count))
+  }
+  names <- if (count == 2) c("lower", "higher") else c("lowest", rep("middle", count - 2), "highest")
+  paste(names, "stage")[stages$rank]
+}
+
+# The classes as a factor for legends.
+class_factor <- function(classes, stages) {
+  names <- paste0(stage_names(stages), if (are_stages(stages)) ", ", format_percent(stages$shares))
+  factor(classes, seq_along(names), sprintf("%d (%s)", seq_along(names), names))
+}
+
+#' @rdname checkStages
+#' @export
+tidy.saltus_stages <- function(x, conf.level = 0.95, ...) {
+  estimate <- stats::setNames(c(x$estimate), seq_along(x$estimate))
+  table <- wald_table(estimate, sqrt(pmax(diag(x$vcov), 0)), conf.level)[-1]
+  if (is.null(x$draws)) {
+    table <- wilson_limits(table, seq_along(estimate))
+  } else {
+    table[3:4] <- t(apply(x$draws, 2, stats::quantile, tail_shares(conf.level), names = FALSE))
+  }
+  table <- data.frame(class = c(row(x$estimate)), group = c(col(x$estimate)), table)
+  data.frame(table[order(table$class), ], row.names = NULL)
+}
+
+#' @export
+glance.saltus_stages <- function(x, ...) {
+  data.frame(classes = length(x$rank), x[c("ordered", "separated", "converged", "nobs")])
+}
+
+#' @export
+print.saltus_stages <- function(x, ...) {
+  print_title("Stage check", c(Persons = format_count(x$nobs)))
+  print_stages(x)
+  if (!x$separated) print_note("The classes are not separated, so they are not called stages.")
+  if (!x$converged) print_note("The fit has not converged, so these figures may be wrong.")
+  invisible(x)
+}
+
+print_stages <- function(x) {
+  groups <- stats::setNames(asplit(x$estimate, 2), paste("group", seq_len(ncol(x$estimate))))
+  table <- c(
+    list(class = trimws(paste(seq_along(x$rank), stage_names(x))), share = x$shares), lapply(groups, c)
+  )
+  digits <- stats::setNames(rep(2, length(table) - 1), names(table)[-1])
+  print_table(new_table(table), "Expected proportion correct", digits)
+  worse <- function(rows) {
+    pair <- c(rows$higher[1], rows$lower[1])
+    sprintf(
+      "class %d does worse than the lower class %d on item group %d (%s)", pair[1], pair[2],
+      rows$group[1], paste(format_number(x$estimate[pair, rows$group[1]]), collapse = " against ")
+    )
+  }
+  later <- x$reversals[x$reversals$group > 1, ]
+  print_note(if (nrow(later) > 0) {
+    paste0(
+      "The classes do not follow the order of the theory, so they are not called stages: ",
+      worse(later), if (nrow(later) > 1) sprintf(", and there are %d more such cases", nrow(later) - 1),
+      "."
+    )
+  } else if (are_stages(x)) {
+    paste0(
+      "The classes follow the order of the theory on the later item groups",
+      if (nrow(x$reversals) > 0) paste(", but", worse(x$reversals)), "."
+    )
+  })
+}
+
+#' @rdname checkStages
+#' @export
+plot.saltus_stages <- function(x, conf.level = 0.95, ...) {
+  table <- tidy(x, conf.level)
+  table$class <- class_factor(table$class, x)
+  dodge <- ggplot2::position_dodge(0.05 * length(x$rank))
+  aesthetics <- ggplot2::aes(.data$group, .data$estimate, colour = .data$class)
+  ggplot2::ggplot(table, aesthetics) +
+    (if (ncol(x$estimate) > 1) {
+      ggplot2::geom_line(ggplot2::aes(linetype = .data$class), position = dodge, linewidth = 0.7)
+    }) +
+    ggplot2::geom_linerange(ggplot2::aes(ymin = .data$conf.low, ymax = .data$conf.high),
+      position = dodge, show.legend = FALSE, na.rm = TRUE
+    ) +
+    ggplot2::geom_point(ggplot2::aes(shape = .data$class), position = dodge, size = 2.5) +
+    ggplot2::scale_x_continuous(breaks = unique(table$group), expand = ggplot2::expansion(add = 0.3)) +
+    ggplot2::coord_cartesian(ylim = 0:1) +
+    group_scales("Class") +
+    ggplot2::guides(colour = ggplot2::guide_legend(nrow = ceiling(length(x$rank) / 3), byrow = TRUE)) +
+    ggplot2::labs(
+      x = "Item group", y = paste0("Proportion correct (", format_percent(conf.level), " interval)"),
+      caption = if (!x$converged) {
+        "The fit has not converged."
+      } else if (isFALSE(x$ordered)) {
+        "The classes do not follow the order of the theory."
+      }
+    ) +
+    theme_saltus()
+}

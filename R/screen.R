@@ -1,0 +1,247 @@
+# The screen that every column passes before it is used. A column's role is "item", "indicator",
+# "covariate", "outcome" or "weight".
+
+# `columns` come from read_columns(), and `counted` marks the rows that will be used. `chosen` says
+# that the user named the columns. `known` may hold, by column, values that a fit has seen.
+screen_columns <- function(columns, role, counted = TRUE, chosen = TRUE, known = list()) {
+  used <- if (all(counted)) columns else lapply(columns, replace, !counted, NA)
+  numbers <- Filter(Negate(is.null), lapply(used, numbers_of))
+  scale <- if (role == "item") unique(unlist(lapply(numbers, unique)))
+  for (name in names(used)) {
+    x <- used[[name]]
+    if (role == "item" && !is.factor(x)) check_item_values(x, name)
+    if (role == "indicator" && !chosen) check_not_id(numbers, name)
+    if (!says_no_codes(x)) check_no_codes(x, name, role, numbers[[name]], scale, known[[name]])
+    check_not_mistyped(x, name)
+    if (role %in% c("item", "indicator") && is.factor(x)) check_item_values(x, name)
+  }
+  if (role == "item") {
+    name <- find_minus_one(numbers)
+    if (!is.null(name) && !says_no_codes(used[[name]])) abort_code(used[[name]], name, -1)
+  }
+  if (role %in% c("item", "indicator")) check_no_total_column(numbers)
+  columns
+}
+
+says_no_codes <- function(x) isTRUE(attr(x, "no_codes"))
+
+# A column as numbers, if it holds numbers or is a factor of them.
+numbers_of <- function(x) {
+  if (!is.factor(x)) {
+    return(as.numeric(x))
+  }
+  numbers <- as_number(levels(x))
+  if (!anyNA(numbers[tabulate(x, nlevels(x)) > 0])) numbers[x]
+}
+
+describe_cell <- function(x, value) {
+  row <- match(value, if (is.factor(x) && is.numeric(value)) numbers_of(x) else x)
+  shown <- if (is.numeric(value)) format(value, scientific = FALSE) else quote_all(value)
+  sprintf("%s (first in row %d)", shown, row)
+}
+
+abort_code <- function(x, name, code, reason = "which looks like a code for a missing value") {
+  text <- if (is.numeric(code)) format(code, scientific = FALSE) else quote_all(code)
+  abort_saltus(c(
+    "Column {.val {name}} holds {describe_cell(x, code)}, {reason}.",
+    i = "If it means missing, give {.code na = {text}}, or a list of such codes by column.",
+    i = "If it is a real value, say that there are no such codes with {.code na = NA}."
+  ), c("code", "input"))
+}
+
+# `scale` holds the values of all items, and `known` those that a fit has seen in this column.
+check_no_codes <- function(x, name, role, numbers, scale, known) {
+  if (is.null(numbers)) {
+    return(check_words(x, name))
+  }
+  seen <- c(numbers[is.finite(numbers)], known)
+  values <- sort(unique(seen))
+  codes <- setdiff(usual_codes, known)
+  if (role == "indicator") codes <- c(codes, far_codes(values, seen, diff))
+  code <- find_missing_number(seen, codes)
+  if (role == "item") {
+    # A rare answer beyond an unused one is no code if other items use the answer between.
+    if (!is.null(code) && (code - sign(code)) %in% scale && sum(seen == code) < 10 &&
+          all(seq(min(values), max(values)) %in% scale)) {
+      code <- NULL
+    }
+    if (!is.factor(x)) code <- code %||% far_codes(values, seen, function(range) 0)[1]
+  } else if (is.null(code)) {
+    code <- if (-1 %in% codes && is_under_floor(seen)) -1
+  } else if (code %in% 7:9 && (role == "weight" || mean(seen == code) > 0.2)) {
+    code <- NULL
+  }
+  if (!is.null(code) && code %in% numbers) abort_code(x, name, code)
+}
+
+# Among a few whole numbers, those that a gap of more than 3 parts from the most used ones, and
+# that lie at least least(range) away from the range of those.
+far_codes <- function(values, x, least) {
+  if (length(values) > 15 || all(diff(values) <= 3) || any(values != round(values))) {
+    return(NULL)
+  }
+  cluster <- cumsum(c(1, diff(values) > 3))
+  near <- range(values[cluster == which.max(tabulate(cluster[match(x, values)]))])
+  distance <- pmax(near[1] - values, values - near[2])
+  values[distance > 0 & distance >= least(near)]
+}
+
+# Spellings of one answer. Letters alone may be the options of a test.
+synonyms <- list(
+  c("yes", "true", "y", "t", "1"), c("no", "false", "n", "f", "0"), c("male", "m"), c("female", "f")
+)
+
+check_words <- function(x, name) {
+  counts <- tabulate(x, nlevels(x))
+  labels <- levels(x)[counts > 0]
+  word <- find_missing_word(labels)
+  if (!is.null(word)) abort_code(x, name, word)
+  for (spellings in synonyms) {
+    alike <- labels[text_key(labels) %in% spellings]
+    if (length(alike) > 1 && any(nchar(alike) > 1)) {
+      alike <- alike[order(counts[match(alike, levels(x))])]
+      abort_code(x, name, alike[1], sprintf(
+        "beside %s. If they are one answer, spell it one way", quote_all(alike[2])
+      ))
+    }
+  }
+}
+
+check_item_values <- function(x, name) {
+  refuse <- function(found, advice = NULL) {
+    abort_saltus(c(
+      "Column {.val {name}} cannot be an item: it {found}.",
+      i = advice,
+      i = "If it is not an item, name the item columns with {.code items =}."
+    ))
+  }
+  values <- unique(x[!is.na(x)])
+  odd <- if (is.numeric(x)) values[!is.finite(values) | values != round(values)]
+  if (length(odd) > 0) {
+    halves <- length(values) <= 15 && all(is.finite(odd) & 2 * odd == round(2 * odd))
+    refuse(
+      paste0("holds ", describe_cell(x, min(odd)), ", which is not a whole number"),
+      if (halves) "For half points, multiply the scores by 2, or make them an ordered factor."
+    )
+  }
+  typed_factor <- is.factor(x) && is.null(attr(x, "from_text"))
+  if (length(values) > if (typed_factor && length(values) <= sum(!is.na(x)) / 2) 50 else 15) {
+    refuse(sprintf("has %d different values, like an ID or free text", length(values)))
+  }
+}
+
+# Refuses text that is mostly numbers, such as "0", "1" and "skipped", or "2,5".
+check_not_mistyped <- function(x, name) {
+  if (is.null(attr(x, "from_text"))) {
+    return(invisible())
+  }
+  is_number <- !is.na(as_number(levels(x)))
+  looks_numeric <- is_number | grepl("^-?[0-9]+,[0-9]+$", levels(x))
+  row <- which(!is_number[x])[1]
+  if (!is.na(row) && mean(looks_numeric[x], na.rm = TRUE) > 0.5) {
+    abort_saltus(c(
+      "Column {.val {name}} holds numbers, but row {row} has {.val {as.character(x[row])}}.",
+      i = "If that means missing, list it in {.code na =}. For decimal commas, read the file with
+           {.code dec = \",\"}. If it is a category, make the column a factor."
+    ))
+  }
+}
+
+# An ID is a column of whole numbers that hardly repeat, and that is called so, counts the rows, or
+# has nothing to do with the other columns.
+check_not_id <- function(numbers, name) {
+  x <- numbers[[name]]
+  seen <- x[is.finite(x)]
+  if (length(seen) < 20 || any(seen != round(seen))) {
+    return(invisible())
+  }
+  words <- strsplit(tolower(gsub("([[:lower:]])([[:upper:]])", "\\1 \\2", name)), "[^[:alpha:]]+")
+  titles <- c("id", "pid", "subject", "subj", "participant", "respondent", "person", "case")
+  distinct <- length(unique(seen)) / length(seen)
+  unrelated <- function() {
+    others <- do.call(cbind, numbers[names(numbers) != name])
+    r <- suppressWarnings(stats::cor(x, others, use = "pairwise.complete.obs"))
+    min(seen) > 0 && !any(abs(r) > 4 / sqrt(length(seen)), na.rm = TRUE)
+  }
+  is_id <- (distinct > 1 / 4 && any(utils::tail(words[[1]], 1) %in% titles)) ||
+    (distinct == 1 && (diff(range(seen)) < 2 * length(seen) || !is.unsorted(seen))) ||
+    (distinct > 0.95 && length(numbers) > 2 && unrelated())
+  if (is_id) {
+    abort_saltus(c(
+      "Column {.val {name}} cannot be an indicator: it looks like an ID.",
+      i = "Name the indicator columns with {.code items =}."
+    ))
+  }
+}
+
+# Refuses a row of the columns' sums anywhere, or of their sums or means at the foot of the table.
+check_no_total_row <- function(columns) {
+  numbers <- Filter(is.numeric, as.list(columns))
+  rows <- max(lengths(numbers), 0)
+  if (length(numbers) < 2 || rows < 10) {
+    return(invisible())
+  }
+  foot <- rows - 4:0
+  suspects <- function(x) {
+    total <- sum(x, na.rm = TRUE)
+    above <- total - rev(cumsum(rev(replace(x[foot], is.na(x[foot]), 0))))
+    count <- sum(!is.na(x)) - rev(cumsum(rev(!is.na(x[foot]))))
+    slack <- min(0.0051, stats::sd(x[spread_rows(rows - 5, 200)], na.rm = TRUE) / 100)
+    near <- function(a, b) which(abs(a - b) <= slack)
+    list(
+      sums = if (isTRUE(abs(total) > 4)) c(near(2 * x, total), foot[near(x[foot], above)]),
+      means = foot[near(x[foot], above / count)]
+    )
+  }
+  # Most tables are cleared by their first column. Up to two, such as IDs, may have no total.
+  found <- lapply(utils::head(numbers, 12), suspects)
+  for (kind in c("sums", "means")) {
+    votes <- table(unlist(lapply(found, function(column) unique(column[[kind]]))))
+    row <- as.integer(names(votes)[votes >= max(length(found) - 2, min(length(found), 3))])[1]
+    cells <- vapply(utils::head(numbers, 12), function(x) as.numeric(x[row]), 0)
+    if (!is.na(row) && (kind == "sums" || any(cells != round(cells), na.rm = TRUE))) {
+      abort_saltus(c(
+        "Row {row} of {.arg data} is no person: it holds the {kind} of the other rows.",
+        i = "Remove that total row."
+      ))
+    }
+  }
+}
+
+# Refuses a column that is the sum or the mean of others. Sums may skip missing answers.
+check_no_total_column <- function(numbers) {
+  rows <- max(lengths(numbers), 0)
+  if (length(numbers) < 3 || rows < 2 * length(numbers) + 20) {
+    return(invisible())
+  }
+  x <- do.call(cbind, lapply(numbers, `[`, spread_rows(rows, 3 * length(numbers) + 300)))
+  kinds <- apply(x, 2, function(column) length(unique(column[!is.na(column)])))
+  if (max(kinds) <= 2 || any(is.infinite(x))) {
+    return(invisible())
+  }
+  complete <- stats::complete.cases(x)
+  if (sum(complete) >= 2 * ncol(x) + 20) x <- x[complete, , drop = FALSE]
+  x <- x[, order(kinds), drop = FALSE]
+  x <- scale(replace(x, is.na(x), 0), scale = FALSE)
+  parts <- qr(x, tol = 1e-6)
+  for (j in utils::tail(parts$pivot, ncol(x) - parts$rank)) {
+    weights <- replace(qr.coef(parts, x[, j]), j, -1)
+    weights <- weights[which(abs(weights) > 1e-4)]
+    alone <- names(weights)[if (sum(weights > 0) == 1) weights > 0 else weights < 0]
+    total <- if (length(alone) == 1) alone else colnames(x)[j]
+    terms <- setdiff(names(weights), total)
+    wider <- length(alone) == 1 || stats::sd(x[, total]) > 1.3 * max(apply(x[, terms], 2, stats::sd))
+    if (length(terms) > 1 && kinds[[total]] > 2 && wider && adds_up(numbers, weights)) {
+      abort_saltus(c(
+        "Column {.val {total}} is a total of other columns: {format_names(terms, 8)}.",
+        i = "It would count them twice. Name the columns to use with {.code items =}."
+      ))
+    }
+  }
+}
+
+# Whether the weighted sum of the named columns is the same in every row that has them all.
+adds_up <- function(numbers, weights) {
+  sums <- Reduce(`+`, Map(`*`, numbers[names(weights)], weights))
+  !isTRUE(stats::sd(sums, na.rm = TRUE) > 1e-5 * stats::sd(numbers[[names(weights)[1]]], TRUE))
+}

@@ -1,0 +1,115 @@
+# Results are saved with the version of their format. This file is the only one that knows old
+# formats. It must be the last to load, since it ends by putting a guard on every method.
+
+# `x` in the current format.
+open_result <- function(x) {
+  version <- attr(x, "formatVersion") %||% if (is.list(x)) .subset2(x, "formatVersion")
+  # A summary has no version, but may hold a fit.
+  if (is.null(version) && is.list(x) && inherits(.subset2(x, "fit"), "saltus_model")) {
+    x$fit <- open_result(x$fit)
+  }
+  if (is.null(version) || identical(version, format_version)) {
+    return(x)
+  }
+  if (!isTRUE(version %in% seq_len(format_version))) {
+    abort_saltus(c(
+      "This result was saved in format version {version}, and this release of saltus reads versions
+       up to {format_version}.",
+      i = "Update saltus."
+    ), "version")
+  }
+  if (version == 1) upgrade_fit(x) else x
+}
+
+# From format 1 to format 2. Estimates stay as they were, and verdicts follow today's rules.
+upgrade_fit <- function(x) {
+  if (inherits(x, "saltus_fit_set")) {
+    fits <- lapply(x, open_result)
+    attributes(fits) <- replace(attributes(x), "formatVersion", format_version)
+    return(fits)
+  }
+  x$formatVersion <- format_version
+  if (!inherits(x, "taxo_fit") && !is.null(x[["responses"]])) {
+    x$responses$coding <- lapply(x$responses$coding, function(item) {
+      c(item, list(scores = seq_along(item$labels)))
+    })
+  }
+  upgrade <- switch(class(x)[1],
+    saltus_fit = upgrade_saltus_fit,
+    lca_fit = upgrade_lca_fit,
+    mirt_fit = upgrade_mirt_fit,
+    lca_three_step = function(x) if (x$correction == "BCH") x[names(x) != "logLik"] else x,
+    mirt_theories = function(x) replace(x, "fits", list(lapply(x$fits, open_result))),
+    identity
+  )
+  structure(upgrade(x), class = class(x))
+}
+
+upgrade_saltus_fit <- function(fit) {
+  fit$control$most_starts <- fit$control$starts
+  if (fit$method == "bayes") {
+    fit$stages <- posterior_stages(fit$model, matrix(fit$draws, ncol = length(fit$coefficients)))
+    return(fit)
+  }
+  fit$stages <- likelihood_stages(fit$model, fit$coefficients, replace(fit$vcov, is.na(fit$vcov), 0))
+  fit$starts <- single_start(fit$logLik)
+  fit$starts[c("tried", "best")] <- list(fit$control$starts, fit$startsAtBest)
+  fit$converged <- fit$converged && best_recurred(fit$starts, fit$model$classes == 1)
+  fit
+}
+
+upgrade_lca_fit <- function(fit) {
+  fit$starts$maxima <- data.frame(value = max(fit$starts$values, na.rm = TRUE), starts = fit$starts$best)
+  fit$converged <- fit$converged && best_recurred(fit$starts, fit$classes == 1)
+  if (!is.null(fit$vcov)) fit$vcov[is.nan(fit$vcov)] <- NA
+  fit
+}
+
+upgrade_mirt_fit <- function(fit) {
+  fit$model$steps <- lapply(fit$responses$coding, category_steps)
+  fit$model$folded <- mirt_folded(fit$model)
+  fit$model$sign <- NULL
+  for (trait in fit$model$paired) {
+    turn <- sign(fit$estimate$slopes[fit$model$folded[, trait], colnames(fit$slopes) == trait])
+    turn <- ifelse(colnames(fit$slopes) == trait & turn < 0, -1, 1)
+    fit$estimate$slopes <- t(t(fit$estimate$slopes) * turn)
+    fit$basis <- t(t(fit$basis) * turn)
+    fit$estimate$inverse_hessian <- NULL
+  }
+  values <- fit$starts
+  fit$starts <- single_start(fit$logLik)
+  fit$starts[c("tried", "best")] <- list(length(values), sum(values > max(values) - 1))
+  fit$converged <- fit$converged && best_recurred(fit$starts, length(values) == 1)
+  fit$stretch <- 1
+  mirt_present(fit, fit$basis)
+}
+
+# Every method first opens its result. One that does not pass `...` on also refuses what is in it,
+# except for the arguments with which other packages call these generics.
+guard_method <- function(method, generic) {
+  subject <- as.name(names(formals(method))[1])
+  uses_dots <- any(c("...", "...length", "NextMethod") %in% all.names(body(method)))
+  allowed <- switch(generic,
+    tidy = "conf.int",
+    coef = ,
+    vcov = "complete",
+    nobs = "use.fallback",
+    character()
+  )
+  body(method) <- as.call(c(
+    as.name("{"), bquote(.(subject) <- open_result(.(subject))),
+    if ("..." %in% names(formals(method)) && !uses_dots) {
+      bquote(check_dots_empty(..., .allowed = .(allowed)))
+    },
+    body(method)
+  ))
+  method
+}
+
+guard_methods <- function(env) {
+  for (name in grep("^[a-zA-Z_.]+[.](saltus|lca|mirt|taxo)_[a-z_]+$", ls(env), value = TRUE)) {
+    env[[name]] <- guard_method(env[[name]], sub("[.].*", "", name))
+  }
+}
+
+guard_methods(environment())

@@ -1,0 +1,23 @@
+#ifndef SALTUS_SALTUS_CLASSES_H
+#define SALTUS_SALTUS_CLASSES_H
+
+#include "core/linalg.h"
+#include "saltus/model.h"
+
+// What each class can do, and the order that this gives the classes.
+namespace saltus::stages {
+
+// Classes x item groups: the expected share of the points, at the mean of any trait covariates.
+Matrix expected_shares(const Shape& shape, const Parameters& parameters);
+
+// The classes by their expected share of the points on the item groups after the first: rising if
+// `direction` is positive, and falling if it is negative.
+Ints class_order(const Shape& shape, const Parameters& parameters, int direction);
+
+// The parameters at which class g is what class order[g] was. The difficulties take up the mean
+// and the taus of the new first class, so the likelihood is the same if they are free.
+Parameters relabel(const Shape& shape, const Parameters& parameters, const Ints& order);
+
+}  // namespace saltus::stages
+
+#endif
