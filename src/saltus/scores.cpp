@@ -6,11 +6,23 @@
 namespace saltus::stages {
 namespace {
 
-void evaluate(Likelihood& likelihood, const Parameters& parameters) {
-  if (!std::isfinite(likelihood.forward(parameters))) {
+// An estimate that has run off may be beyond the precise rule, and within the one that found it.
+class Evaluator {
+ public:
+  explicit Evaluator(const Problem& problem)
+      : precise_(problem.specification.shape, problem.cells, problem.integration.precise()),
+        coarse_(problem.specification.shape, problem.cells, problem.integration) {}
+
+  Likelihood& at(const Parameters& parameters) {
+    if (std::isfinite(precise_.forward(parameters))) return precise_;
+    if (std::isfinite(coarse_.forward(parameters))) return coarse_;
     throw std::runtime_error("the likelihood is not finite at these parameters and covariates.");
   }
-}
+
+ private:
+  Likelihood precise_;
+  Likelihood coarse_;
+};
 
 }  // namespace
 
@@ -21,13 +33,13 @@ CellPosterior describe_cells(const Problem& problem, const std::vector<Parameter
   const int columns = traits ? shape.classes * shape.dimensions : 0;
   CellPosterior result{Matrix::Zero(cells.count, shape.classes), Matrix::Zero(cells.count, columns),
                        Matrix::Zero(cells.count, columns)};
-  Likelihood likelihood(shape, cells, problem.integration.precise());
+  Evaluator evaluator(problem);
   Doubles mean(cells.joint_count);
   Doubles mean_square(cells.joint_count);
   const double share = 1.0 / static_cast<double>(draws.size());
   runner.expect(static_cast<std::int64_t>(draws.size()));
   for (const Parameters& parameters : draws) {
-    evaluate(likelihood, parameters);
+    Likelihood& likelihood = evaluator.at(parameters);
     for (int g = 0; g < shape.classes; ++g) {
       const double* probability = likelihood.class_posterior(g);
       for (int c = 0; c < cells.count; ++c) result.probability(c, g) += share * probability[c];
@@ -50,15 +62,12 @@ Matrix cell_log_likelihoods(const Problem& problem, const std::vector<Parameters
                             Runner& runner) {
   const int count = static_cast<int>(draws.size());
   Matrix logs(count, problem.cells.count);
-  std::vector<std::unique_ptr<Likelihood>> likelihoods(runner.threads());
+  std::vector<std::unique_ptr<Evaluator>> evaluators(runner.threads());
   runner.expect(count);
   runner.for_each(count, [&](int draw, int slot) {
-    if (!likelihoods[slot]) {
-      likelihoods[slot] = std::make_unique<Likelihood>(problem.specification.shape, problem.cells,
-                                                       problem.integration.precise());
-    }
-    evaluate(*likelihoods[slot], draws[draw]);
-    for (int c = 0; c < problem.cells.count; ++c) logs(draw, c) = likelihoods[slot]->cell_logs()[c];
+    if (!evaluators[slot]) evaluators[slot] = std::make_unique<Evaluator>(problem);
+    const double* own = evaluators[slot]->at(draws[draw]).cell_logs();
+    for (int c = 0; c < problem.cells.count; ++c) logs(draw, c) = own[c];
     runner.advance();
   });
   return logs;
