@@ -13,8 +13,28 @@ whiten_cpp <- function(covariance, x, run) {
     .Call(`_saltus_whiten_cpp`, covariance, x, run)
 }
 
+product_cpp <- function(a, b, run) {
+    .Call(`_saltus_product_cpp`, a, b, run)
+}
+
+span_cpp <- function(x, targets, tolerance, run) {
+    .Call(`_saltus_span_cpp`, x, targets, tolerance, run)
+}
+
+invert_cpp <- function(information, least, run) {
+    .Call(`_saltus_invert_cpp`, information, least, run)
+}
+
 lca_fit_cpp <- function(problem, options, run) {
     .Call(`_saltus_lca_fit_cpp`, problem, options, run)
+}
+
+lca_reorder_cpp <- function(problem, theta, order) {
+    .Call(`_saltus_lca_reorder_cpp`, problem, theta, order)
+}
+
+lca_derivatives_cpp <- function(problem, theta, run) {
+    .Call(`_saltus_lca_derivatives_cpp`, problem, theta, run)
 }
 
 lca_point_cpp <- function(problem, theta, run) {
@@ -61,6 +81,10 @@ mirt_information_cpp <- function(patterns, model, estimate, outer, run) {
     .Call(`_saltus_mirt_information_cpp`, patterns, model, estimate, outer, run)
 }
 
+mirt_pattern_scores_cpp <- function(patterns, model, estimate, run) {
+    .Call(`_saltus_mirt_pattern_scores_cpp`, patterns, model, estimate, run)
+}
+
 mirt_scores_cpp <- function(patterns, model, estimate, basis, modes, run) {
     .Call(`_saltus_mirt_scores_cpp`, patterns, model, estimate, basis, modes, run)
 }
@@ -73,8 +97,12 @@ mirt_lattice_cpp <- function(n, dimensions, seed) {
     .Call(`_saltus_mirt_lattice_cpp`, n, dimensions, seed)
 }
 
-saltus_mode_cpp <- function(model, persons, plan, given, hessian, run) {
-    .Call(`_saltus_saltus_mode_cpp`, model, persons, plan, given, hessian, run)
+saltus_mode_cpp <- function(model, persons, plan, given, run) {
+    .Call(`_saltus_saltus_mode_cpp`, model, persons, plan, given, run)
+}
+
+saltus_derivatives_cpp <- function(model, persons, x, scores, run) {
+    .Call(`_saltus_saltus_derivatives_cpp`, model, persons, x, scores, run)
 }
 
 saltus_shares_cpp <- function(model, blocks, run) {

@@ -5,6 +5,10 @@ check_comparable <- function(fits) {
     totals <- colSums((responses$codes + 1) * responses$weights, na.rm = TRUE)
     c(fit$nobs, totals[order(names(totals))])
   }
+  sampling <- function(fit) {
+    survey <- fit$responses$survey
+    if (!is.null(survey)) list(survey[c("df", "text", "unit")], fit$responses[c("rows", "weights")])
+  }
   for (fit in fits) {
     if (!inherits(fit, "saltus_model") || is.null(fit[["logLik"]]) || is.null(fit$responses)) {
       abort_saltus(c(
@@ -20,6 +24,9 @@ check_comparable <- function(fits) {
         "The fits use different persons or items, so their likelihoods do not compare.",
         i = "Fit every model to the same rows and columns."
       ))
+    }
+    if (!isTRUE(all.equal(sampling(fit), sampling(fits[[1]])))) {
+      abort_saltus("The fits must have the same survey design, with their rows in the same order.")
     }
   }
 }
@@ -39,28 +46,69 @@ anova_fits <- function(fits, call) {
 
 likelihood_ratio <- function(smaller, larger) 2 * (larger[["logLik"]] - smaller[["logLik"]])
 
+relation_notes <- c(
+  apart = "Models that are not nested get no chi-square test. Compare them by AIC or BIC.",
+  boundary = paste(
+    "A term at the edge of its range, such as no guessing, is a boundary, where the chi-square",
+    "reference fails. Use bootstrapLRT()."
+  )
+)
+
 # Compares each fit with the one before it. obstacle(smaller, larger) returns NULL where the
-# chi-square reference holds, and otherwise a sentence that says why it does not.
-anova_table <- function(fits, obstacle, ratio = likelihood_ratio) {
+# models, their constraints aside, allow a chi-square test, and otherwise a sentence on why not.
+anova_table <- function(fits, obstacle) {
   table <- do.call(rbind, lapply(unname(fits), likelihood_glance))
-  table <- table[c("npar", "logLik", "AIC", "BIC")]
-  reasons <- Map(obstacle, fits[-length(fits)], fits[-1])
-  table$statistic <- c(NA, unlist(Map(ratio, fits[-length(fits)], fits[-1]), use.names = FALSE))
-  table$df <- c(NA, diff(table$npar))
-  tested <- c(FALSE, vapply(reasons, is.null, TRUE)) & table$df > 0
-  if (any(table$statistic[tested] < -2)) {
-    reasons <- c(reasons, "A model fits worse than one nested in it, so its search fell short. Raise starts.")
+  rows <- Map(function(smaller, larger) {
+    relation <- constraint_relation(smaller, larger)
+    reason <- obstacle(smaller, larger) %||% if (relation != "nested") relation_notes[[relation]]
+    ratio_test(smaller, larger, reason)
+  }, unname(fits[-length(fits)]), fits[-1])
+  columns <- c("statistic", "df", "p.value", if (!is.null(fits[[1]]$responses$survey)) "scaling")
+  tests <- lapply(rlang::set_names(columns), function(name) c(NA, vapply(rows, `[[`, 0, name)))
+  structure(cbind(model = names(fits), table[c("npar", "logLik", "AIC", "BIC")], tests),
+    notes = unique(unlist(lapply(rows, `[[`, "notes"))), class = c("saltus_anova", "data.frame")
+  )
+}
+
+# The likelihood-ratio test, with no p-value if there is a `reason` against it. Under a survey design
+# the ratio is a sum of chi-squares times design effects. Their mean scales it, and their spread
+# gives its degrees of freedom (Satterthwaite).
+ratio_test <- function(smaller, larger, reason = NULL) {
+  ratio <- likelihood_ratio(tested_form(smaller), tested_form(larger))
+  df <- as.numeric(larger$npar - smaller$npar)
+  residual_df <- design_df(larger$responses)
+  if (is.null(reason)) warn_few_clusters(df, residual_df)
+  reason <- reason %||% too_few_clusters(df, residual_df)
+  if (!is.null(reason) || df == 0) {
+    statistic <- if (ratio >= 0) ratio else NA_real_
+    return(list(statistic = statistic, df = df, p.value = NA_real_, scaling = NA_real_, notes = reason))
   }
-  table$statistic[tested] <- pmax(table$statistic[tested], 0)
-  table$statistic[which(table$statistic < 0)] <- NA
-  table$p.value <- NA_real_
-  table$p.value[tested] <- stats::pchisq(
-    table$statistic[tested], table$df[tested],
-    lower.tail = FALSE
+  surveyed <- !is.null(larger$responses$survey)
+  effects <- if (surveyed) tested_design_effects(smaller, larger, df) else rep(1, df)
+  spread <- sum(effects)^2 / sum(effects^2)
+  list(
+    statistic = max(ratio, 0) / mean(effects), df = df, scaling = mean(effects),
+    p.value = stats::pf(ratio / sum(effects), spread, residual_df, lower.tail = FALSE),
+    notes = c(
+      if (ratio < -2) "A model fits worse than one nested in it, so its search fell short. Raise starts.",
+      if (surveyed) "Rao-Scott test: the statistic is the likelihood ratio over its scaling."
+    )
   )
-  structure(cbind(model = names(fits), table),
-    notes = unique(unlist(reasons)), class = c("saltus_anova", "data.frame")
-  )
+}
+
+# The design effects of the `count` directions that `larger` adds. In coordinates with unit
+# information, they are those in which its scores have least to do with the scores of `smaller`.
+tested_design_effects <- function(smaller, larger, count) {
+  white <- lapply(list(smaller, larger), function(fit) {
+    parts <- linearise(fit)
+    product(parts$scores(), invert_information(parts$information, parts$unit %||% 1)$root)
+  })
+  root <- sqrt(larger$responses$weights)
+  inside <- qr.coef(qr(white[[2]] * root), white[[1]] * root)
+  axes <- eigen(tcrossprod(replace(inside, is.na(inside), 0)), symmetric = TRUE)$vectors
+  added <- product(white[[2]], axes[, utils::tail(seq_len(ncol(axes)), count), drop = FALSE])
+  effects <- eigen(total_variance(added, larger$responses), TRUE, only.values = TRUE)$values
+  rep_len(pmax(effects, 0), count)
 }
 
 #' @export

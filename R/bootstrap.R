@@ -1,7 +1,8 @@
 #' Bootstrap the estimates of a fit
 #'
 #' Resamples persons, refits the model from the estimate, and aligns each replicate's class labels,
-#' signs or rotation with the original fit before summarising.
+#' signs or rotation with the original fit before summarising. Under a survey design it resamples
+#' clusters; see [saltus-surveys].
 #'
 #' @param fit A likelihood fit.
 #' @param reps The number of replications. See [saltus-parallel] for running them in parallel.
@@ -23,11 +24,14 @@
 bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
   fit <- open_result(fit)
-  refit <- bootstrap_refitter(fit, ...)
-  resample <- resampler(refit, fit$responses$weights)
+  refit <- refitter(fit, "estimates", ...)
+  new_weights <- weight_resampler(fit$responses)
+  resample <- bootstrap_replicator(refit, fit$responses$codes, new_weights)
   runs <- run_replicates(check_count(reps, 2), resample, seed, threads, "Bootstrap")
   estimate <- attr(refit, "estimate") %||% coef(fit)
   replicates <- t(vapply(runs$results, function(x) unname(x[names(estimate)]), estimate))
+  gain <- attr(new_weights, "gain")
+  if (!is.null(gain)) replicates <- t(estimate + gain * (t(replicates) - estimate))
   structure(
     list(
       estimate = estimate, replicates = replicates, failed = runs$failed,
@@ -37,17 +41,13 @@ bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
   )
 }
 
-# Each family gives a function from new weights for the persons in fit$responses to aligned
-# estimates, named as in coef(fit) or in the function's attribute "estimate".
-bootstrap_refitter <- function(fit, ...) UseMethod("bootstrap_refitter")
-
-#' @export
-bootstrap_refitter.default <- function(fit, ...) abort_no_method("fit", fit)
-
-resampler <- function(refit, weights) {
-  force(refit)
-  force(weights)
-  function(i) refit(as.numeric(stats::rmultinom(1, round(sum(weights)), weights)))
+bootstrap_replicator <- function(refit, codes, new_weights) {
+  list(refit, codes, new_weights)
+  function(i) {
+    found <- refit(list(codes = codes, weights = new_weights(), persons = seq_len(nrow(codes))))
+    check_converged(found$converged)
+    found$coefficients
+  }
 }
 
 #' @rdname bootstrapFit

@@ -13,6 +13,7 @@ warn_saltus <- function(message, kind = "fit", env = parent.frame()) {
 # Evaluates a call into the C++ core, whose exceptions become saltus errors.
 call_core <- function(code) {
   withCallingHandlers(guard_memory(code), `C++Error` = function(error) {
+    if (inherits(error, "std::domain_error")) abort_saltus("{conditionMessage(error)}")
     abort_saltus("The computation failed: {conditionMessage(error)}", "numerical")
   })
 }

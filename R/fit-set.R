@@ -77,7 +77,7 @@ predict.saltus_fit_set <- function(object, ...) abort_pick_one(object, ...)
 #' @export
 print.saltus_fit_set <- function(x, ...) {
   table <- glance(x)
-  print_title(paste("Fits by number of", attr(x, "by")), c(Persons = format_count(table$nobs[1])))
+  print_title(paste("Fits by number of", attr(x, "by")), person_facts(x[[1]]$responses))
   print_table(table[setdiff(names(table), "nobs")])
   print_note(format_lowest(table))
   invisible(x)

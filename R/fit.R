@@ -1,6 +1,6 @@
 # What the fits of all families share. A fit has the classes <family>_fit and saltus_model.
 # The methods here read these fields, where the family has them:
-#   call, nobs, converged, coefficients (named), vcov, logLik, npar
+#   call, nobs, converged, coefficients (named), vcov, logLik, npar, scaling (the mean design effect)
 
 format_version <- 2L
 
@@ -18,7 +18,8 @@ new_fit <- function(fields, class) {
 #' @param level The coverage of the intervals.
 #' @param ... `confint()` passes them to the fit's `tidy()`. Otherwise not used.
 #' @return `coef()` gives a named vector, `vcov()` and `confint()` a matrix, `logLik()` an object of
-#'   class `logLik`, and `nobs()` the number of persons in the fit.
+#'   class `logLik`, and `nobs()` the number of persons in the fit. Under a survey design the `df` of
+#'   `logLik()` is the number of parameters times their mean design effect.
 #' @name saltus-methods
 NULL
 
@@ -46,7 +47,8 @@ logLik.saltus_model <- function(object, ...) {
       "{.arg object} was not fitted by maximum likelihood, so it has no log-likelihood, AIC or BIC."
     )
   }
-  structure(object[["logLik"]], df = object$npar, nobs = object$nobs, class = "logLik")
+  df <- if (is.null(object$scaling)) object$npar else effective_parameters(object)
+  structure(object[["logLik"]], df = df, nobs = object$nobs, class = "logLik")
 }
 
 #' @rdname saltus-methods
@@ -66,43 +68,16 @@ confint.saltus_model <- function(object, parm, level = 0.95, ...) {
   limits[parm, , drop = FALSE]
 }
 
-tail_shares <- function(level) c(1 - level, 1 + level) / 2
-
-# The columns of tidy() for named estimates with normal errors.
-wald_table <- function(estimate, std_error, level = 0.95) {
-  margin <- stats::qnorm(tail_shares(check_level(level, "conf.level"))[2]) * std_error
-  data.frame(
-    term = names(estimate), estimate = estimate, std.error = std_error,
-    conf.low = estimate - margin, conf.high = estimate + margin, row.names = NULL
-  )
-}
-
-# Gives the probabilities in `rows` Wilson's interval for the sample size that their standard error
-# implies. It stays between 0 and 1, and unlike a logit interval stays short near them.
-wilson_limits <- function(table, rows) {
-  rows <- rows[table$estimate[rows] > 0 & table$estimate[rows] < 1]
-  p <- table$estimate[rows]
-  margin <- table$conf.high[rows] - p
-  pull <- margin^2 / (p * (1 - p))
-  half <- sqrt(margin^2 + pull^2 / 4)
-  table$conf.low[rows] <- (p + pull / 2 - half) / (1 + pull)
-  table$conf.high[rows] <- (p + pull / 2 + half) / (1 + pull)
-  table
-}
-
 # The columns of glance() that every likelihood fit has.
 likelihood_glance <- function(fit) {
   value <- fit[["logLik"]] %||% NA_real_
-  data.frame(
-    nobs = fit$nobs, logLik = value, npar = fit$npar, AIC = 2 * fit$npar - 2 * value,
-    BIC = log(fit$nobs) * fit$npar - 2 * value, converged = fit$converged
+  size <- effective_parameters(fit)
+  table <- data.frame(
+    nobs = fit$nobs, logLik = value, npar = fit$npar, AIC = 2 * size - 2 * value,
+    BIC = log(fit$nobs) * size - 2 * value, converged = fit$converged
   )
-}
-
-# Terms such as a[item,trait], from a name and vectors of indices.
-term_names <- function(name, ...) {
-  indices <- Filter(Negate(is.null), list(...))
-  paste0(name, "[", do.call(paste, c(indices, sep = ",", recycle0 = TRUE)), "]", recycle0 = TRUE)
+  table$scaling <- fit$scaling
+  table
 }
 
 # What simulate() returns: one data frame, or a list of `nsim` of them.

@@ -89,7 +89,10 @@ likelihood_facts <- function(fit, likelihood_aside = NULL, parameters_aside = NU
   c(
     `Log-likelihood` = paste0(format_number(fit$logLik), likelihood_aside),
     Parameters = paste0(format_count(fit$npar), parameters_aside),
-    `AIC, BIC` = toString(format_number(c(stats::AIC(fit), stats::BIC(fit)), 1))
+    `AIC, BIC` = paste0(
+      toString(format_number(c(stats::AIC(fit), stats::BIC(fit)), 1)),
+      if (!is.null(fit$scaling)) sprintf(" (for a mean design effect of %.2f)", fit$scaling)
+    )
   )
 }
 
@@ -97,18 +100,6 @@ likelihood_facts <- function(fit, likelihood_aside = NULL, parameters_aside = NU
 format_names <- function(x, most = 30) {
   rest <- length(x) - most
   paste0(toString(utils::head(x, most)), if (rest > 0) sprintf(" and %d more", rest))
-}
-
-# The "Persons" fact.
-format_persons <- function(responses) {
-  left_out <- responses$n_rows - length(responses$rows)
-  missing <- sum(responses$weights * rowMeans(is.na(responses$codes))) / sum(responses$weights)
-  notes <- c(
-    if (left_out > 0) cli::pluralize("{left_out} row{?s} left out"),
-    if (missing > 0) paste(format_percent(missing, 1), "of answers missing")
-  )
-  aside <- if (length(notes) > 0) paste0(" (", toString(notes), ")")
-  paste0(format_count(sum(responses$weights)), aside)
 }
 
 # The "Items" fact: the items listed by type, and those of `responses` that were reversed or dropped.

@@ -11,8 +11,8 @@ pairwise_correlations <- function(y, weights) {
     squares <- colSums(weights * y^2) / n
   } else {
     n <- gram(seen * sqrt(weights))
-    means <- long_product(t(y * weights), seen) / n
-    squares <- long_product(t(y^2 * weights), seen) / n
+    means <- product(t(y * weights), seen) / n
+    squares <- product(t(y^2 * weights), seen) / n
   }
   variances <- squares - means^2
   variances[!(variances > 1e-12 * squares + 1e-20)] <- NA
@@ -36,7 +36,7 @@ item_sides <- function(correlations, n) {
   }
   # The first axis says nothing of items that booklets barely link, so they start on one side.
   as_given <- settle(rep(1, ncol(correlations)))
-  by_axis <- settle(ifelse(long_eigen(correlations)$vectors[, 1] < 0, -1, 1))
+  by_axis <- settle(ifelse(eigen(correlations, symmetric = TRUE)$vectors[, 1] < 0, -1, 1))
   side <- c(if (attr(by_axis, "support") > attr(as_given, "support") + 1e-9) by_axis else as_given)
   aligned <- correlations * (side %o% side)
   evidence <- aligned * sqrt(n)

@@ -2,7 +2,7 @@
 glance.lca_check <- function(x, ...) {
   data.frame(
     x[c("nobs", "L2", "df", "p.value", "p.chisq")],
-    reps = length(x$replicates), failed = x$failed, statistic = x$L2
+    reps = length(x$replicates), failed = x$failed, statistic = x$statistic
   )
 }
 
@@ -19,6 +19,8 @@ print.lca_check <- function(x, ...) {
   print_title(cli::pluralize("Fit check: latent class model with {x$classes} class{?es}"), c(
     Persons = format_count(x$nobs),
     L2 = paste0(format_number(x$L2), if (!is.na(x$df)) paste(" on", format_count(x$df), "df")),
+    `Design effect` = format_design_effect(x$designEffect),
+    `Summed residuals` = if (!is.null(x$designEffect)) format_number(x$statistic),
     `Bootstrap p` = if (tested) format_p(x$p.value),
     `Chi-square p` = if (!is.na(x$p.chisq)) format_p(x$p.chisq),
     Replications = if (tested) format_replications(length(x$replicates), x$failed)
@@ -28,7 +30,7 @@ print.lca_check <- function(x, ...) {
   if (length(x$replicates) >= 19) {
     p <- stats::na.omit(x$residuals$p.value)
     print_note(c(
-      paste("L2", if (x$p.value <= 0.05) "rejects" else "does not reject", "the model at 5%."),
+      paste(if (is.null(x$designEffect)) "L2" else "The sum of the residuals", if (x$p.value <= 0.05) "rejects" else "does not reject", "the model at 5%."),
       sprintf(
         "Pairs with p of 0.05 or less: %d of %d, where chance gives about %.1f.",
         sum(p <= 0.05), length(p), 0.05 * length(p)

@@ -9,7 +9,9 @@
 #' shows that the two are related within classes.
 #'
 #' Neither statistic is chi-square distributed in sparse tables, so both get p-values from data sets
-#' that are simulated from the fit and refitted.
+#' that are simulated from the fit and refitted. Under a survey design both are divided by a design
+#' effect (see [saltus-surveys]). That is too rough for \eqn{L^2} in a sparse table, so the overall
+#' test is then of the sum of the bivariate residuals.
 #'
 #' @param fit The result of [fitLCA()].
 #' @param reps The number of simulated data sets; 0 skips the bootstrap. See [saltus-parallel].
@@ -20,7 +22,7 @@
 #' @param ... Must be empty.
 #' @return A list of class `lca_check`. `glance()` gives `L2`, its `df` (at most the number of
 #'   persons less the parameters), the bootstrap `p.value`, and `p.chisq`, which is `NA` when the
-#'   table is too sparse for it; `statistic` repeats `L2`. `tidy()` gives `item1`, `item2`, the
+#'   table is too sparse for it; `statistic` is what was tested. `tidy()` gives `item1`, `item2`, the
 #'   `residual` and its `p.value` for each pair, and `plot()` draws them.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
@@ -34,13 +36,18 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
   items <- names(fit$responses$coding)
   check_memory(8 * length(items)^2 * (reps + 4), "Use fewer `reps`.")
   problem <- lca_problem_of(fit)
-  observed <- lca_fit_statistics(problem, lca_point(problem, fit$parameters), threads)
+  effect <- residual_design_effect(fit)
+  observed <- lca_fit_statistics(problem, lca_point(problem, fit$parameters), threads) / effect
+  # In a sparse table no one factor corrects L2, so under a design the pairs give the overall test.
+  by_pairs <- !is.null(fit$responses$survey)
+  overall <- function(x) if (by_pairs) sum(x[-1], na.rm = TRUE) else x[1]
   p <- rep(NA_real_, length(observed))
   runs <- list(results = list(), failed = 0L)
   if (reps > 0) {
     runs <- run_replicates(reps, lca_check_simulator(fit, starts), seed, threads, "Fit check")
     tally <- function(count, x) count + (!is.na(x) & x >= observed - 1e-6)
     exceeded <- Reduce(tally, runs$results, 0)
+    exceeded[1] <- sum(vapply(runs$results, overall, 0) >= overall(observed) - 1e-6, na.rm = TRUE)
     p <- (1 + exceeded) / (1 + length(runs$results))
   }
   pairs <- which(lower.tri(diag(length(items))), arr.ind = TRUE)
@@ -51,7 +58,8 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
         item1 = items[pairs[, 2]], item2 = items[pairs[, 1]],
         residual = observed[-1], p.value = p[-1]
       ),
-      replicates = vapply(runs$results, `[`, 0, 1), failed = runs$failed,
+      replicates = vapply(runs$results, overall, 0), failed = runs$failed,
+      designEffect = if (by_pairs) effect, statistic = overall(observed),
       formatVersion = format_version
     )),
     class = "lca_check"
@@ -62,7 +70,7 @@ lca_check_simulator <- function(fit, starts) {
   force(fit)
   force(starts)
   function(i) {
-    problem <- lca_simulate(fit)$problem
+    problem <- lca_sample_problem(fit, draw_sample(fit))
     lca_fit_statistics(problem, lca_estimate(problem, starts, given = list(fit$parameters)))
   }
 }

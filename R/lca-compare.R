@@ -6,7 +6,7 @@
 #' The one-step model re-estimates the classes together with the covariates, on the persons who have
 #' them, and its classes are matched with those of `fit` by their answer probabilities. Its standard
 #' errors come from the observed information, or from the sandwich with `se = "sandwich"` or
-#' `cluster`. For a Saltus fit it is [fitSaltusMD()] with `covariates`, by the fit's own method,
+#' a design. For a Saltus fit it is [fitSaltusMD()] with `covariates`, by the fit's own method,
 #' and needs a formula with an intercept and at least one term.
 #'
 #' An estimator that has no solution gives a warning and a row of `NA`.
@@ -47,12 +47,10 @@ compareThreeStep <- function(fit, formula, data, coding = c("effect", "reference
     rows <- c(rows, lapply(c("none", "ML", "BCH"), lca_three_step_row, setup, two))
   }
   structure(
-    list(
-      rows = rows, classes = setup$classes, se = setup$se, reference = setup$reference,
-      df = setup$sample$df, nobs = sum(setup$sample$weights),
-      nobsStepOne = sum(setup$step$responses$weights),
-      covariates = setup$design[c("transform", "assign")], formatVersion = format_version
-    ),
+    c(lca_step_fields(setup$step, setup$sample, setup$se), list(
+      rows = rows, reference = setup$reference, covariates = setup$design[c("transform", "assign")],
+      formatVersion = format_version
+    )),
     class = "lca_comparison"
   )
 }
@@ -78,7 +76,12 @@ lca_three_step_row <- function(correction, setup, two) {
 lca_one_step_row <- function(fit, setup, seed, threads) {
   sample <- setup$sample
   design <- setup$design
-  problem <- lca_problem(subset_responses(fit$responses, sample$person), fit$model, design)
+  model <- fit$model
+  if (!is.null(model$constraints)) {
+    table <- lca_term_table(fit$responses$coding, model, design)
+    model$constraints <- new_constraints(model$constraints$fixed, model$constraints$tied, table)
+  }
+  problem <- lca_problem(subset_responses(fit$responses, sample$person), model, design)
   intercepts <- seq_len(fit$classes - 1)
   # The columns are orthonormal, so their means are the coefficients that give a constant.
   z <- design$distinct[design$row, , drop = FALSE]
@@ -87,19 +90,17 @@ lca_one_step_row <- function(fit, setup, seed, threads) {
   estimate <- lca_estimate_aligned(problem, fit, fit$model$starts, start,
     se = !is.null(fit$vcov), seed = seed, threads = threads
   )
-  covariance <- estimate$covariance
-  if (!is.null(covariance) && (setup$se == "sandwich" || !is.null(sample$cluster))) {
-    check_memory(32 * length(sample$rows) * length(start), "Leave out `cluster` and `se`.")
-    scores <- call_core(lca_scores_cpp(problem, estimate$parameters))
-    meat <- lca_meat(scores[estimate$pattern, , drop = FALSE], sample)
-    covariance$parameters <- lca_sandwich(covariance$parameters, meat)
-  }
   size <- nrow(setup$contrasts)
   vcov <- matrix(NA_real_, size, size)
-  if (!is.null(covariance)) vcov <- lca_mapped_vcov(setup$contrasts, covariance)
+  if (!is.null(fit$vcov)) {
+    spread <- lca_spread(estimate, sample$origin, lca_is_robust(setup))
+    vcov <- term_covariance(setup$contrasts, spread)
+  }
   slopes <- drop(setup$contrasts %*% estimate$parameters[seq_len(ncol(setup$contrasts))])
-  lca_one_step_result(slopes, vcov, estimate$converged, has_se = !is.null(covariance))
+  lca_one_step_result(slopes, vcov, estimate$converged, has_se = !is.null(fit$vcov))
 }
+
+lca_is_robust <- function(setup) setup$se == "sandwich" || !is.null(setup$sample$origin$survey)
 
 lca_one_step_result <- function(coefficients, vcov, converged, has_se = TRUE) {
   if (!converged || (has_se && anyNA(vcov))) {

@@ -50,8 +50,3 @@ lca_class_probabilities <- function(z, logits) {
 lca_new_design <- function(covariates, table) {
   apply_design(covariates$recipe, table) %*% covariates$transform
 }
-
-lca_sandwich <- function(bread, meat) bread %*% tcrossprod(meat, bread)
-
-# A variance that is zero, or below it by rounding, gives no standard error.
-lca_std_errors <- function(vcov) sqrt(ifelse(diag(vcov) > 0, diag(vcov), NA_real_))

@@ -5,11 +5,12 @@ tidy.lca_distal <- function(x, conf.level = 0.95, type = c("estimates", "tests",
   if (type != "estimates") {
     return(if (type == "tests") cbind(term = x$outcome, x$test) else x$pairwise)
   }
-  table <- lca_test_table(x$coefficients, lca_std_errors(x$vcov), conf.level, x$df)
+  table <- test_table(x$coefficients, std_errors(x$vcov), conf.level, x$df)
   table <- cbind(
     term = names(x$coefficients), class = rep(seq_len(x$classes), each = nrow(table) / x$classes),
     table[c("estimate", "std.error", "conf.low", "conf.high")]
   )
+  table <- with_class_names(table, x$classNames)
   if (is.null(x$categories)) {
     cbind(table, sd = x$sd)
   } else {
@@ -33,7 +34,7 @@ print.lca_distal <- function(x, ...) {
   ))
   table <- tidy(x)
   digits <- lca_digits(table)
-  first <- intersect(c("class", "category"), names(table))
+  first <- intersect(c("class", "className", "category"), names(table))
   print_table(
     table[c(first, setdiff(names(table), c(first, "term")))],
     if (is.null(x$categories)) "Means" else "Proportions", digits
@@ -43,7 +44,7 @@ print.lca_distal <- function(x, ...) {
   }
   print_note(c(
     if (x$correction == "none") "Without a correction the differences are biased towards zero.",
-    if (!x$converged) "The fit did not converge."
+    if (!x$converged) "The fit did not converge.", too_few_clusters(x$test$df, x$df)
   ))
   invisible(x)
 }
@@ -52,7 +53,7 @@ print.lca_distal <- function(x, ...) {
 #' @export
 plot.lca_distal <- function(x, conf.level = 0.95, ...) {
   table <- tidy(x, conf.level)
-  table$class <- factor(table$class)
+  table$class <- factor(table$class, labels = class_labels(seq_len(x$classes), x$classNames))
   means <- is.null(x$categories)
   table$at <- if (means) table$class else factor(table$category, x$categories)
   lca_interval_plot(table) +

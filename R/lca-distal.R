@@ -43,7 +43,7 @@ fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"
   check_dots_empty(...)
   assignment <- check_choice(assignment, c("proportional", "modal"))
   correction <- check_choice(correction, c("BCH", "ML", "none"))
-  se <- lca_check_se(se, cluster)
+  se <- lca_check_se(se, fit, cluster)
   equal <- check_choice(variances, c("unequal", "equal")) == "equal"
   check_unused(c(variances = equal && correction != "ML"), "without the ML correction")
   guard_memory({
@@ -60,17 +60,17 @@ fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"
     } else {
       lca_distal_weighted(assigned, outcome)
     }
-    vcov <- lca_sandwich(pieces$jacobian, lca_step_vcov(pieces, sample, two, se))
+    vcov <- map_covariance(pieces$jacobian, lca_step_vcov(pieces, sample, two, se))
     if (se == "hessian" && correction != "ML") vcov <- pieces$naive
+    tests <- lca_distal_tests(pieces$means, vcov, outcome$categories, sample$df)
+    warn_few_clusters(tests$test$df, sample$df)
     new_fit(c(
+      lca_step_fields(step, sample, se), tests, lca_distal_estimates(pieces$means, vcov, outcome),
       list(
-        call = match.call(), classes = nrow(two$errors), outcome = outcome$name,
-        categories = outcome$categories, assignment = assignment, correction = correction, se = se,
-        df = sample$df, nobs = sum(sample$weights), nobsStepOne = sum(step$responses$weights),
-        converged = pieces$converged, errors = two$errors, sd = pieces$sd
-      ),
-      lca_distal_tests(pieces$means, vcov, outcome$categories, sample$df),
-      lca_distal_estimates(pieces$means, vcov, outcome)
+        call = match.call(), outcome = outcome$name, categories = outcome$categories,
+        assignment = assignment, correction = correction, converged = pieces$converged,
+        errors = two$errors, sd = pieces$sd
+      )
     ), "lca_distal")
   })
 }
@@ -226,8 +226,7 @@ lca_distal_estimates <- function(means, vcov, outcome) {
       ), "boundary")
     }
   }
-  vcov[undefined, ] <- NA
-  vcov[, undefined] <- NA
+  vcov <- blank_terms(vcov, undefined)
   list(coefficients = estimate, vcov = structure(vcov, dimnames = rep(list(names(estimate)), 2)))
 }
 
@@ -240,11 +239,11 @@ lca_distal_tests <- function(means, vcov, categories, df) {
   differences <- indicator(pairs$class) - indicator(pairs$versus)
   test <- function(rows) {
     contrasts <- kronecker(differences[rows, , drop = FALSE], within)
-    lca_wald_test(drop(contrasts %*% c(means)), lca_sandwich(contrasts, vcov), df)
+    wald_test(drop(contrasts %*% c(means)), map_covariance(contrasts, vcov), df)
   }
   if (is.null(categories)) {
     pairs$estimate <- drop(differences %*% c(means))
-    pairs$std.error <- lca_std_errors(lca_sandwich(differences, vcov))
+    pairs$std.error <- std_errors(map_covariance(differences, vcov))
   }
   pairwise <- cbind(pairs, do.call(rbind, lapply(seq_len(nrow(pairs)), test)))
   pairwise$p.adjusted <- stats::p.adjust(pairwise$p.value, "holm")

@@ -8,7 +8,7 @@ lca_problem <- function(responses, model, covariates = NULL) {
     codes = responses$codes, weights = responses$weights,
     categories = category_counts(responses$coding), ordinal = model$ordinal,
     steps = lapply(responses$coding, category_steps),
-    classes = model$classes, bayes = model$bayes,
+    classes = model$classes, bayes = model$bayes, constraints = model$constraints,
     rows = covariates$row %||% integer(), design = covariates$distinct %||% matrix(1)
   )
 }
@@ -25,24 +25,26 @@ lca_parameter_count <- function(problem, categories = problem$categories) {
   (problem$classes - 1) * ncol(problem$design) + sum(lca_item_sizes(problem, categories))
 }
 
-# Maximises from `starts` random starts and the parameter vectors in `given`. The result is that of
-# lca_point(), with `npar`, `converged`, `starts` and, if `se`, `covariance`. Classes are in `order`
-# or else by size.
+# Maximises from `starts` random starts, the parameter vectors in `given`, and `start`, which comes
+# from read_start(). The result is that of lca_point(), with `npar`, `converged` and `starts`. It has
+# `derivatives` if `se`, where NA means in a small model. Classes are in order of size if `by_size`.
 lca_estimate <- function(problem, starts, most_starts = starts, given = list(), se = FALSE,
-                         contrasts = NULL, order = integer(), seed = NULL,
+                         start = NULL, by_size = TRUE, seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
   if (problem$classes == 1) starts <- most_starts <- 1L
+  if (is.na(se)) se <- lca_parameter_count(problem) <= 1500
   run <- new_run(seed, threads, "Latent classes")
   lca_check_memory(problem, most_starts, se, run$threads)
   options <- c(search_plan(starts, most_starts), list(
-    given = given, se = se, order = order - 1L, contrasts = contrasts %||% matrix(0, 0, 0)
+    given = given, se = se, by_size = by_size, start = start
   ))
   core <- call_core(lca_fit_cpp(problem, options, run))
   item <- rep(seq_along(problem$categories), problem$categories)
   observed <- tabulate(item[core$point$shares > 0], length(problem$categories))
-  c(lca_with_likelihood(core$point), list(
-    npar = lca_parameter_count(problem, observed), converged = core$converged,
-    covariance = core$covariance, starts = search_summary(core$peaks)
+  held <- length(core$point$parameters) - core$size
+  c(lca_with_likelihood(core$point, problem), list(
+    npar = lca_parameter_count(problem, observed) - held, converged = core$converged,
+    derivatives = core$derivatives, starts = search_summary(core$peaks)
   ))
 }
 
@@ -60,13 +62,15 @@ lca_check_memory <- function(problem, starts, se, threads) {
 
 # The model at `parameters`: `logLik`, `objective` (with the prior), `sizes`, `probabilities` (cells
 # x classes), each person's `pattern`, and by pattern `posterior`, `log_likelihood` and `weights`.
-lca_point <- function(problem, parameters) {
+lca_point <- function(problem, parameters, derivatives = FALSE) {
   run <- new_run(1L, 1L, "Latent classes")
-  lca_with_likelihood(call_core(lca_point_cpp(problem, parameters, run)))
+  point <- lca_with_likelihood(call_core(lca_point_cpp(problem, parameters, run)), problem)
+  if (derivatives) point$derivatives <- call_core(lca_derivatives_cpp(problem, parameters, run))
+  point
 }
 
-lca_with_likelihood <- function(point) {
-  c(point, list(logLik = sum(point$weights * point$log_likelihood)))
+lca_with_likelihood <- function(point, problem) {
+  c(point, list(logLik = sum(point$weights * point$log_likelihood), problem = problem))
 }
 
 lca_posterior <- function(point) point$posterior[point$pattern, , drop = FALSE]
@@ -78,16 +82,10 @@ lca_row_loglik <- function(problem, parameters, codes) {
   point$log_likelihood[point$pattern]
 }
 
-# The estimates in the order of coef().
-lca_coefficients <- function(point, contrasts) {
-  slopes <- if (!is.null(contrasts)) contrasts %*% point$parameters[seq_len(ncol(contrasts))]
-  c(point$sizes, point$probabilities, slopes)
-}
-
 # Like lca_estimate(), but each class is matched with the class of `fit` that answers most like it.
+# Constraints tell the classes apart themselves, unless they hold in the matched order too.
 lca_estimate_aligned <- function(problem, fit, starts, start = fit$parameters, se = FALSE,
-                                 contrasts = NULL, seed = NULL,
-                                 threads = getOption("saltus.threads", 2)) {
+                                 seed = NULL, threads = getOption("saltus.threads", 2)) {
   found <- lca_estimate(problem, starts, given = list(start), seed = seed, threads = threads)
   target <- do.call(cbind, fit$probabilities)
   distance <- outer(rowSums(target^2), colSums(found$probabilities^2), "+") -
@@ -96,8 +94,10 @@ lca_estimate_aligned <- function(problem, fit, starts, start = fit$parameters, s
   if (!se && !is.unsorted(order)) {
     return(found)
   }
-  lca_estimate(problem, 0L,
-    given = list(found$parameters), se = se, contrasts = contrasts, order = order, seed = 1L,
-    threads = threads
-  )
+  given <- list(call_core(lca_reorder_cpp(problem, found$parameters, order - 1L)))
+  aligned <- lca_estimate(problem, 0L, given = given, se = se, by_size = FALSE, seed = 1L, threads = threads)
+  if (is.null(problem$constraints) || aligned$objective > found$objective - 1e-3) {
+    return(aligned)
+  }
+  lca_estimate(problem, 0L, given = list(found$parameters), se = se, by_size = FALSE, seed = 1L)
 }

@@ -38,13 +38,13 @@
 #'   See [saltus-search].
 #' @param reference The class that the slopes of `covariates` compare with.
 #' @param se Whether to compute standard errors. By default they are computed for up to 1,500
-#'   parameters, since their cost is cubic in that number.
+#'   parameters, since their cost is cubic in that number. A survey design always needs them.
 #' @return A list of class `lca_fit`, with classes in order of decreasing size:
 #' * `sizes`: the class shares.
 #' * `probabilities`: for each item, a matrix of classes by categories.
 #' * `coefficients` and `vcov`: the terms `pi[<class>]`, `p[<item>,<category>,<class>]` and, with
 #'   covariates, `gamma[<class>,<term>]`.
-#' * `logLik`, `npar`, `nobs`, `converged` and `identified`.
+#' * `logLik`, `npar`, `nobs`, `converged` and `identified`, and under a survey design `scaling`.
 #' * `starts`: what the search found; see [saltus-search].
 #' * `separation`: `entropyR2`, `relativeEntropy` and `classificationError`.
 #' * `classes`, `call`, and fields that the methods use: `responses`, `model`, `covariates`,
@@ -53,7 +53,7 @@
 #'   covariates and taxometric analysis in research probing children's mental models in learning
 #'   sciences. *Frontiers in Psychology*.
 #' @seealso [lca-methods], [plot.lca_fit()], [checkFit.lca_fit()], [lca-resampling],
-#'   [fitThreeStep()], [fitDistal()]
+#'   [fitThreeStep()], [fitDistal()], [relabelClasses()], [itemTable()]
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, seed = 1)
 #' fit
@@ -62,7 +62,9 @@
 fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ordinal"),
                    covariates = NULL, weights = NULL, starts = 50, bayesConstant = 1, ...,
                    maxStarts = 5 * starts, reference = 1, se = NULL, seed = NULL,
-                   threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL) {
+                   threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
+                   weightType = c("auto", "frequency", "sampling"), cluster = NULL, strata = NULL,
+                   fixed = NULL, tied = NULL, start = NULL) {
   check_dots_empty(...)
   check_unused(c(reference = is.null(covariates) && !isTRUE(reference == 1)), "without covariates")
   if (missing(classes)) abort_saltus("Give {.arg classes}: a number such as 3, or 1:6 to compare.")
@@ -75,13 +77,24 @@ fitLCA <- function(data, classes, items = NULL, type = c("auto", "nominal", "ord
   )
   if (!is.null(se)) check_flag(se)
   guard_memory({
-    input <- lca_read(as_table(data, na = na), items, type, covariates, weights, reverse)
+    table <- as_table(data, na = na)
+    sample <- read_sample(table, weights, weightType, cluster, strata)
+    input <- lca_read(table, items, type, covariates, sample, reverse)
     seed <- resolve_seed(seed)
     call <- match.call()
     fits <- lapply(classes, function(k) {
       model <- c(list(classes = k, ordinal = input$ordinal), settings)
       own_call <- if (length(classes) > 1) replace(call, "classes", as.numeric(k)) else call
-      lca_fit_one(input$responses, model, input$covariates, se, seed, threads, own_call)
+      terms <- function() lca_term_table(input$responses$coding, model, input$covariates)
+      model$constraints <- read_constraints(fixed, tied, terms(), "lca_fit")
+      estimate <- lca_estimate(
+        lca_problem(input$responses, model, input$covariates), starts, model$most_starts,
+        se = if (is.null(input$responses$survey)) se %||% NA else TRUE,
+        start = read_start(start, terms(), "lca_fit"), seed = seed, threads = threads
+      )
+      fit <- lca_new_fit(estimate, input$responses, model, input$covariates, own_call)
+      lca_warn(fit)
+      fit
     })
   })
   if (length(fits) == 1) {
@@ -138,42 +151,30 @@ lca_item_types <- function(type, items) {
   replace(rep("auto", length(items)), match(names(type), items), checked)
 }
 
-lca_fit_one <- function(responses, model, covariates, se, seed, threads, call) {
-  problem <- lca_problem(responses, model, covariates)
-  se <- se %||% (lca_parameter_count(problem) <= 1500)
-  contrasts <- lca_slope_contrasts(model, covariates)
-  estimate <- lca_estimate(
-    problem, model$starts, model$most_starts,
-    se = se, contrasts = contrasts, seed = seed, threads = threads
-  )
-  coefficients <- lca_coefficients(estimate, contrasts)
-  names(coefficients) <- lca_terms(responses$coding, model, contrasts)
-  vcov <- if (se) without_nan(estimate$covariance$reported)
-  obstacle <- lca_identification(problem) %||% lca_flat_estimate(estimate)
-  if (se) dimnames(vcov) <- rep(list(names(coefficients)), 2)
-  if (se && !is.null(obstacle)) vcov[] <- NA
-  fit <- new_fit(list(
-    call = call, classes = model$classes, nobs = sum(responses$weights), npar = estimate$npar,
-    logLik = estimate$logLik, identified = is.null(obstacle),
+lca_new_fit <- function(estimate, responses, model, covariates, call) {
+  summary <- lca_summarise(estimate, responses, model, covariates)
+  obstacle <- lca_identification(estimate$problem) %||% lca_flat_estimate(summary, model)
+  if (!is.null(summary$vcov) && !is.null(obstacle)) summary$vcov[] <- NA
+  new_fit(c(summary, list(
+    call = call, classes = model$classes, nobs = count_persons(responses), npar = estimate$npar,
+    logLik = estimate$logLik, identified = is.null(obstacle), obstacle = obstacle,
     converged = estimate$converged && best_recurred(estimate$starts, model$classes == 1),
     sizes = estimate$sizes, probabilities = lca_by_item(estimate$probabilities, responses$coding),
-    coefficients = coefficients, vcov = vcov, starts = estimate$starts,
-    separation = lca_separation(estimate$posterior, estimate$weights),
+    starts = estimate$starts, separation = lca_separation(estimate$posterior, estimate$weights),
     responses = responses, model = model, covariates = covariates,
-    parameters = estimate$parameters, parameterVcov = estimate$covariance[c("parameters", "flat")],
-    posterior = lca_posterior(estimate)
-  ), "lca_fit")
-  lca_warn(fit, obstacle, rownames(contrasts))
-  fit
+    parameters = estimate$parameters, posterior = lca_posterior(estimate)
+  )), "lca_fit")
 }
 
-lca_warn <- function(fit, obstacle, slopes) {
-  if (!is.null(obstacle)) {
+lca_warn <- function(fit) {
+  if (!fit$identified) {
     return(warn_saltus(c(
-      "The model with {fit$classes} class{?es} is not identified: {obstacle}.",
+      "The model with {fit$classes} class{?es} is not identified: {fit$obstacle}.",
       i = "Other estimates fit equally well. Use fewer classes or more items."
     ), "identification"))
   }
+  slopes <- rownames(lca_slope_contrasts(fit$model, fit$covariates))
+  slopes <- setdiff(slopes, names(fit$model$constraints$fixed))
   if (!fit$converged) warn_saltus("With {fit$classes} class{?es}: {lca_problem_text(fit)}", "convergence")
   unbounded <- if (!is.null(fit$vcov)) slopes[is.na(diag(fit$vcov)[slopes])]
   if (length(unbounded) > 0) {
@@ -182,33 +183,6 @@ lca_warn <- function(fit, obstacle, slopes) {
       i = "Use a {.arg bayesConstant} above 0, or merge rare levels."
     ), "boundary")
   }
-}
-
-lca_terms <- function(coding, model, contrasts) {
-  cells <- lca_cells(coding)
-  classes <- seq_len(model$classes)
-  c(
-    term_names("pi", classes),
-    term_names("p", cells$item, cells$category, rep(classes, each = length(cells$item))),
-    rownames(contrasts)
-  )
-}
-
-# The item and label of every category, in the order of the core's cells.
-lca_cells <- function(coding) {
-  list(
-    item = rep(names(coding), category_counts(coding)),
-    category = unlist(lapply(coding, function(item) item$labels), use.names = FALSE)
-  )
-}
-
-lca_by_item <- function(probabilities, coding) {
-  last <- cumsum(category_counts(coding))
-  Map(function(item, last) {
-    own <- t(probabilities[last - rev(seq_along(item$labels)) + 1, , drop = FALSE])
-    dimnames(own) <- list(class = seq_len(nrow(own)), answer = item$labels)
-    own
-  }, coding, last)
 }
 
 # Entropy R-squared compares the posterior entropy with that of the class shares, and relative

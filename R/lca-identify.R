@@ -4,7 +4,8 @@
 lca_identification <- function(problem) {
   size <- lca_parameter_count(problem)
   free <- prod(problem$categories) - 1
-  if (length(problem$rows) == 0 && size > free) {
+  constrained <- !is.null(problem$constraints)
+  if (length(problem$rows) == 0 && size > free && !constrained) {
     return(sprintf("it has %d parameters, but the answers determine at most %d", size, free))
   }
   answered <- if (anyNA(problem$codes)) {
@@ -13,12 +14,14 @@ lca_identification <- function(problem) {
     TRUE
   }
   # The rank costs size^3, so in a large model the fullest row has to speak for all items.
-  enough <- lca_meets_kruskal(problem$categories[answered], problem$classes)
+  enough <- (!constrained || size > 400) && lca_meets_kruskal(problem$categories[answered], problem$classes)
   if (problem$classes == 1 || (enough && (all(answered) || size > 400)) || size > 1500) {
     return(NULL)
   }
-  rank <- with_seed(1L, lca_generic_rank(problem, size))
-  if (rank < size) sprintf("it has %d parameters, but the answers determine only %d", size, rank)
+  found <- with_seed(1L, lca_generic_rank(problem, size))
+  if (found[2] < found[1]) {
+    sprintf("it has %d parameters, but the answers determine only %d", found[1], found[2])
+  }
 }
 
 # Kruskal's sufficient condition: the items split into three sets whose numbers of possible
@@ -32,8 +35,8 @@ lca_meets_kruskal <- function(categories, classes) {
   sum(patterns) >= 2 * classes + 2
 }
 
-# The rank of the patterns' scores at random parameters, which is the same almost everywhere. The
-# patterns are random too, with the covariates and the missing answers of real persons.
+# The number of free parameters, and the rank of the patterns' scores at random values of them,
+# which is the same almost everywhere. The patterns are random too, with the covariates and the missing answers of real persons.
 lca_generic_rank <- function(problem, size) {
   n <- 4 * size + 300
   gaps <- is.na(problem$codes)
@@ -55,18 +58,20 @@ lca_generic_rank <- function(problem, size) {
   )
   rank <- 0
   for (attempt in 1:3) {
-    values <- long_svd(call_core(lca_scores_cpp(problem, stats::rnorm(size) * spread)))$d
-    rank <- max(rank, sum(values > 1e-11 * values[1]))
-    if (rank == size) break
+    scores <- call_core(lca_scores_cpp(problem, stats::rnorm(size) * spread))
+    # Constraints are differentiated numerically, which leaves more noise.
+    rank <- max(rank, column_span(scores, tolerance = if (ncol(scores) < size) 1e-7 else 1e-10)$rank)
+    if (rank == ncol(scores)) break
   }
-  rank
+  c(ncol(scores), rank)
 }
 
 # Away from the boundary, an estimate lacks a standard error only where the likelihood is flat.
-lca_flat_estimate <- function(estimate) {
-  values <- c(estimate$sizes, estimate$probabilities)
-  variances <- if (!is.null(estimate$covariance)) diag(estimate$covariance$reported)
-  if (length(variances) > 0 && anyNA(variances[which(values > 1e-3 & values < 1 - 1e-3)])) {
+lca_flat_estimate <- function(summary, model) {
+  values <- summary$coefficients
+  inside <- values > 1e-3 & values < 1 - 1e-3 & !startsWith(names(values), "gamma[") &
+    !names(values) %in% names(model$constraints$fixed)
+  if (!is.null(summary$vcov) && anyNA(diag(summary$vcov)[inside])) {
     "the likelihood of these data is flat around the estimate"
   }
 }

@@ -46,11 +46,12 @@ tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit")
     classes, rep(classes, each = length(cells$item)), rep(shown, each = length(slopes))
   )
   padded <- function(by_cell) c(rep(NA, x$classes), rep(by_cell, x$classes))[seq_len(nrow(table))]
-  cbind(table, item = padded(cells$item), category = padded(cells$category))
+  table <- cbind(table, item = padded(cells$item), category = padded(cells$category))
+  with_class_names(table, x$classNames)
 }
 
-lca_estimate_table <- function(estimate, vcov, fit, level = 0.95) {
-  table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else lca_std_errors(vcov), level)
+lca_estimate_table <- function(estimate, vcov, fit, level = 0.95, df = design_df(fit$responses)) {
+  table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else std_errors(vcov), level, df)
   wilson_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
 }
 
@@ -71,25 +72,15 @@ lca_logit_table <- function(fit, level) {
   estimate <- drop(map %*% fit$parameters)
   names(estimate) <- c(rownames(contrasts), unlist(item_terms))
   errors <- if (!is.null(fit$vcov) && fit$identified) {
-    lca_std_errors(lca_mapped_vcov(map, fit$parameterVcov))
+    std_errors(term_covariance(map, fit$parameterVcov))
   }
-  wald_table(estimate, errors %||% NA_real_, level)
-}
-
-# The covariance of `map` times the leading parameters; NA for what lies along a flat direction.
-lca_mapped_vcov <- function(map, covariance) {
-  used <- seq_len(ncol(map))
-  vcov <- lca_sandwich(map, covariance$parameters[used, used, drop = FALSE])
-  flat <- rowSums((map %*% covariance$flat[used, , drop = FALSE])^2) > 1e-4 * rowSums(map^2)
-  vcov[flat, ] <- NA
-  vcov[, flat] <- NA
-  vcov
+  wald_table(estimate, errors %||% NA_real_, level, design_df(fit$responses))
 }
 
 #' @rdname lca-methods
 #' @export
 glance.lca_fit <- function(x, ...) {
-  criterion <- function(penalty) penalty * x$npar - 2 * x$logLik
+  criterion <- function(penalty) penalty * effective_parameters(x) - 2 * x$logLik
   shared <- likelihood_glance(x)
   data.frame(
     classes = x$classes, shared[names(shared) != "converged"],
@@ -109,15 +100,7 @@ predict.lca_fit <- function(object, newdata = NULL, type = c("prob", "class"), .
   } else {
     lca_classify(object, as_new_table(newdata, names(object$probabilities), na, object$responses$na))
   }
-  lca_prediction(posterior, type)
-}
-
-lca_prediction <- function(probabilities, type) {
-  if (check_choice(type, c("prob", "class")) == "class") {
-    return(modal_classes(probabilities))
-  }
-  colnames(probabilities) <- seq_len(ncol(probabilities))
-  probabilities
+  class_prediction(posterior, check_choice(type, c("prob", "class")), object$classNames)
 }
 
 lca_classify <- function(fit, newdata) {
@@ -156,7 +139,7 @@ lca_untestable <- function(smaller, larger) {
   if (smaller$classes != larger$classes) {
     "The chi-square test fails between numbers of classes: use bootstrapLRT()."
   } else if (!all(ordinal(larger) %in% ordinal(smaller)) || !lca_spans(larger, smaller)) {
-    "Models that are not nested have no test: compare their criteria."
+    relation_notes[["apart"]]
   }
 }
 
@@ -178,7 +161,8 @@ summary.lca_fit <- function(object, conf.level = 0.95, ...) {
   structure(
     list(
       facts = lca_facts(object), notes = lca_notes(object), glance = glance(object),
-      estimates = tidy(object, conf.level), classification = modal$errors
+      estimates = tidy(object, conf.level), classification = modal$errors,
+      df = design_df(object$responses), classNames = object$classNames
     ),
     class = "summary.lca_fit"
   )

@@ -34,8 +34,8 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
     probabilities = lca_probability_plot(x, plotted_items(x, items, 25)),
     covariate = {
       logits <- seq_len((x$classes - 1) * NROW(x$covariates$transform))
-      vcov <- if (x$identified) x$parameterVcov$parameters[logits, logits, drop = FALSE]
-      lca_covariate_plot(x$covariates, x$parameters[logits], vcov, Inf, covariate, conf.level)
+      vcov <- if (x$identified) x$parameterVcov$vcov[logits, logits, drop = FALSE]
+      lca_covariate_plot(x, x$parameters[logits], vcov, design_df(x$responses), covariate, conf.level)
     }
   )
 }
@@ -44,7 +44,7 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
 #' @export
 plot.lca_three_step <- function(x, type = "covariate", covariate = NULL, conf.level = 0.95, ...) {
   check_choice(type, "covariate")
-  lca_covariate_plot(x$covariates, x$logits, x$logitVcov, x$df, covariate, conf.level)
+  lca_covariate_plot(x, x$logits, x$logitVcov, x$df, covariate, conf.level)
 }
 
 #' @rdname plot.lca_fit
@@ -54,7 +54,7 @@ plot.lca_fit_set <- function(x, criteria = c("AIC", "BIC", "AIC3", "CAIC", "SABI
 }
 
 lca_class_labels <- function(fit) {
-  labels <- sprintf("%d (%s)", seq_len(fit$classes), format_percent(fit$sizes))
+  labels <- sprintf("%s (%s)", class_labels(seq_len(fit$classes), fit$classNames), format_percent(fit$sizes))
   factor(labels, labels)
 }
 
@@ -142,7 +142,8 @@ lca_interval_plot <- function(table) {
     theme_saltus()
 }
 
-lca_covariate_plot <- function(design, logits, vcov, df, covariate, level) {
+lca_covariate_plot <- function(fit, logits, vcov, df, covariate, level) {
+  design <- fit$covariates
   names <- names(design$table)
   if (length(names) == 0 || length(logits) == 0) {
     abort_saltus("This plot needs a fit with covariates and at least two classes.")
@@ -151,6 +152,7 @@ lca_covariate_plot <- function(design, logits, vcov, df, covariate, level) {
   grid <- lca_covariate_grid(design, covariate)
   table <- lca_probability_table(lca_new_design(design, grid), logits, vcov, df, level)
   table$at <- grid[[covariate]]
+  levels(table$class) <- class_labels(seq_len(fit$classes), fit$classNames)
   plot <- if (is.numeric(table$at)) {
     ggplot2::ggplot(table, ggplot2::aes(.data$at, .data$estimate)) +
       ggplot2::geom_ribbon(
@@ -199,7 +201,7 @@ lca_probability_table <- function(z, logits, vcov, df, level) {
     if (is.null(vcov)) rep(NA_real_, nrow(z)) else sqrt(rowSums(gradient %*% vcov * gradient))
   }, numeric(nrow(z)))
   inside <- pmin(pmax(c(p), 1e-12), 1 - 1e-12)
-  logit <- lca_test_table(stats::qlogis(inside), c(errors) / (inside * (1 - inside)), level, df)
+  logit <- test_table(stats::qlogis(inside), c(errors) / (inside * (1 - inside)), level, df)
   data.frame(
     class = factor(col(p)), estimate = c(p), std.error = c(errors),
     lapply(logit[c("conf.low", "conf.high")], stats::plogis)

@@ -1,7 +1,7 @@
 lca_data_facts <- function(fit) {
   types <- ifelse(fit$model$ordinal, "ordinal", "nominal")
   c(
-    Persons = format_persons(fit$responses),
+    person_facts(fit$responses),
     Items = format_items(names(fit$responses$coding), types, fit$responses),
     Covariates = if (!is.null(fit$covariates)) toString(fit$covariates$labels),
     Method = if (fit$model$bayes > 0) {
@@ -14,7 +14,7 @@ lca_data_facts <- function(fit) {
 
 lca_facts <- function(fit) {
   c(
-    lca_data_facts(fit),
+    lca_data_facts(fit), class_facts(fit$classNames), constraint_facts(fit$model$constraints),
     likelihood_facts(fit),
     if (fit$classes > 1) {
       c(
@@ -34,6 +34,7 @@ lca_problem_text <- function(fit) {
 
 lca_notes <- function(fit) {
   cells <- fit$classes + seq_len(sum(lengths(fit$probabilities)))
+  cells <- setdiff(names(fit$coefficients)[cells], names(fit$model$constraints$fixed))
   boundary <- if (!is.null(fit$vcov) && fit$identified) sum(is.na(diag(fit$vcov)[cells])) else 0
   c(
     if (!fit$identified) "The model is not identified: other estimates fit equally well.",
@@ -46,8 +47,8 @@ lca_notes <- function(fit) {
 }
 
 # A matrix whose columns are classes, as columns of a printed table.
-lca_class_columns <- function(x) {
-  stats::setNames(as.data.frame(unname(x)), paste("class", seq_len(ncol(x))))
+lca_class_columns <- function(x, names) {
+  stats::setNames(as.data.frame(unname(x)), names %||% paste("class", seq_len(ncol(x))))
 }
 
 # Items x classes: the mean position of the answers, from 0 (the first category) to 1 (the last).
@@ -74,23 +75,23 @@ lca_profile_table <- function(fit) {
   part <- function(name) lapply(unname(parts), `[[`, name)
   cbind(
     item = c("(class size)", unlist(part("item"))), answer = c("", unlist(part("answer"))),
-    lca_class_columns(do.call(rbind, c(list(fit$sizes), part("values"))))
+    lca_class_columns(do.call(rbind, c(list(fit$sizes), part("values"))), fit$classNames)
   )
 }
 
-lca_print_slopes <- function(estimates) {
+lca_print_slopes <- function(estimates, df) {
   slopes <- estimates[startsWith(estimates$term, "gamma["), ]
   if (nrow(slopes) > 0) {
-    tests <- lca_test_table(slopes$estimate, slopes$std.error, 0.95, Inf)[c("statistic", "p.value")]
+    tests <- test_table(slopes$estimate, slopes$std.error, 0.95, df)[c("statistic", "p.value")]
     heading <- "Log-odds of each class against the reference class"
-    lca_print_tests(cbind(slopes[1:3], tests, slopes[4:5]), heading, Inf)
+    lca_print_tests(cbind(slopes[1:3], tests, slopes[4:5]), heading, df)
   }
 }
 
 lca_print_tests <- function(table, heading, df) {
   digits <- lca_digits(table)
   names(table)[names(table) == "statistic"] <- if (is.finite(df)) "t" else "z"
-  print_table(table, heading, digits)
+  print_table(table[names(table) != "className"], heading, digits)
 }
 
 # Enough decimals, from 3 to 10, to show two digits of the smallest standard error.
@@ -107,7 +108,7 @@ print.lca_fit <- function(x, ...) {
   table <- lca_profile_table(x)
   print_table(utils::head(table, 61), "Class sizes, and the probability or mean of the answers")
   if (nrow(table) > 61) print_note("summary() and tidy() list the remaining items.")
-  lca_print_slopes(tidy(x))
+  lca_print_slopes(tidy(x), design_df(x$responses))
   print_note(lca_notes(x))
   invisible(x)
 }
@@ -127,17 +128,17 @@ print.summary.lca_fit <- function(x, ...) {
   first <- cells[cells$class == 1, ]
   print_table(cbind(
     item = replace(first$item, duplicated(first$item), ""), answer = first$category,
-    lca_class_columns(matrix(text, ncol = classes))
+    lca_class_columns(matrix(text, ncol = classes), x$classNames)
   ), "Probability of each answer (standard error)")
-  lca_print_slopes(estimates)
-  if (classes > 1) lca_print_errors(x$classification, "modal")
+  lca_print_slopes(estimates, x$df %||% Inf)
+  if (classes > 1) lca_print_errors(x$classification, "modal", x$classNames)
   print_note(x$notes)
   invisible(x)
 }
 
-lca_print_errors <- function(errors, assignment) {
+lca_print_errors <- function(errors, assignment, names) {
   print_table(
-    cbind(`true class` = seq_len(nrow(errors)), lca_class_columns(errors)),
+    cbind(`true class` = names %||% seq_len(nrow(errors)), lca_class_columns(errors, names)),
     paste("Probability of each", assignment, "assignment")
   )
 }
@@ -147,7 +148,8 @@ print.lca_fit_set <- function(x, ...) {
   table <- glance(x)
   criteria <- c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
   print_title("Latent class models by number of classes", lca_data_facts(x[[1]]))
-  print_table(table[c("classes", "npar", "logLik", criteria)], digits = 1)
+  columns <- c("classes", "npar", intersect("scaling", names(table)), "logLik", criteria)
+  print_table(table[columns], digits = c(1, scaling = 2))
   print_table(cbind(
     table[c("classes", "entropyR2", "relativeEntropy", "classificationError", "smallestClass")],
     atBest = paste0(table$startsAtBest, "/", table$starts)

@@ -26,7 +26,7 @@ step_one.lca_fit <- function(fit) {
   }
   problem <- lca_problem_of(fit)
   list(
-    responses = fit$responses, estimate = fit$parameters, vcov = fit$parameterVcov$parameters,
+    responses = fit$responses, estimate = fit$parameters, vcov = fit$parameterVcov$vcov,
     posterior = function(parameters) lca_posterior(lca_point(problem, parameters)),
     table_gradient = function(shares) {
       run <- new_run(1L, 1L, "Step-1 uncertainty")
@@ -43,8 +43,19 @@ lca_join <- function(fit, data, cluster, na) {
   if (ncol(step$probabilities) < 2) abort_saltus("{.arg fit} has one class, and two are needed.")
   step$table <- as_table(data, na = na)
   step$person <- lca_match_persons(step, step$table)
-  if (!is.null(cluster)) {
-    step$cluster <- read_ids(column_or_vector(step$table, cluster, "cluster")[[1]], "cluster")
+  step$classNames <- fit$classNames
+  step$cluster <- read_units(step$table, cluster, "cluster")
+  survey <- step$responses$survey
+  own <- !is.null(attr(step$table, "survey")) && is.null(survey)
+  if (own) abort_saltus("{.arg data} is a survey design, so {.arg fit} must be fitted to it too.")
+  if (!is.null(cluster) && !is.null(survey$text)) {
+    rows <- which(!is.na(step$person))
+    units <- survey$unit[step$responses$rows[step$person[rows]]]
+    if (length(units) == 0 || any(step$cluster[rows] != step$cluster[rows][match(units, units)]) ||
+          anyDuplicated(step$cluster[rows][!duplicated(units)])) {
+      abort_saltus("{.arg fit} has a survey design, which step 3 follows. Leave out {.arg cluster}.")
+    }
+    step$cluster <- NULL
   }
   step
 }
@@ -64,7 +75,7 @@ lca_match_persons <- function(step, table) {
     return(person)
   }
   given <- tryCatch(match_responses(table, responses$coding), saltus_error = function(error) NULL)
-  if (!is.null(given) && isTRUE(step$by_pattern) && all(responses$weights == 1)) {
+  if (!is.null(given) && isTRUE(step$by_pattern) && all(responses$weights == 1) && is.null(responses$survey)) {
     pattern <- lca_row_ids(rbind(responses$codes, given$codes))
     own <- seq_along(responses$rows)
     if (all(tabulate(pattern[-own], max(pattern)) <= tabulate(pattern[own], max(pattern)))) {
@@ -108,23 +119,31 @@ lca_match_row_names <- function(names, responses) {
   found
 }
 
-# The rows of the data that step 3 uses, with their `person`, `weights` and `cluster`.
+# The `rows` of the data that step 3 uses, with their `person` and `weights`. `origin` is how they
+# were sampled, as total_variance() reads it.
 lca_sample <- function(step, complete) {
   rows <- which(!is.na(step$person) & complete)
   if (length(rows) < 2) abort_saltus("Fewer than two persons have answers and a complete row.")
-  cluster <- step$cluster[rows]
-  if (anyNA(cluster)) {
-    abort_saltus(c(
-      "{.arg cluster} is missing in row {rows[is.na(cluster)][1]}.",
-      i = "Give every person a cluster, if need be one of their own."
-    ))
-  }
-  clusters <- length(unique(cluster))
-  if (clusters == 1) abort_saltus("{.arg cluster} has one value, and at least two are needed.")
   person <- step$person[rows]
+  origin <- subset_responses(step$responses, person)
+  origin <- origin[intersect(c("rows", "weights", "weightType", "survey"), names(origin))]
+  if (!is.null(step$cluster)) {
+    cluster <- replace(step$cluster, -rows, NA)
+    origin$survey <- c(new_survey(list(cluster = cluster), rows, length(cluster)), plain = TRUE)
+    origin$rows <- rows
+  }
   list(
-    rows = rows, person = person, weights = step$responses$weights[person], cluster = cluster,
-    df = if (clusters > 0) clusters - 1 else Inf
+    rows = rows, n_rows = length(step$person), person = person, weights = origin$weights,
+    origin = origin, df = design_df(origin)
+  )
+}
+
+# The fields that all results of step 3 have.
+lca_step_fields <- function(step, sample, se) {
+  list(
+    classes = ncol(step$probabilities), classNames = step$classNames, se = se, df = sample$df,
+    nobs = count_persons(sample$origin), nobsStepOne = count_persons(step$responses),
+    sampling = design_facts(sample$origin)
   )
 }
 
@@ -169,7 +188,7 @@ lca_errors_vcov <- function(step, two) {
   })
   true_class <- rep(seq_len(classes), classes)
   of_totals <- rowsum(gradient, true_class)[true_class, , drop = FALSE]
-  lca_sandwich((gradient - c(two$errors) * of_totals) / two$totals[true_class], step$vcov)
+  map_covariance((gradient - c(two$errors) * of_totals) / two$totals[true_class], step$vcov)
 }
 
 # Central differences, with steps that are small beside each parameter's standard error.
@@ -205,61 +224,21 @@ lca_assignment <- function(two, sample, correction) {
 # The covariance of a step-3 estimate, from its `information`, its `scores` by person, and its
 # `sensitivity`, the derivative of the summed scores in vec(errors). Flat directions are held fixed.
 lca_step_vcov <- function(pieces, sample, two, se) {
-  bread <- lca_pseudo_inverse(pieces$information, 1e-9)
+  bread <- coordinate_spread(pieces)$vcov
   if (se == "hessian") {
     return(bread)
   }
-  meat <- lca_meat(pieces$scores, sample)
-  if (!is.null(two$vcov)) meat <- meat + lca_sandwich(pieces$sensitivity, two$vcov)
-  lca_sandwich(bread, meat)
+  meat <- total_variance(pieces$scores, sample$origin)
+  if (!is.null(two$vcov)) meat <- meat + map_covariance(pieces$sensitivity, two$vcov)
+  map_covariance(bread, meat)
 }
 
-lca_meat <- function(scores, sample) {
-  if (is.null(sample$cluster)) {
-    crossprod(scores * sqrt(sample$weights))
-  } else {
-    crossprod(rowsum(scores * sample$weights, sample$cluster))
-  }
-}
-
-lca_pseudo_inverse <- function(x, tolerance) {
-  parts <- eigen((x + t(x)) / 2, symmetric = TRUE)
-  kept <- parts$values > tolerance * parts$values[1]
-  root <- t(parts$vectors[, kept, drop = FALSE]) / sqrt(parts$values[kept])
-  structure(crossprod(root), rank = sum(kept))
-}
-
-lca_check_se <- function(se, cluster) {
+lca_check_se <- function(se, fit, cluster) {
   se <- check_choice(se, c("corrected", "sandwich", "hessian"))
-  if (se == "hessian" && !is.null(cluster)) {
-    abort_saltus("{.code se = \"hessian\"} ignores {.arg cluster}. Use another {.arg se}.")
+  if (se == "hessian" && (!is.null(cluster) || (is.list(fit) && !is.null(fit$responses$survey)))) {
+    abort_saltus("{.code se = \"hessian\"} ignores clusters and sampling weights. Use another {.arg se}.")
   }
   se
-}
-
-# The Wald test that `estimate` is 0. With G clusters, statistic / df is referred to F(df, G - 1).
-lca_wald_test <- function(estimate, vcov, residual_df) {
-  statistic <- NA_real_
-  df <- length(estimate)
-  if (!anyNA(vcov) && all(diag(vcov) > 0) && df <= residual_df) {
-    z <- estimate / lca_std_errors(vcov)
-    inverse <- lca_pseudo_inverse(stats::cov2cor(vcov), 1e-12)
-    statistic <- sum(z * inverse %*% z)
-    df <- attr(inverse, "rank")
-  }
-  p <- stats::pf(statistic / df, df, residual_df, lower.tail = FALSE)
-  data.frame(statistic = statistic, df = df, p.value = p)
-}
-
-# wald_table() with tests, on `df` degrees of freedom.
-lca_test_table <- function(estimate, std_error, level, df) {
-  margin <- stats::qt(tail_shares(check_level(level, "conf.level"))[2], df) * std_error
-  statistic <- estimate / std_error
-  data.frame(
-    estimate = estimate, std.error = std_error, statistic = statistic,
-    p.value = 2 * stats::pt(-abs(statistic), df), conf.low = estimate - margin,
-    conf.high = estimate + margin, row.names = NULL
-  )
 }
 
 # Every pair of classes, the later first.
@@ -280,13 +259,11 @@ lca_step_facts <- function(x) {
     Method = if (!is.null(x$assignment)) {
       paste0(x$assignment, " assignment, ", sub("none", "no", x$correction), " correction")
     },
-    `Standard errors` = paste0(
-      switch(se,
-        corrected = "sandwich plus step-1 uncertainty",
-        sandwich = "sandwich",
-        hessian = "Hessian"
-      ),
-      if (is.finite(x$df)) sprintf("; %d clusters, t on %d df", x$df + 1, x$df)
+    x$sampling, class_facts(x$classNames), constraint_facts(x$constraints),
+    `Standard errors` = switch(se,
+      corrected = "sandwich plus step-1 uncertainty",
+      sandwich = "sandwich",
+      hessian = "Hessian"
     )
   )
 }

@@ -41,16 +41,17 @@ tidy.lca_three_step <- function(x, conf.level = 0.95,
 lca_slope_table <- function(x, estimate, vcov, level) {
   terms <- rownames(x$covariates$transform)
   classes <- setdiff(seq_len(x$classes), x$reference)
-  cbind(
+  table <- cbind(
     class = rep(classes, each = length(terms)), term = terms,
-    lca_test_table(estimate, lca_std_errors(vcov), level, x$df)
+    test_table(estimate, std_errors(vcov), level, x$df)
   )
+  with_class_names(table, x$classNames)
 }
 
 lca_odds_ratios <- function(x, level) {
   tables <- lapply(seq_len(x$classes - 1), function(versus) {
     contrasts <- lca_contrasts(x$classes, x$covariates$transform, versus)
-    vcov <- lca_sandwich(contrasts, x$logitVcov)
+    vcov <- map_covariance(contrasts, x$logitVcov)
     x$reference <- versus
     table <- lca_slope_table(x, drop(contrasts %*% x$logits), vcov, level)
     cbind(table[2:1], versus = versus, table[-(1:2)])[table$class > versus, ]
@@ -93,7 +94,8 @@ predict.lca_three_step <- function(object, newdata = NULL, type = c("prob", "cla
     z <- lca_new_design(design, table)
     row_names <- attr(table, "row_names")
   }
-  lca_prediction(name_rows(lca_class_probabilities(z, object$logits), row_names), type)
+  probabilities <- name_rows(lca_class_probabilities(z, object$logits), row_names)
+  class_prediction(probabilities, check_choice(type, c("prob", "class")), object$classNames)
 }
 
 #' @rdname lca-three-step-methods
@@ -122,7 +124,7 @@ lca_print_three_step <- function(x, slopes) {
   if (nrow(x$tests) > 0) print_table(x$tests, "Wald tests over all classes", digits = 2)
   print_note(c(
     if (x$correction == "none") "Without a correction the slopes are biased towards zero.",
-    if (!x$converged) "The fit did not converge.",
+    if (!x$converged) "The fit did not converge.", too_few_clusters(x$tests$df, x$df),
     sprintf("The slope of %s has no finite maximum, so a Bayes constant of 1 is used.", x$unbounded)
   ))
 }
@@ -136,8 +138,8 @@ print.lca_three_step <- function(x, ...) {
 #' @export
 print.summary.lca_three_step <- function(x, ...) {
   lca_print_three_step(x$fit, x$coefficients)
-  ratios <- x$oddsRatios[setdiff(names(x$oddsRatios), c("std.error", "statistic"))]
+  ratios <- x$oddsRatios[setdiff(names(x$oddsRatios), c("std.error", "statistic", "className"))]
   if (nrow(ratios) > 0) print_table(ratios, "Odds ratios for one unit of each term")
-  lca_print_errors(x$errors, x$fit$assignment)
+  lca_print_errors(x$errors, x$fit$assignment, x$fit$classNames)
   invisible(x)
 }

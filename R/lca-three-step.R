@@ -21,8 +21,12 @@
 #' `"corrected"` adds the first-order effect of the uncertainty in step 1 to the sandwich.
 #' `"sandwich"` treats \eqn{D} as known, and with modal ML is Mplus's R3STEP. `"hessian"` is there
 #' for comparison with other programs: it is too small for BCH and too large for proportional
-#' assignment. With `cluster`, the scores of step 3 are summed within clusters, and tests and
-#' intervals use t and F distributions with one degree of freedom fewer than there are clusters.
+#' assignment.
+#'
+#' If `fit` has sampling weights, clusters or strata, all three steps follow them (see
+#' [saltus-surveys]). Otherwise `cluster` can be given here, for step 3 alone. Its scores are then
+#' summed within clusters, with no small-sample factor, and tests and intervals use
+#' t and F distributions with one degree of freedom fewer than there are clusters.
 #'
 #' @section Limits:
 #' 100 covariate columns, and 500 slopes over all classes but one.
@@ -59,21 +63,27 @@
 fitThreeStep <- function(fit, formula, data, assignment = c("proportional", "modal"),
                          correction = c("ML", "BCH", "none"), coding = c("effect", "reference"),
                          se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
-                         reference = NULL, contrasts = c("treatment", "sum"), na = NULL) {
+                         reference = NULL, contrasts = c("treatment", "sum"), na = NULL,
+                         fixed = NULL, tied = NULL) {
   check_dots_empty(...)
   assignment <- check_choice(assignment, c("proportional", "modal"))
   correction <- check_choice(correction, c("ML", "BCH", "none"))
   guard_memory({
     setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts, na)
+    terms <- new_term_table(ncol(setup$contrasts), lca_slope_rows(setup$contrasts))
+    if (inherits(fixed, "saltus_model")) abort_argument("fixed", "numbers named by term", fixed)
+    setup$constraints <- read_constraints(fixed, tied, terms)
     two <- lca_step_two(setup$step, assignment, setup$se == "corrected" && correction != "none")
-    lca_step_three(setup, two, correction, match.call())
+    result <- lca_step_three(setup, two, correction, match.call())
+    warn_few_clusters(result$tests$df, result$df)
+    result
   })
 }
 
 # What all estimators of one regression share.
 lca_regression_setup <- function(fit, formula, data, coding, se, cluster, reference, contrasts,
                                  na) {
-  se <- lca_check_se(se, cluster)
+  se <- lca_check_se(se, fit, cluster)
   contrast <- paste0("contr.", check_choice(contrasts, c("treatment", "sum")))
   if (!is.null(reference) && identical(coding, "effect")) {
     abort_saltus("Effect coding has no reference class: drop {.arg coding} or {.arg reference}.")
@@ -97,30 +107,55 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
 
 lca_step_three <- function(setup, two, correction, call = NULL) {
   sample <- setup$sample
-  pieces <- lca_membership(lca_assignment(two, sample, correction), setup$design)
+  assignment <- c(lca_assignment(two, sample, correction), list(constraints = setup$constraints))
+  pieces <- lca_membership(assignment, setup$design)
   vcov <- lca_step_vcov(pieces, sample, two, setup$se)
   if (!is.null(pieces$flat) && setup$se != "hessian") {
     # Scores hardly vary in a direction that the prior alone holds, so the sandwich misses it.
-    inverse <- lca_pseudo_inverse(pieces$information, 1e-9)
-    vcov <- vcov + lca_sandwich(tcrossprod(pieces$flat), inverse)
+    vcov <- vcov + map_covariance(tcrossprod(pieces$flat), coordinate_spread(pieces)$vcov)
   }
-  new_fit(list(
-    call = call, classes = setup$classes, assignment = two$assignment, correction = correction,
-    se = setup$se, reference = setup$reference, df = sample$df, nobs = sum(sample$weights),
-    nobsStepOne = sum(setup$step$responses$weights), npar = length(pieces$estimate),
-    logLik = if (correction != "BCH") pieces$value, converged = pieces$converged, unbounded = pieces$unbounded,
-    coefficients = drop(setup$contrasts %*% pieces$estimate),
-    vcov = lca_sandwich(setup$contrasts, vcov), errors = two$errors,
+  vcov <- map_covariance(pieces$tangent, vcov)
+  new_fit(c(lca_step_fields(setup$step, sample, setup$se), list(
+    call = call, assignment = two$assignment, correction = correction, reference = setup$reference,
+    npar = ncol(pieces$tangent), logLik = if (correction != "BCH") pieces$value,
+    scaling = if (!is.null(setup$step$responses$survey)) {
+      mean(diag(coordinate_spread(pieces)$vcov %*% total_variance(pieces$scores, sample$origin)))
+    },
+    converged = pieces$converged, unbounded = pieces$unbounded, constraints = setup$constraints,
+    coefficients = hold_fixed(drop(setup$contrasts %*% pieces$estimate), setup$constraints),
+    vcov = blank_terms(map_covariance(setup$contrasts, vcov), names(setup$constraints$fixed)),
     tests = lca_term_tests(pieces$estimate, vcov, setup$design, setup$classes, sample$df),
-    logits = pieces$estimate, logitVcov = vcov, covariates = setup$design
-  ), "lca_three_step")
+    errors = two$errors, logits = pieces$estimate, logitVcov = vcov, covariates = setup$design,
+    linear = c(pieces[c("information", "scores")], list(
+      jacobian = setup$contrasts %*% pieces$tangent, sample = sample[c("rows", "n_rows", "weights")]
+    ))
+  )), "lca_three_step")
+}
+
+#' @export
+linearise.lca_three_step <- function(fit, ...) {
+  if (is.null(fit$linear)) abort_saltus("{.arg x} was saved without its scores. Fit it again.")
+  replace(fit$linear, "scores", list(function() fit$linear$scores))
+}
+
+# Takes the derivatives to the directions that constraints leave free.
+lca_free_pieces <- function(pieces) {
+  tangent <- pieces$tangent
+  if (nrow(tangent) == 0) {
+    return(replace(pieces, "tangent", list(diag(length(pieces$estimate)))))
+  }
+  if (ncol(tangent) == 0) abort_saltus("{.arg fixed} leaves nothing to estimate.")
+  pieces$information <- map_covariance(t(tangent), pieces$information)
+  pieces$scores <- pieces$scores %*% tangent
+  pieces$sensitivity <- crossprod(tangent, pieces$sensitivity)
+  pieces
 }
 
 # Fits the logit, and deals with a maximum at infinity.
 lca_membership <- function(assignment, design) {
   z <- design$distinct[design$row, , drop = FALSE]
   run <- new_run(1L, 1L, "Step 3")
-  maximise <- function(prior) call_core(lca_membership_cpp(assignment, z, prior, run))
+  maximise <- function(prior) lca_free_pieces(call_core(lca_membership_cpp(assignment, z, prior, run)))
   pieces <- maximise(numeric(nrow(z)))
   runaway <- lca_runaway(pieces, design, z, assignment$weights)
   if (is.null(runaway)) {
@@ -151,7 +186,8 @@ lca_runaway <- function(pieces, design, z, weights) {
     return(NULL)
   }
   directions <- parts$vectors[, flat | parts$values == min(parts$values), drop = FALSE]
-  move <- matrix(directions %*% crossprod(directions, pieces$estimate), ncol(z))
+  along <- pieces$tangent %*% directions
+  move <- matrix(along %*% crossprod(along, pieces$estimate), ncol(z))
   spread <- apply(z %*% solve(design$transform, tol = 0), 2, stats::sd)
   size <- rowSums(abs(design$transform %*% move)) * spread
   linear <- cbind(0, z %*% move)
@@ -165,7 +201,10 @@ lca_term_tests <- function(logits, vcov, design, classes, df) {
   contrasts <- lca_contrasts(classes, design$transform, 1)
   tests <- lapply(seq_along(design$labels), function(k) {
     own <- contrasts[rep(design$assign == k, classes - 1), , drop = FALSE]
-    lca_wald_test(drop(own %*% logits), lca_sandwich(own, vcov), df)
+    # A slope that is fixed is no part of the test.
+    free <- rowSums(own %*% vcov * own) > 1e-14 * rowSums(own^2) * max(diag(vcov))
+    own <- own[free, , drop = FALSE]
+    wald_test(drop(own %*% logits), map_covariance(own, vcov), df)
   })
   none <- data.frame(statistic = numeric(), df = integer(), p.value = numeric())
   cbind(term = design$labels, do.call(rbind, c(list(none), tests)))

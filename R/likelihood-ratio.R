@@ -36,15 +36,19 @@ bootstrapLRT <- function(smaller, larger, reps = 99, ..., seed = NULL,
       i = "Give the model with fewer parameters first."
     ))
   }
-  simulate_ratio <- lrt_simulator(smaller, larger, ...)
-  runs <- run_replicates(reps, simulate_ratio, seed, threads, "Likelihood-ratio test")
-  statistic <- attr(simulate_ratio, "observed") %||% likelihood_ratio(smaller, larger)
+  with_covariates <- length(larger[["covariates"]]) + length(larger$covariateData) > 0
+  if (with_covariates && !identical(smaller$responses$rows, larger$responses$rows)) {
+    abort_saltus("With covariates, both fits must use the same rows in the same order.")
+  }
+  forms <- lapply(list(smaller, larger), tested_form)
+  runs <- run_replicates(reps, ratio_replicator(forms, ...), seed, threads, "Likelihood-ratio test")
+  statistic <- settled_ratio(forms[[1]], forms[[2]]) / (smaller$scaling %||% 1)
   replicates <- unlist(runs$results)
   structure(
     list(
       statistic = statistic, df = larger$npar - smaller$npar, replicates = replicates,
       p.value = (1 + sum(replicates >= statistic)) / (1 + length(replicates)),
-      failed = runs$failed, formatVersion = format_version
+      failed = runs$failed, scaling = smaller$scaling, formatVersion = format_version
     ),
     class = "saltus_lrt"
   )
@@ -61,13 +65,23 @@ bootstrap_each_size <- function(fits, reps, ..., seed, threads) {
   )
 }
 
-# Each family gives a function of the replicate's number that simulates from `smaller`, fits both
-# models and returns twice the gain in log-likelihood. Its attribute "observed" may give that gain
-# for the data.
-lrt_simulator <- function(smaller, larger, ...) UseMethod("lrt_simulator")
+# A gain that is below 0 by no more than a search's error is none.
+settled_ratio <- function(smaller, larger) {
+  ratio <- likelihood_ratio(smaller, larger)
+  if (ratio > -2) max(ratio, 0) else ratio
+}
 
-#' @export
-lrt_simulator.default <- function(smaller, larger, ...) abort_no_method("smaller", smaller)
+ratio_replicator <- function(fits, ...) {
+  refits <- lapply(fits, function(fit) refitter(fit, "likelihood", ...))
+  function(i) {
+    sample <- draw_sample(fits[[1]])
+    null <- refits[[1]](sample)
+    sample$codes <- sample$codes[, colnames(fits[[2]]$responses$codes)]
+    full <- refits[[2]](sample, null)
+    check_converged(null$converged && full$converged)
+    settled_ratio(null, full)
+  }
+}
 
 #' @export
 glance.saltus_lrt <- function(x, ...) {
@@ -81,6 +95,9 @@ tidy.saltus_lrt <- function(x, ...) glance(x)
 print.saltus_lrt <- function(x, ...) {
   print_title("Parametric bootstrap likelihood-ratio test", c(
     Statistic = sprintf("%.2f, for %d more parameters", x$statistic, as.integer(x$df)),
+    `Design effect` = if (!is.null(x$scaling)) {
+      sprintf("%.2f, by which the statistic is divided; the test is approximate", x$scaling)
+    },
     Replications = format_replications(length(x$replicates), x$failed),
     `p-value` = format_p(x$p.value)
   ))

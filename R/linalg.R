@@ -1,24 +1,29 @@
-# Matrix algebra that Ctrl-C can stop. R's own routines run to their end, which takes many seconds
-# on matrices with thousands of rows.
+# Matrix algebra that is threaded, and that Ctrl-C can stop. R's own routines run to their end,
+# which takes many seconds on matrices with thousands of rows.
 
-# Calls f(...), which takes about this many `operations`. Work of more than half a second or so goes
-# to a second R process, which an interrupt ends.
-interruptible <- function(operations, f, ...) {
-  if (operations < 1e9) {
-    return(f(...))
+algebra_run <- function() new_run(1, getOption("saltus.threads", 2), "Algebra", parent.frame(2))
+
+product <- function(a, b) {
+  if (prod(length(a), NCOL(b)) < 1e6) {
+    return(a %*% b)
   }
-  callr::r(function(f, ...) f(...), list(f, ...), user_profile = FALSE)
+  result <- call_core(product_cpp(a, cbind(b), algebra_run()))
+  structure(result, dimnames = list(rownames(a), colnames(b)))
 }
 
-long_product <- function(a, b) interruptible(prod(length(a), NCOL(b)), `%*%`, a, b)
-
-long_eigen <- function(x) interruptible(3 * nrow(x)^3, eigen, x, symmetric = TRUE)
-
-long_svd <- function(x, nv = 0) {
-  interruptible((if (nv > 0) 6 else 2) * length(x) * min(dim(x)), svd, x, nu = 0, nv = nv)
-}
-
-# crossprod(x), and several times as fast.
+# crossprod(x).
 gram <- function(x, run = new_run(1, 1, "Cross-products")) {
   structure(call_core(gram_cpp(x, run)), dimnames = if (!is.null(colnames(x))) dimnames(x)[c(2, 2)])
+}
+
+# The covariance of `map` times a vector whose own is `vcov`.
+map_covariance <- function(map, vcov) {
+  result <- product(product(map, vcov), t(map))
+  (result + t(result)) / 2
+}
+
+# The `rank` of x, a basis of its `null` space, and the `rest` of `targets` that its columns leave
+# unexplained. A column counts while more than the share `tolerance` of its length is its own.
+column_span <- function(x, targets = x[, 0], tolerance = 1e-9) {
+  call_core(span_cpp(x, cbind(targets), tolerance, algebra_run()))
 }

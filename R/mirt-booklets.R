@@ -126,7 +126,13 @@ mirt_whiten_booklet <- function(booklet, fit, several, run) {
   shared <- c(sort(unique(index[index > 0])), max(model$index) + which(own))
   items <- matrix(0, nrow(white), max(model$index) + length(own))
   items[, shared] <- white[, 1 + seq_along(shared)]
-  list(residuals = white[, 1], items = items, traits = white[, -(0:length(shared) + 1), drop = FALSE])
+  traits <- white[, -(0:length(shared) + 1), drop = FALSE]
+  if (!is.null(model$constraints)) {
+    tangents <- mirt_tangents(model)
+    items <- product(items, tangents$items)
+    if (!several) traits <- traits %*% tangents$correlations
+  }
+  list(residuals = white[, 1], items = items, traits = traits)
 }
 
 # The whitened residuals of all booklets, with their derivatives. With several booklets, the fit
@@ -159,6 +165,7 @@ mirt_linearise <- function(fit, booklets, run) {
 
 mirt_move_items_by <- function(fit, step) {
   model <- fit$model
+  if (!is.null(model$constraints)) step <- drop(mirt_tangents(model)$items %*% step)
   fit$slopes <- fit$slopes + mirt_slope_signs(fit) * c(0, step)[model$index + 1]
   moved <- fit$intercepts + step[-seq_len(max(model$index))]
   guess <- mirt_is_guess(model)

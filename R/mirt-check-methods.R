@@ -13,7 +13,7 @@ print.mirt_check <- function(x, ...) {
   fit <- x$indices
   tested <- !is.na(fit$M2)
   print_title("Fit check: item response model", c(
-    Persons = format_count(x$persons),
+    Persons = format_count(x$persons), `Design effect` = format_design_effect(x$designEffect),
     if (tested) stats::setNames(format_test(fit$M2, fit$df, fit$p.value), x$name),
     RMSEA = if (tested) {
       sprintf("%.3f (90%% interval %.3f to %.3f)", fit$RMSEA, fit$RMSEA.low, fit$RMSEA.high)

@@ -17,6 +17,8 @@
 #' allows for their overlap. That takes scattered omissions to be completely at random. Pairs that
 #' fewer than 10 persons answered are left out, and \eqn{N} is the mean number per pair.
 #'
+#' Under a survey design, numbers of persons are effective ones; see [saltus-surveys].
+#'
 #' M2 needs positive degrees of freedom, and at most 5,100 margins (100 binary items) in a booklet
 #' and four times that in all. Otherwise it is `NA` with its reason, and SRMSR and the residuals are
 #' still given.
@@ -42,6 +44,8 @@ checkFit.mirt_fit <- function(fit, ..., seed = NULL, threads = getOption("saltus
 }
 
 mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
+  effect <- residual_design_effect(fit)
+  fit$responses$weights <- fit$responses$weights / effect
   state <- list(fit = fit, booklets = mirt_booklets(fit, run))
   sizes <- vapply(state$booklets, function(booklet) booklet$layout$size, 0)
   if (max(sizes) > most_margins || sum(sizes) > 4 * most_margins) {
@@ -57,7 +61,7 @@ mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
     list(
       indices = mirt_indices(test, pairs), pairs = mirt_pool_pairs(pairs, items), items = items,
       reason = test$reason, name = if (all(fit$model$categories == 2)) "M2" else "C2",
-      persons = fit$nobs, missing = anyNA(fit$responses$codes),
+      persons = fit$nobs, designEffect = effect, missing = anyNA(fit$responses$codes),
       bookletMeans = matrix(means, ncol = ncol(fit$slopes), byrow = TRUE),
       formatVersion = format_version
     ),
@@ -95,14 +99,12 @@ mirt_m2 <- function(residuals, derivatives) {
   if (is.null(residuals)) {
     return(list(reason = "The margins' covariance matrix is singular, so there is no M2."))
   }
-  decomposition <- interruptible(prod(length(derivatives), ncol(derivatives)), qr, derivatives,
-    tol = 1e-6
-  )
-  df <- length(residuals) - decomposition$rank
+  span <- column_span(derivatives, residuals, 1e-6)
+  df <- length(residuals) - span$rank
   if (df <= 0) {
     return(list(df = 0, reason = "The model leaves no degrees of freedom, so it cannot be tested."))
   }
-  list(statistic = sum(qr.resid(decomposition, residuals)^2), df = df)
+  list(statistic = sum(span$rest^2), df = df)
 }
 
 mirt_indices <- function(test, pairs) {

@@ -27,8 +27,8 @@ mirt_anova <- function(fits) {
   fits <- repaired$fits
   table <- anova_table(fits, function(smaller, larger) {
     relation <- mirt_relation(smaller, larger)
-    if (!relation %in% c("nested", "trait")) mirt_relation_notes[[relation]]
-  }, mirt_ratio)
+    if (!relation %in% c("nested", "trait")) c(relation_notes, mirt_relation_notes)[[relation]]
+  })
   relations <- unlist(Map(mirt_relation, fits[-length(fits)], fits[-1]))
   table$statistic[-1][relations == "apart"] <- NA
   errors <- vapply(fits, function(fit) fit$logLik.se, 0)
@@ -45,8 +45,6 @@ mirt_anova <- function(fits) {
 }
 
 mirt_relation_notes <- c(
-  apart = "Models that are not nested get no chi-square test. Compare them by AIC or BIC.",
-  boundary = "No guessing is a boundary, where the chi-square reference fails. Use bootstrapLRT().",
   same = "Models that differ in no identified parameter get no test.",
   trait = "Where a trait is added or split the p-value is approximate; see bootstrapLRT()."
 )
@@ -57,10 +55,13 @@ mirt_relation_notes <- c(
 mirt_relation <- function(smaller, larger) {
   map <- mirt_trait_map(smaller$model, larger$model)
   if (smaller$npar == larger$npar) {
-    if (is.null(map) && is.null(mirt_trait_map(larger$model, smaller$model))) "apart" else "same"
+    within <- function(a, b) !is.null(mirt_trait_map(a$model, b$model)) && constraint_relation(a, b) != "apart"
+    if (within(smaller, larger) || within(larger, smaller)) "same" else "apart"
   } else if (is.null(map)) {
     "apart"
-  } else if (sum(larger$model$types == "3pl") > sum(smaller$model$types == "3pl")) {
+  } else if (constraint_relation(smaller, larger) != "nested") {
+    constraint_relation(smaller, larger)
+  } else if (length(setdiff(mirt_guessed(larger), c(names(coef(smaller)), names(larger$model$constraints$fixed)))) > 0) {
     "boundary"
   } else if (length(map) > ncol(smaller$model$pattern)) {
     "trait"
@@ -68,6 +69,8 @@ mirt_relation <- function(smaller, larger) {
     "nested"
   }
 }
+
+mirt_guessed <- function(fit) names(fit$coefficients)[mirt_term_kinds(fit) == "guess"]
 
 # Whether a difference of two log-likelihoods is under twice its integration error.
 mirt_within_error <- function(difference, first, second) {
@@ -82,6 +85,7 @@ mirt_repair <- function(fits, threads = getOption("saltus.threads", 2)) {
       fit <- fits[[i]]
       if (other$npar > fit$npar || other$logLik < fit$logLik + 1e-3) next
       if (is.null(mirt_trait_map(other$model, fit$model))) next
+      if (constraint_relation(other, fit) == "apart") next
       run <- new_run(fit$seed, threads, "Fitting again")
       better <- mirt_outdo(fit, other, mirt_fitting_patterns(fit$responses), run)
       if (better$logLik == fit$logLik) next
@@ -143,7 +147,7 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   fits <- repaired$fits
   against <- against %||% rep(which.min(vapply(fits, stats::BIC, 0)), length(fits))
   against[which(against == seq_along(fits))] <- NA
-  rows <- Map(mirt_theory_row, seq_along(fits), against, list(fits), list(lapply(fits, mirt_unshrunk)))
+  rows <- Map(mirt_theory_row, seq_along(fits), against, list(fits), list(lapply(fits, tested_form)))
   structure(
     list(
       fits = fits, table = do.call(rbind, rows), refitted = repaired$refitted,
@@ -181,12 +185,13 @@ mirt_theory_row <- function(i, against, fits, unshrunk) {
   row$noIdentifiedParameter <- relation == "same"
   row$withinError <- mirt_within_error(gain, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
   if (relation %in% c("nested", "trait")) {
-    row$statistic <- max(do.call(likelihood_ratio, unname(unshrunk[names(pair)])), 0)
-    row$p.value <- stats::pchisq(row$statistic, row$df, lower.tail = FALSE)
+    test <- do.call(ratio_test, unname(unshrunk[names(pair)]))
+    row[c("statistic", "p.value")] <- test[c("statistic", "p.value")]
   }
   # AIC decides unless the two criteria are themselves within integration error of each other.
-  undecided <- mirt_within_error(gain - row$df, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
-  if (!undecided && relation != "same") row$better <- names(pair)[1 + (gain > row$df)]
+  charge <- diff(vapply(pair, effective_parameters, 0))
+  undecided <- mirt_within_error(gain - charge, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
+  if (!undecided && relation != "same") row$better <- names(pair)[1 + (gain > charge)]
   row
 }
 
@@ -196,7 +201,7 @@ tidy.mirt_theories <- function(x, ...) x$table
 #' @export
 print.mirt_theories <- function(x, ...) {
   table <- x$table
-  print_title("Comparison of theories", c(Persons = format_persons(x$fits[[1]]$responses)))
+  print_title("Comparison of theories", person_facts(x$fits[[1]]$responses))
   print_table(table[c("model", "written", "npar", "logLik", "logLik.se", "AIC", "BIC")],
     digits = c(1, logLik.se = 2)
   )

@@ -37,7 +37,7 @@ mirt_fitting_patterns <- function(responses) {
     codes = if (any(empty)) rbind(patterns$codes, extra) else patterns$codes,
     weights = c(patterns$weights, rep(0.5, sum(empty))),
     true_weights = c(patterns$weights, numeric(sum(empty))),
-    counts = lapply(counts, function(n) replace(n, n == 0, 0.5))
+    person = patterns$person, counts = lapply(counts, function(n) replace(n, n == 0, 0.5))
   )
 }
 
@@ -50,18 +50,20 @@ mirt_default_starts <- function(model, patterns) {
 }
 
 # `also` holds more starts, such as the estimate of a neighbouring model. With no others, a best
-# value need not recur.
-mirt_estimate <- function(patterns, model, run, starts = NULL, also = list(), most_starts = NULL) {
+# value need not recur. `wanted` comes from read_start().
+mirt_estimate <- function(patterns, model, run, starts = NULL, also = list(), most_starts = NULL,
+                          wanted = NULL) {
   starts <- starts %||% mirt_default_starts(model, patterns)
   start <- if (starts > 0) mirt_starter(patterns, model, run) else identity
   one_peak <- ncol(model$pattern) == 1 && !any(model$types == "3pl")
-  if (one_peak && starts + length(also) == 1 && model$grid) {
+  if (one_peak && starts + length(also) == 1 && model$grid && is.null(wanted)) {
     # With one trait the grid costs no more than EP.
     first <- if (starts == 1) start(1) else also[[1]]
     best <- mirt_polish(list(model = model, estimate = first), patterns, run)
     best$starts <- single_start(best$estimate$value)
   } else {
     plan <- search_plan(starts, most_starts %||% if (one_peak) starts else 5 * starts)
+    plan$start <- wanted
     found <- call_core(mirt_search_cpp(patterns, model, start, also, plan, run))
     if (length(found) == 0) {
       abort_saltus("No start gave a finite likelihood. Check the data for odd items.", "numerical")

@@ -85,14 +85,15 @@
 #'   * `loadings`, which are \eqn{a / \sqrt{1.702^2 + a' \Phi a}}, and each item's `communality`.
 #'     A partial-credit item has the loading of the graded item that it resembles: its polyserial
 #'     correlation with the traits.
-#'   * `logLik`, its integration error `logLik.se`, `npar`, `nobs` and `converged`.
+#'   * `logLik`, its integration error `logLik.se`, `npar`, `nobs` and `converged`, and under a
+#'     survey design `scaling`.
 #'   * `heywood`: the items past `slopeLimit`.
 #'   * `starts`: what the search found; see [saltus-search].
 #'   * `rotation`, and `basis`, which takes unrotated scores to the reported ones.
 #'
 #'   Terms are `a[item,trait]`, `d[item]` or `d[item,k]`, `g[item]` and `cor[trait,trait]`. See
-#'   [mirt-methods], [predict.mirt_fit()], [plot.mirt_fit()], [checkFit.mirt_fit()] and
-#'   [anova.mirt_fit()].
+#'   [mirt-methods], [predict.mirt_fit()], [plot.mirt_fit()], [checkFit.mirt_fit()],
+#'   [anova.mirt_fit()] and [itemTable()].
 #' @references Stewart et al. (2018). Multidimensional item response theory and the Force Concept
 #'   Inventory.
 #' @examples
@@ -108,9 +109,11 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
                     starts = NULL, slopeLimit = 6, guessPrior = c(1, 1),
                     engine = c("auto", "sampling"), seed = NULL,
                     threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
-                    maxStarts = NULL) {
+                    maxStarts = NULL, weightType = c("auto", "frequency", "sampling"),
+                    cluster = NULL, strata = NULL, fixed = NULL, tied = NULL, start = NULL) {
   check_dots_empty(...)
   settings <- mirt_check_settings(unidentified, slopeLimit, guessPrior, engine)
+  settings[c("fixed", "tied")] <- list(fixed, tied)
   if (!is.null(starts)) starts <- check_count(starts, max = 1000)
   if (!is.null(maxStarts)) maxStarts <- check_count(maxStarts, starts %||% 1, 1e4)
   chosen <- !missing(rotation)
@@ -119,7 +122,9 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
   check_unused(c(rotation = !is.null(Q) && chosen && rotation != "none"), "on the traits of a Q")
   check_unused(c(unidentified = is.null(Q) && settings$unidentified == "shrink"), "without a Q")
   guard_memory({
-    responses <- mirt_responses(data, items, weights, key, na, reverse)
+    table <- as_table(data, na = na)
+    sample <- read_sample(table, weights, weightType, cluster, strata)
+    responses <- mirt_responses(table, items, sample, key, reverse = reverse)
     types <- mirt_item_types(itemType, responses)
     if (is.null(Q)) {
       factors <- sort(check_count(factors, several = TRUE))
@@ -135,7 +140,7 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
     check_unused(c(guessPrior = any(guessPrior != 1) && !"3pl" %in% types), "without 3PL items")
     mirt_check_keying(responses, models[[1]])
     run <- new_run(seed, threads, "Fitting")
-    solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts, maxStarts)
+    solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts, maxStarts, start)
     calls <- list(match.call())
     if (length(models) > 1) calls <- lapply(factors, function(n) replace(calls[[1]], "factors", n))
     fits <- Map(mirt_new_fit, solutions, list(responses), list(rotation), calls, run$seed)
@@ -189,12 +194,13 @@ mirt_check_factors <- function(factors, traits) {
 }
 
 # Fits models in turn, each also from the one before, so that the likelihood never falls.
-mirt_estimate_series <- function(patterns, models, run, starts, most_starts) {
+mirt_estimate_series <- function(patterns, models, run, starts, most_starts, start) {
   solutions <- list()
   for (model in models) {
     smaller <- if (length(solutions) > 0) solutions[[length(solutions)]]
     also <- if (!is.null(smaller)) list(mirt_embed(smaller, model))
-    solution <- mirt_estimate(patterns, model, run, starts, also, most_starts)
+    wanted <- read_start(start, mirt_term_table(model), "mirt_fit")
+    solution <- mirt_estimate(patterns, model, run, starts, also, most_starts, wanted)
     if (!is.null(smaller)) solution <- mirt_outdo(solution, smaller, patterns, run)
     solutions <- c(solutions, list(solution))
   }
@@ -205,12 +211,14 @@ mirt_new_fit <- function(solution, responses, rotation, call, seed) {
   model <- solution$model
   lengths <- sqrt(rowSums(mirt_plain_slopes(solution$estimate)^2))
   fit <- new_fit(c(solution, list(
-    call = call, nobs = sum(responses$weights), responses = responses, seed = seed,
+    call = call, nobs = count_persons(responses), responses = responses, seed = seed,
     rotation = if (model$exploratory && !mirt_lacks_groups(rotation, ncol(model$pattern))) rotation else "none",
     stretch = mirt_stretch(model, lengths, solution$estimate$intercepts),
     heywood = names(model$types)[lengths > model$slope_limit]
   )), "mirt_fit")
-  mirt_present(fit, mirt_basis(fit))
+  fit <- mirt_present(fit, mirt_basis(fit))
+  if (!is.null(responses$survey)) fit$scaling <- mirt_spread(fit)$scaling
+  fit
 }
 
 # Sentences on what is wrong with a fit, named by the kind of warning.

@@ -84,17 +84,21 @@ mirt_correlation_terms <- function(traits, independent) {
 
 # The rank of the map from loadings L and correlations Phi to L Phi L' at the pairs of items that
 # were answered `together` (see mirt_overlap()), and which parameters are `loose`: they have weight
-# in its null space. The rank is the same at almost all values.
-mirt_rank <- function(index, independent, together = NULL) {
+# in its null space. The rank is the same at almost all values. What `constraints` settle counts too.
+mirt_rank <- function(index, independent, together = NULL, constraints = NULL) {
   free <- index > 0
   pairs <- mirt_free_pairs(ncol(index), independent)
   size <- max(index) + nrow(pairs)
   loose <- logical(size)
   rank <- size
-  if (any(rowSums(free) > 1) || any(colSums(free) < 3) || !is.null(together)) {
-    parts <- long_svd(with_seed(1, mirt_random_jacobian(index, pairs, together)), size)
-    rank <- sum(parts$d > 1e-9 * max(parts$d[1], 1))
-    loose <- rowSums(parts$v[, seq_len(size) > rank, drop = FALSE]^2) > 1e-10
+  if (any(rowSums(free) > 1) || any(colSums(free) < 3) || !is.null(together %||% constraints)) {
+    terms <- c(mirt_slope_names(free), mirt_correlation_terms(colnames(index), independent))
+    numbers <- stats::setNames(c(index[free], max(index) + seq_len(nrow(pairs))), terms)
+    zero <- numbers[terms %in% names(which(constraints$fixed == 0))]
+    jacobian <- with_seed(1, mirt_random_jacobian(index, pairs, together, zero))
+    span <- column_span(rbind(jacobian, mirt_constraint_rows(constraints, numbers)))
+    rank <- span$rank
+    loose <- rowSums(span$null^2) > 1e-10
   }
   list(
     parameters = size, rank = rank, loose = replace(free, free, loose[index[free]]),
@@ -103,13 +107,14 @@ mirt_rank <- function(index, independent, together = NULL) {
 }
 
 # Each row of the Jacobian is that of u'(L Phi L')v, for random u and v that meet only in pairs that
-# were answered. That takes far fewer rows than one for each pair of items.
-mirt_random_jacobian <- function(index, pairs, together) {
+# were answered. That takes far fewer rows than one for each pair of items. The parameters numbered in `zero` are 0.
+mirt_random_jacobian <- function(index, pairs, together, zero) {
   cells <- which(index > 0, arr.ind = TRUE)
   items <- nrow(index)
-  loadings <- replace(index * 0, cells, stats::runif(max(index), 0.3, 1)[index[cells]])
+  values <- replace(c(stats::runif(max(index), 0.3, 1), stats::runif(nrow(pairs), 0.1, 0.5)), zero, 0)
+  loadings <- replace(index * 0, cells, values[index[cells]])
   phi <- diag(ncol(index))
-  phi[pairs] <- phi[pairs[, 2:1, drop = FALSE]] <- stats::runif(nrow(pairs), 0.1, 0.5)
+  phi[pairs] <- phi[pairs[, 2:1, drop = FALSE]] <- values[-seq_len(max(index))]
   if (is.null(together)) {
     in_u <- matrix(stats::runif(items * (max(index) + nrow(pairs) + 40)) < 0.5, items)
     in_v <- !in_u
@@ -134,7 +139,7 @@ mirt_random_jacobian <- function(index, pairs, together) {
 # `paired`, its `rank`, and the correlations that are `unseen`, which no answers inform.
 mirt_identify <- function(theory, rasch, unidentified, together = NULL) {
   theory$index <- mirt_number_slopes(theory$pattern, rasch)
-  rank_of <- function(theory) mirt_rank(theory$index, theory$independent, together)
+  rank_of <- function(theory) mirt_rank(theory$index, theory$independent, together, theory$constraints)
   found <- rank_of(theory)
   theory[c("written", "rank", "dropped", "paired")] <-
     list(found$parameters, found$rank, character(), character())
@@ -156,7 +161,8 @@ mirt_identify <- function(theory, rasch, unidentified, together = NULL) {
   if (!is.null(together)) {
     linked <- crossprod(theory$pattern, together %*% theory$pattern) > 0
     terms <- mirt_correlation_terms(colnames(theory$pattern), theory$independent)
-    theory$unseen <- terms[!linked[mirt_free_pairs(ncol(linked), theory$independent)]]
+    unseen <- terms[!linked[mirt_free_pairs(ncol(linked), theory$independent)]]
+    theory$unseen <- setdiff(unseen, c(names(theory$constraints$fixed), unlist(theory$constraints$tied)))
   }
   theory
 }
@@ -166,7 +172,8 @@ mirt_identify <- function(theory, rasch, unidentified, together = NULL) {
 mirt_constrain_trait <- function(theory, trait, rasch, rank_of) {
   k <- match(trait, colnames(theory$pattern))
   members <- theory$pattern[, k]
-  if (sum(members) > 2) {
+  named <- c(names(theory$constraints$fixed), unlist(theory$constraints$tied))
+  if (sum(members) > 2 || any(mirt_slope_names(theory$pattern[, k, drop = FALSE]) %in% named)) {
     return(theory)
   }
   changed <- theory

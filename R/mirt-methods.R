@@ -12,7 +12,7 @@
 #'   graded item's do.
 #'
 #' @section Standard errors:
-#' They are computed when first asked for, since they take longer than the fit. For an exploratory
+#' They are computed when first asked for. For an exploratory
 #' fit they allow for the rotation being estimated too. A term on a boundary, or one that the data
 #' do not determine, has `NA`. The error of a shrunk slope or of a Heywood case reflects its
 #' penalty.
@@ -21,7 +21,7 @@
 #' @param form See below.
 #' @param information `"observed"` inverts the observed information, and `"outer"` the quicker sum
 #'   of outer products of the persons' scores. `"auto"` takes the first, except in very large
-#'   problems with over 20 persons per parameter.
+#'   problems with three or more traits and over 20 persons per parameter.
 #' @param conf.level The coverage of the Wald intervals.
 #' @param conf.int Ignored: the intervals are always given.
 #' @param cutoff Exploratory loadings smaller than this are left blank.
@@ -55,7 +55,7 @@ coef.mirt_fit <- function(object, form = "ad", ...) {
 #' @rdname mirt-methods
 #' @export
 tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRUE) {
-  table <- wald_table(coef(x, form), sqrt(diag(vcov(x, form, ...))), conf.level)
+  table <- wald_table(coef(x, form), std_errors(vcov(x, form, ...)), conf.level, design_df(x$responses))
   kinds <- mirt_term_kinds(x)
   tied <- match(mirt_pair_cells(x$model), which(x$model$pattern))
   lowest <- c(guess = 0, cor = -1)[kinds]

@@ -5,6 +5,7 @@
 #   pattern, index, folded     which slopes are free, and which share a parameter; see mirt_folded()
 #   independent                how many leading traits are uncorrelated with all others
 #   precision, slope_limit, guess_prior   the penalties
+#   constraints                see read_constraints()
 #   grid                       whether one or two traits may be integrated on a grid
 
 mirt_limits <- list(traits = 40, items = 1000, parameters = 5000, margins = 5100)
@@ -97,27 +98,39 @@ mirt_exploratory_model <- function(responses, types, factors, settings = mirt_se
 }
 
 mirt_constrained_model <- function(responses, types, theory, settings = mirt_settings()) {
+  written <- function() mirt_term_table(c(theory, mirt_item_fields(responses, types)))
+  theory$constraints <- read_constraints(settings$fixed, settings$tied, written(), "mirt_fit")
+  settings[c("fixed", "tied")] <- list(theory$constraints$fixed, theory$constraints$tied)
   theory <- mirt_identify(theory, mirt_is_rasch(types), settings$unidentified, mirt_overlap(responses))
   mirt_new_model(responses, types, theory, settings, exploratory = FALSE)
 }
 
-mirt_new_model <- function(responses, types, theory, settings, exploratory) {
+mirt_item_fields <- function(responses, types) {
   kinds <- c(rasch = 0L, `2pl` = 0L, `3pl` = 1L, graded = 2L, gpcm = 3L, pcm = 3L)[types]
   categories <- category_counts(responses$coding)
-  owner <- rep(seq_along(types), ifelse(types == "3pl", 2L, categories - 1L))
-  size <- max(theory$index) + length(owner) + choose(ncol(theory$pattern) - theory$independent, 2)
+  list(
+    types = types, kinds = unname(kinds), categories = categories,
+    owner = rep(seq_along(types), ifelse(types == "3pl", 2L, categories - 1L)),
+    steps = lapply(responses$coding, category_steps)
+  )
+}
+
+mirt_new_model <- function(responses, types, theory, settings, exploratory) {
+  model <- c(
+    theory, settings[c("slope_limit", "guess_prior", "grid")], mirt_item_fields(responses, types),
+    list(folded = mirt_folded(theory), precision = theory$shrunk / 2, exploratory = exploratory)
+  )
+  intercepts <- length(model$owner)
+  size <- max(theory$index) + intercepts + choose(ncol(theory$pattern) - theory$independent, 2)
   check_limit(length(types), mirt_limits$items, "items", "data")
   check_limit(size, mirt_limits$parameters, "parameters", "data")
   check_memory(
     48 * length(responses$codes) + 48 * size^2 + 32 * nrow(responses$codes) * ncol(theory$pattern),
     "Use fewer persons or items."
   )
-  c(theory, settings[c("slope_limit", "guess_prior", "grid")], list(
-    types = types, kinds = unname(kinds), categories = categories, owner = owner,
-    steps = lapply(responses$coding, category_steps),
-    folded = mirt_folded(theory), precision = theory$shrunk / 2, exploratory = exploratory,
-    npar = theory$rank + length(owner), npar_written = theory$written + length(owner)
-  ))
+  model$constraints <- read_constraints(settings$fixed, settings$tied, mirt_term_table(model), "mirt_fit")
+  held <- if (is.null(model$constraints)) 0L else sum(vapply(mirt_tangents(model), function(x) -diff(dim(x)), 0L))
+  c(model, list(npar = theory$rank + intercepts - held, npar_written = theory$written + intercepts - held))
 }
 
 # Which intercepts are guessing probabilities.

@@ -107,16 +107,17 @@ mirt_outdo <- function(larger, smaller, patterns, run) {
 }
 
 # The fit, or if it has shrunk slopes, the maximum that its constrained form has with no penalty.
-mirt_unshrunk <- function(fit) {
+#' @export
+tested_form.mirt_fit <- function(fit) {
   if (!any(fit$model$precision > 0)) {
     return(fit)
   }
   settings <- c(list(unidentified = "constrain"), fit$model[c("slope_limit", "guess_prior", "grid")])
+  settings[c("fixed", "tied")] <- list(fit$model$constraints$fixed, fit$model$constraints$tied)
   theory <- fit$model[c("pattern", "general", "independent")]
   model <- mirt_constrained_model(fit$responses, fit$model$types, theory, settings)
   model$precision[] <- 0
   run <- new_run(fit$seed, getOption("saltus.threads", 2), "Fitting again")
-  c(mirt_estimate(mirt_fitting_patterns(fit$responses), model, run), fit[c("responses", "nobs")])
+  solution <- mirt_estimate(mirt_fitting_patterns(fit$responses), model, run)
+  mirt_new_fit(solution, fit$responses, fit$rotation, fit$call, fit$seed)
 }
-
-mirt_ratio <- function(smaller, larger) likelihood_ratio(mirt_unshrunk(smaller), mirt_unshrunk(larger))

@@ -31,12 +31,15 @@
 #' @export
 parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ..., items = NULL,
                              weights = NULL, key = NULL, seed = NULL,
-                             threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL) {
+                             threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
+                             weightType = c("auto", "frequency", "sampling")) {
   check_dots_empty(...)
   level <- check_level(level)
-  responses <- mirt_responses(data, items, weights, key, na, reverse)
+  responses <- mirt_responses(data, items, weights, key, na, reverse, weightType)
   if (!is.null(factors)) factors <- check_count(factors, max = ncol(responses$codes))
-  persons <- sum(responses$weights)
+  persons <- count_persons(responses)
+  # Shuffled data have the effective size of a weighted sample.
+  if (!is.null(responses$survey)) responses$weights <- responses$weights / mean(responses$weights^2)
   if (persons < 3) abort_saltus("{.arg data} has {persons} person{?s}, and at least 3 are needed.")
   check_memory(48 * persons * ncol(responses$codes), "Use a sample of the persons.")
   patterns <- mirt_patterns(responses$codes, responses$weights)
@@ -61,7 +64,7 @@ parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ...
           factor = seq_along(observed), observed, mean = rowMeans(shuffled), threshold
         )
       ),
-      interruptible(3 * nrow(correlations)^3, mirt_factanal, correlations, factors %||% suggested)
+      mirt_factanal(correlations, factors %||% suggested)
     ),
     class = "mirt_parallel"
   )
@@ -73,7 +76,7 @@ mirt_complete_correlations <- function(correlations, factors) {
   reduced <- replace(correlations, gaps, 0)
   diag(gaps) <- TRUE
   for (pass in seq_len(if (anyNA(correlations)) 200 else 0)) {
-    parts <- long_eigen(reduced)
+    parts <- eigen(reduced, symmetric = TRUE)
     axes <- parts$vectors[, seq_len(factors), drop = FALSE]
     implied <- pmin(axes %*% (parts$values[seq_len(factors)] * t(axes)), 1)[gaps]
     change <- max(abs(implied - reduced[gaps]))

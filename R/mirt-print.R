@@ -14,8 +14,9 @@ print.summary.mirt_fit <- function(x, cutoff = 0.3, ...) {
     estimates$note <- ifelse(x$estimates$identified, "", "not identified")
   }
   source <- c(observed = "observed information", outer = "outer product of scores")[[x$information]]
+  if (!is.null(x$fit$scaling)) source <- "survey design"
   print_table(estimates, paste("Estimates, with errors from the", source))
-  if (anyNA(estimates$std.error)) {
+  if (anyNA(estimates$std.error[!estimates$term %in% names(x$fit$model$constraints$fixed)])) {
     print_note("A term with no standard error is on a boundary, or the data do not determine it.")
   }
   mirt_print_notes(x$fit)
@@ -29,9 +30,9 @@ mirt_print_notes <- function(fit) {
 mirt_print_fit <- function(fit, traits, cutoff) {
   model <- fit$model
   print_title("Item response model", c(
-    Persons = format_persons(fit$responses),
+    person_facts(fit$responses),
     Items = mirt_describe_items(fit),
-    Traits = mirt_describe_traits(fit),
+    Traits = mirt_describe_traits(fit), constraint_facts(model$constraints),
     likelihood_facts(fit, mirt_describe_error(fit), if (model$npar_written > fit$npar) {
       sprintf(" identified, of %d written", as.integer(model$npar_written))
     }),

@@ -17,48 +17,40 @@ mirt_refit <- function(fit, responses) {
 }
 
 #' @export
-bootstrap_refitter.mirt_fit <- function(fit, form = "ad", ...) {
-  tied <- match(mirt_pair_cells(fit$model), which(fit$model$pattern))
-  refit <- function(weights) {
-    refit <- mirt_refit(fit, replace(fit$responses, "weights", list(weights)))
-    check_converged(refit$converged)
-    values <- coef(refit, form)
+draw_answers.mirt_fit <- function(fit, persons) list(codes = mirt_simulate_codes(fit, length(persons)))
+
+#' @export
+refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto") {
+  information <- check_choice(information, c("auto", "observed", "outer"))
+  given <- c(form = !missing(form) && want != "estimates", information = information != "auto" && want != "errors")
+  check_unused(given, "here")
+  refit <- function(sample, smaller = NULL) {
+    responses <- c(sample[c("codes", "weights")], fit$responses["coding"])
+    if (want == "likelihood") {
+      return(mirt_refit_likelihood(fit, responses, smaller))
+    }
+    found <- mirt_refit(fit, responses)
+    if (want == "errors") {
+      return(list(table = tidy(found, information = information), converged = found$converged))
+    }
     # Both slopes of a pair change sign with their product, so that their intervals can hold 0.
+    values <- coef(found, form)
+    tied <- match(mirt_pair_cells(fit$model), which(fit$model$pattern))
     signs <- sign(mirt_pair_slopes(fit, values[mirt_term_kinds(fit) == "product"]))
-    replace(values, tied, signs * abs(values[tied]))
+    list(coefficients = replace(values, tied, signs * abs(values[tied])), converged = found$converged)
   }
   structure(refit, estimate = coef(fit, form))
 }
 
-#' @export
-lrt_simulator.mirt_fit <- function(smaller, larger, ...) {
-  items <- names(larger$model$types)
-  nested <- !is.null(mirt_trait_map(smaller$model, larger$model))
-  smaller <- mirt_unshrunk(smaller)
-  larger <- mirt_unshrunk(larger)
-  ratio <- function(null, full) max(likelihood_ratio(null, full), if (nested) 0)
-  simulate_ratio <- function(i) {
-    run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
-    responses <- mirt_simulate_responses(smaller)
-    patterns <- mirt_fitting_patterns(responses)
-    null <- mirt_with_likelihood(mirt_polish(smaller, patterns, run), patterns, run)
-    responses[c("codes", "coding")] <- list(responses$codes[, items], responses$coding[items])
-    patterns <- mirt_fitting_patterns(responses)
-    # The larger model gets as thorough a search as it had on the real data.
-    embedded <- mirt_embed(null, larger$model)
-    also <- if (!is.null(embedded)) list(embedded)
-    full <- mirt_estimate(patterns, larger$model, run, larger$starts$tried, also, larger$starts$tried)
-    check_converged(null$converged && full$estimate$converged)
-    ratio(null, full)
+# The model that the sample came from climbs from its estimate. One that is tested against it gets
+# as thorough a search as it had on the real data.
+mirt_refit_likelihood <- function(fit, responses, smaller) {
+  run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
+  patterns <- mirt_fitting_patterns(responses)
+  if (is.null(smaller)) {
+    return(mirt_with_likelihood(mirt_polish(fit, patterns, run), patterns, run))
   }
-  structure(simulate_ratio, observed = ratio(smaller, larger))
-}
-
-#' @export
-recovery_simulator.mirt_fit <- function(fit, n, ..., information = "auto") {
-  information <- check_choice(information, c("auto", "observed", "outer"))
-  function(i) {
-    refit <- mirt_refit(fit, mirt_simulate_responses(fit, n))
-    list(estimates = tidy(refit, information = information), converged = refit$converged)
-  }
+  also <- Filter(length, list(mirt_embed(smaller, fit$model)))
+  found <- mirt_estimate(patterns, fit$model, run, fit$starts$tried, also, fit$starts$tried)
+  replace(found, "converged", found$estimate$converged)
 }

@@ -48,7 +48,8 @@ mirt_check_bifactor <- function(rotation, factors) {
 # trait's slopes sum to a positive number.
 mirt_basis <- function(fit) {
   if (!fit$model$exploratory) {
-    return(mirt_column_signs(fit$estimate$slopes) * fit$estimate$root)
+    signs <- mirt_column_signs(fit$estimate$slopes)
+    return(mirt_allowed_signs(signs, fit$estimate, fit$model) * fit$estimate$root)
   }
   loadings <- mirt_standardise(fit$estimate$slopes * fit$stretch)
   basis <- mirt_best_rotation(loadings, fit$rotation)
@@ -103,7 +104,8 @@ mirt_rotate_from <- function(loadings, rotation, start, tolerance = 1e-7) {
 # rotation starts next to the fit's own.
 mirt_aligned_basis <- function(estimate, fit) {
   if (!fit$model$exploratory) {
-    return(ifelse(colSums(estimate$slopes * fit$slopes) < 0, -1, 1) * estimate$root)
+    signs <- ifelse(colSums(estimate$slopes * fit$slopes) < 0, -1, 1)
+    return(mirt_allowed_signs(signs, estimate, fit$model) * estimate$root)
   }
   loadings <- mirt_standardise(estimate$slopes * fit$stretch)
   turn <- svd(crossprod(mirt_standardise(fit$estimate$slopes * fit$stretch), loadings))

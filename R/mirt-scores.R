@@ -86,21 +86,9 @@ traitReliability <- function(fit, threads = getOption("saltus.threads", 2)) {
 #' @export
 simulate.mirt_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
   if (!is.null(n)) n <- check_count(n)
-  check_memory(24 * (n %||% object$nobs) * nrow(object$slopes), "Simulate fewer persons.")
   key <- object$responses[["key"]]
   simulate_many(nsim, seed, function() {
-    codes <- mirt_simulate_responses(object, n)$codes
+    codes <- draw_sample(object, n)$codes
     decode_responses(mirt_unscore(codes, key), key$coding %||% object$responses$coding)
   })
-}
-
-# Responses of new persons, who skip items as the fit's persons did.
-mirt_simulate_responses <- function(fit, n = NULL) {
-  template <- template_persons(fit$responses$weights, n)
-  codes <- mirt_simulate_codes(fit, length(template))
-  if (anyNA(fit$responses$codes)) codes[is.na(fit$responses$codes[template, , drop = FALSE])] <- NA
-  list(
-    codes = codes, coding = fit$responses$coding, weights = rep(1, length(template)),
-    rows = seq_along(template), n_rows = length(template)
-  )
 }

@@ -41,7 +41,7 @@ anova.mirt_fit_set <- function(object, ...) {
 print.mirt_fit_set <- function(x, ...) {
   table <- glance(x)
   print_title("Item response models by number of factors", c(
-    Persons = format_persons(x[[1]]$responses),
+    person_facts(x[[1]]$responses),
     Items = mirt_describe_items(x[[1]])
   ))
   columns <- c("factors", "npar", "logLik", "logLik.se", "AIC", "BIC", "RMSEA", "TLI", "CFI")

@@ -25,7 +25,7 @@ mirt_principal_axes <- function(correlations, factors) {
   diag(correlations) <- 0
   diag(correlations) <- apply(abs(correlations), 1, max)
   for (pass in seq_len(if (nrow(correlations) > 150) 1 else 6)) {
-    parts <- long_eigen(correlations)
+    parts <- eigen(correlations, symmetric = TRUE)
     keep <- seq_len(factors)
     loadings <- parts$vectors[, keep, drop = FALSE] %*%
       diag(sqrt(pmax(parts$values[keep], 0.05)), factors)
@@ -68,8 +68,20 @@ mirt_starter <- function(patterns, model, run) {
   perturb <- if (model$exploratory) mirt_mix_axes else mirt_jitter_loadings
   function(i) {
     loadings <- if (i > 1) with_seed((run$seed + 7919 * i) %% 2e9, perturb(first, model, i - 1)) else first
-    mirt_start_at(loadings[, seq_len(traits), drop = FALSE], patterns, model)
+    loadings <- mirt_face_fixed(loadings[, seq_len(traits), drop = FALSE], model)
+    mirt_start_at(loadings, patterns, model)
   }
+}
+
+# Turns each trait the way that its fixed slopes point.
+mirt_face_fixed <- function(loadings, model) {
+  fixed <- model$constraints$fixed
+  if (length(fixed) == 0) {
+    return(loadings)
+  }
+  values <- fixed[mirt_slope_names(model$pattern)]
+  agreement <- replace(loadings * 0, model$pattern, loadings[model$pattern] * values)
+  t(t(loadings) * ifelse(colSums(agreement, na.rm = TRUE) < 0, -1, 1))
 }
 
 # Local maxima differ in which of the minor axes they take as their last factors.

@@ -85,6 +85,10 @@ mirt_present <- function(fit, basis) {
   fit$loadings <- structure(parts$slopes / scale, class = "loadings")
   fit$communality <- (lengths / scale)^2
   fit$coefficients <- stats::setNames(mirt_values(parts, fit), mirt_term_names(fit))
+  if (length(fit$model$constraints$fixed) > 0) {
+    fit$coefficients <- hold_fixed(fit$coefficients, fit$model$constraints)
+    fit[names(parts)] <- mirt_parts_from(unname(fit$coefficients), fit)
+  }
   names(fit$intercepts) <- mirt_intercept_names(fit$model)
   fit
 }
@@ -136,9 +140,8 @@ mirt_term_names <- function(fit, form = "ad") {
     ab = c("a", "b"),
     standardised = c("loading", "threshold")
   )
-  cells <- which(pattern, arr.ind = TRUE)
   c(
-    term_names(letters[1], rownames(pattern)[cells[, 1]], colnames(pattern)[cells[, 2]]),
+    mirt_slope_names(pattern, letters[1]),
     mirt_intercept_names(fit$model, letters[2]),
     mirt_correlation_terms(colnames(pattern), mirt_uncorrelated(fit)),
     term_names("product", intersect(colnames(pattern), fit$model$paired))

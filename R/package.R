@@ -35,6 +35,12 @@ generics::glance
 #' @param items The names or positions of the item columns. `NULL` takes every column that no
 #'   other argument names.
 #' @param weights How many persons each row stands for: a vector, or the name of a column.
+#' @param weightType Whether `weights` are frequencies or sampling weights. See [saltus-surveys].
+#' @param cluster,strata The sampling design, such as schools and regions: vectors, or names of
+#'   columns. `data` may instead be a design of the survey package. See [saltus-surveys].
+#' @param fixed,tied Terms to hold at given values, and a list of sets of terms to keep equal. See
+#'   [saltus-constraints].
+#' @param start An earlier fit, or values named by term, from which to start as well.
 #' @param na Codes that mean missing, such as `c(9, -1, "N/A")`, or a list of them by column.
 #'   `NA` says that there are none. See [saltus-data].
 #' @param reverse The names or positions of the item columns that are keyed backwards. `NA` says

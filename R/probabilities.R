@@ -16,7 +16,3 @@ draw_categories <- function(probabilities, rows = seq_len(nrow(probabilities))) 
   }
   drawn
 }
-
-modal_classes <- function(probabilities) {
-  stats::setNames(max.col(probabilities, "first"), rownames(probabilities))
-}

@@ -26,7 +26,7 @@ recoverParameters <- function(fit, reps = 100, n = NULL, ..., seed = NULL,
   if (!inherits(fit, "saltus_model")) abort_no_method("fit", fit)
   fit <- open_result(fit)
   n <- check_count(n %||% round(fit$nobs), min = 10, max = 1e7, arg = "n")
-  simulate_and_refit <- recovery_simulator(fit, n, ...)
+  simulate_and_refit <- recovery_replicator(fit, n, refitter(fit, "errors", ...))
   runs <- run_replicates(check_count(reps, 2), simulate_and_refit, seed, threads, "Recovery study")
   columns <- c("term", "estimate", "conf.low", "conf.high")
   converged <- vapply(runs$results, function(run) run$converged, TRUE)
@@ -45,12 +45,22 @@ recoverParameters <- function(fit, reps = 100, n = NULL, ..., seed = NULL,
   )
 }
 
-# Each family gives a function of the replicate's number that simulates `n` persons, refits, and
-# returns `estimates` (as tidy() gives them, aligned with `fit`), `converged` and maybe `accuracy`.
-recovery_simulator <- function(fit, n, ...) UseMethod("recovery_simulator")
-
-#' @export
-recovery_simulator.default <- function(fit, n, ...) abort_no_method("fit", fit)
+# A term that was drawn anew has its estimate moved by as much as its truth was, which keeps its
+# error and its coverage.
+recovery_replicator <- function(fit, n, refit) {
+  list(fit, n, refit)
+  function(i) {
+    sample <- draw_sample(fit, n)
+    found <- refit(sample)
+    moved <- if (is.null(sample$truth)) 0 else fit$coefficients - sample$truth
+    located <- c("estimate", "conf.low", "conf.high")
+    found$table[located] <- found$table[located] + moved
+    list(
+      estimates = found$table, converged = found$converged,
+      accuracy = if (!is.null(found$posterior)) mean(max.col(found$posterior, "first") == sample$classes)
+    )
+  }
+}
 
 #' @export
 tidy.saltus_recovery <- function(x, ...) {

@@ -62,7 +62,7 @@
 #' answered alike, is left out with a warning that names it.
 #'
 #' @section Size:
-#' Weights may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000 levels.
+#' Frequencies may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000 levels.
 #' Each fitting function lists its other limits. A call past one of them, or estimated to need more
 #' memory than the option `saltus.memory` allows, stops with an error of class `saltus_error_limit`.
 #' So does a fit for which the system refuses memory.
@@ -74,7 +74,7 @@ NULL
 # or the names of the items for which it does. `keep` picks the rows that may count. The result has
 #   codes    persons x items; categories are 0, 1, ..., and NA is missing
 #   coding   per item: see code_item()
-#   weights  per person
+#   weights  per person; see with_sample() for `weightType` and `survey`
 #   rows     each person's row in `data`; `n_rows` and `row_names` are those of `data`
 #   dropped  the items left out
 #   na       see read_na()
@@ -83,12 +83,13 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
                          directed = TRUE, min_items = 2, keep = TRUE, reverse = NULL) {
   table <- as_table(data)
   check_several_rows(table)
-  items <- select_items(table, items, c(exclude, named_column(weights, table)))
+  sample <- read_sample(table, weights)
+  items <- select_items(table, items, c(exclude, sample$columns))
   check_memory(24 * nrow(table) * length(items), "Use fewer persons or items.")
   columns <- read_columns(table, items, "item")
   blank <- blank_rows(columns)
   check_no_total_row(columns)
-  weights <- read_weights(table, weights, blank)
+  weights <- read_weights(table, sample$weights, blank)
   counted <- weights > 0 & !blank & keep
   screen_columns(columns, "item", counted)
   is_directed <- if (is.character(directed)) items %in% directed else rep(directed, length(items))
@@ -98,7 +99,7 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
   coding[reversed] <- lapply(coding[reversed], reverse_coding)
   coding <- drop_constant_items(coding, min_items)
   codes <- code_matrix(columns, coding)
-  c(new_responses(codes, coding, table, weights, counted), list(
+  c(with_sample(new_responses(codes, coding, table, weights, counted), sample), list(
     dropped = setdiff(items, names(coding)), na = attr(table, "na_codes"),
     reversed = intersect(names(coding), reversed), keyed = length(reverse) > 0 && anyNA(reverse)
   ))

@@ -11,7 +11,6 @@ new_run <- function(seed, threads, label, env = parent.frame()) {
     seed = resolve_seed(seed),
     threads = min(threads, cores),
     simd = !isFALSE(getOption("saltus.simd")),
-    eigen = long_eigen,
     progress = function(fraction) {
       if (!is.null(bar)) cli::cli_progress_update(id = bar, set = floor(999 * fraction))
     }

@@ -1,6 +1,8 @@
 # Sampling the posterior of a Saltus model, and judging the draws.
 
-saltus_bayes <- function(model, persons, mode, control, run, retry) {
+# `stretch` takes the draws of the coordinates to those that are kept.
+saltus_bayes <- function(model, persons, mode, control, run, retry, stretch = identity) {
+  if (!is.null(model$constraints)) model$ranks <- ranks_at(model, persons, mode$x)
   total <- control$chains * control$draws
   check_memory(8 * 8 * total * length(mode$x), "Use fewer draws.")
   # A short test may not be able to separate its classes, and smaller steps do not help it.
@@ -18,16 +20,23 @@ saltus_bayes <- function(model, persons, mode, control, run, retry) {
     # Nor do smaller steps bring chains from different modes together.
     if (isTRUE(max(diagnose_draws(t(sampled$x), control$chains, run)$rhat) > 1.2)) break
   }
-  blocks <- saltus_constrain_cpp(saltus_core_model(model, sum(persons$weights)), sampled$x)
-  terms <- with_seed(run$seed, saltus_terms(model, blocks, persons))
+  terms <- with_seed(run$seed, terms_at(model, persons, stretch(sampled$x)))
+  fixed <- model$constraints$fixed
+  terms[, names(fixed)] <- rep(fixed, each = total)
   draws <- array(terms, c(control$draws, control$chains, ncol(terms)), list(
     iteration = NULL, chain = NULL, variable = colnames(terms)
   ))
   diagnostics <- diagnose_draws(terms, control$chains, run)
   means <- colMeans(terms)
   vcov <- gram(terms - rep(means, each = total), run) / (total - 1)
+  if (!is.null(model$constraints) && sum(sampler$acceptance) > 0.1) {
+    # Ties can settle a term too, as they do two equal shares.
+    held <- diag(vcov) <= 1e-16 * means^2 | names(means) %in% names(fixed)
+    diagnostics[held, ] <- NA
+    vcov <- blank_terms(vcov, held)
+  }
   list(
-    coefficients = means, vcov = vcov, draws = draws,
+    coefficients = hold_fixed(means, model$constraints), vcov = vcov, draws = draws,
     diagnostics = diagnostics, sampler = sampler, modeShares = sampled$shares,
     stages = posterior_stages(model, terms),
     converged = length(sampling_faults(diagnostics, sampler)) == 0 &&
@@ -35,9 +44,24 @@ saltus_bayes <- function(model, persons, mode, control, run, retry) {
   )
 }
 
+# The rank of each of the core's classes, which constraints may have taken out of the usual order.
+ranks_at <- function(model, persons, x) {
+  model$order <- NULL
+  shares <- matrix(expected_shares(model, with_seed(1, terms_at(model, persons, x))), model$classes)
+  stage_ranks(model, shares) - 1L
+}
+
+# A term whose draws never move has the worst values.
 diagnose_draws <- function(terms, chains, run) {
   table <- call_core(diagnose_cpp(terms, chains, run))
+  table[is.na(table)] <- c(Inf, 0, 0)[col(table)[is.na(table)]]
   stats::setNames(as.data.frame(table), c("rhat", "ess_bulk", "ess_tail"))
+}
+
+# Fixed terms have no diagnostics.
+worst_diagnostics <- function(diagnostics) {
+  known <- stats::na.omit(diagnostics)
+  data.frame(rhat = max(known$rhat), lapply(known[c("ess_bulk", "ess_tail")], min))
 }
 
 # Whether the modes from which no chain began hold a tenth of the posterior.
@@ -49,7 +73,7 @@ has_several_modes <- function(fit) {
   if (is.null(fit$draws)) {
     return(found_once)
   }
-  rhat <- max(fit$diagnostics$rhat)
+  rhat <- worst_diagnostics(fit$diagnostics)$rhat
   (found_once && nrow(fit$starts$maxima) > 1) ||
     (!is.null(fit$modeShares) && misses_modes(fit$modeShares, fit$sampler)) ||
     isTRUE(rhat > 1.01 && length(unique(fit$sampler$mode)) > 1) ||
@@ -58,8 +82,9 @@ has_several_modes <- function(fit) {
 
 # What is wrong with the draws, if anything.
 sampling_faults <- function(diagnostics, sampler) {
-  rhat <- max(diagnostics$rhat)
-  size <- min(diagnostics$ess_bulk, diagnostics$ess_tail)
+  worst <- worst_diagnostics(diagnostics)
+  rhat <- worst$rhat
+  size <- min(worst$ess_bulk, worst$ess_tail)
   divergences <- sum(sampler$divergences)
   c(
     if (!isTRUE(rhat < 1.01)) sprintf("the largest R-hat is %.3f (it should be under 1.01)", rhat),
@@ -123,7 +148,8 @@ as.mcmc.list.saltus_fit <- function(x, ...) {
   check_bayesian(x, "to convert")
   layout <- saltus_layout(x$model)
   last_steps <- layout$step$term[layout$step$l == x$model$steps[layout$step$i]]
-  free <- !names(x$coefficients) %in% c(utils::tail(layout$pi$term, 1), last_steps)
+  free <- !names(x$coefficients) %in% c(utils::tail(layout$pi$term, 1), last_steps) &
+    !is.na(x$diagnostics$rhat)
   coda::mcmc.list(lapply(seq_len(ncol(x$draws)), function(chain) coda::mcmc(x$draws[, chain, free])))
 }
 

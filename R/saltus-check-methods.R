@@ -11,7 +11,7 @@ glance.saltus_check <- function(x, ...) {
   data.frame(
     statistic = x$statistic, p.value = x$p.value, flaggedPairs = sum(x$pairs$flagged),
     scores.p.value = min(x$scoreTests$p.value), reps = x$reps, failed = x$failed,
-    nobs = sum(x$scores$observed) / nrow(x$scoreTests)
+    nobs = x$nobs
   )
 }
 
@@ -21,7 +21,7 @@ print.saltus_check <- function(x, ...) {
   odd <- x$items$item[abs(x$items$p.value - 0.5) > 0.475]
   named <- if (nrow(x$scoreTests) > 1) paste0(" (", x$scoreTests$dimension, ")")
   print_title("Fit check: Saltus model", c(
-    Persons = format_count(glance(x)$nobs),
+    Persons = format_count(x$nobs), `Design effect` = format_design_effect(x$designEffect),
     Replications = format_replications(x$reps, x$failed),
     `Sum scores` = toString(paste0("p = ", format_number(x$scoreTests$p.value), named)),
     Items = paste0(

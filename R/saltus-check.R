@@ -2,7 +2,8 @@
 #'
 #' Draws replicate data sets from the posterior (or, for a maximum-likelihood fit, from the
 #' estimates), with the same covariates and missing answers, and compares them with the data in
-#' three ways.
+#' three ways. Under a survey design the data are weighted, and the replicates have their effective
+#' size.
 #'
 #' * **Sum scores.** The distribution of each dimension's sum score, and a p-value for its
 #'   chi-square distance from the replicates' mean.
@@ -40,7 +41,11 @@ checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
     16 * reps * nrow(model$items)^2 + 80 * fit$nobs * nrow(model$items), "Use fewer replications."
   )
   seed <- resolve_seed(seed)
-  persons <- subset_persons(persons, with_seed(seed, template_persons(persons$weights)))
+  effect <- residual_design_effect(fit)
+  size <- round(fit$nobs / effect)
+  weights <- if (!is.null(fit$responses$survey)) persons$weights * size / fit$nobs
+  observed <- if (!is.null(weights)) predictive_statistics(model, persons$codes, weights)
+  persons <- subset_persons(persons, with_seed(seed, template_persons(persons$weights, size)))
   persons$weights[] <- 1
   replicate <- predictive_replicator(model, term_draws(fit, reps), persons)
   runs <- run_replicates(reps, replicate, seed, threads, "Checking fit")
@@ -48,14 +53,14 @@ checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
   stack <- function(name, observed = NULL) {
     do.call(rbind, c(list(observed), lapply(runs$results, `[[`, name)))
   }
-  observed <- predictive_statistics(model, persons$codes)
+  observed <- observed %||% predictive_statistics(model, persons$codes)
   structure(
     c(
       compare_scores(model, stack("scores", observed$scores)),
       compare_pairs(model, stack("pairs", observed$pairs)),
       list(
         items = data.frame(item = model$items$item, p.value = colMeans(stack("exceeds"))),
-        reps = length(runs$results), failed = runs$failed, formatVersion = format_version
+        nobs = fit$nobs, designEffect = effect, reps = length(runs$results), failed = runs$failed, formatVersion = format_version
       )
     ),
     class = "saltus_check"
@@ -83,13 +88,12 @@ score_grid <- function(model) {
   )
 }
 
-predictive_statistics <- function(model, codes) {
+predictive_statistics <- function(model, codes, weights = rep(1, nrow(codes))) {
   scores <- lapply(split(seq_along(model$steps), model$items$dimension), function(items) {
-    tabulate(rowSums(codes[, items, drop = FALSE], na.rm = TRUE) + 1, sum(model$steps[items]) + 1)
+    score <- rowSums(codes[, items, drop = FALSE], na.rm = TRUE)
+    sum_within(cbind(weights), score + 1, sum(model$steps[items]) + 1)
   })
-  use <- if (anyNA(codes)) "pairwise.complete.obs" else "everything"
-  # An item that is constant in a replicate has no correlations.
-  correlations <- suppressWarnings(stats::cor(codes, use = use))
+  correlations <- pairwise_correlations(codes, weights)
   list(scores = unlist(scores, use.names = FALSE), pairs = correlations[upper.tri(correlations)])
 }
 

@@ -1,16 +1,22 @@
-# The fields of a Saltus fit that come from estimation. `start` may hold terms to start from too.
+# The fields of a Saltus fit that come from estimation. `responses` says how the persons were
+# sampled, and `robust` whether errors come from the sandwich. `from` may hold terms to start from.
 estimate_saltus <- function(model, persons, control, seed = NULL,
-                            threads = getOption("saltus.threads", 2), start = NULL) {
+                            threads = getOption("saltus.threads", 2), responses = NULL,
+                            robust = !is.null(responses$survey), from = NULL) {
   item_terms <- sum(model$steps + (model$itemType == "2pl"))
   check_memory(12 * length(persons$codes) + 120 * item_terms^2, "Use fewer items or categories.")
   run <- new_run(seed, threads, "Fitting the Saltus model")
-  mode <- find_saltus_mode(model, persons, control, run, start, hessian = is.null(model$prior))
-  staged <- beats_one_class(model, persons, mode, run)
+  mode <- find_saltus_mode(model, persons, control, run, from)
+  parts <- if (is.null(model$prior) || robust) saltus_linear_parts(model, persons, mode$x, run)
+  spread <- if (!is.null(parts)) coordinate_spread(parts, responses, robust)
+  staged <- beats_one_class(model, persons, mode, run, spread$scaling %||% 1)
   result <- if (is.null(model$prior)) {
-    saltus_ml(model, persons, mode)
+    saltus_ml(model, persons, mode, parts$jacobian, spread)
   } else {
-    saltus_bayes(model, persons, mode, control, run, retry = staged)
+    stretch <- if (robust) function(x) rescale_draws(x, parts, responses) else identity
+    saltus_bayes(model, persons, mode, control, run, retry = staged, stretch)
   }
+  result$scaling <- spread$scaling
   result$starts <- search_summary(mode$peaks)
   result$startsAtBest <- result$starts$best
   result$converged <- result$converged && best_recurred(result$starts, model$classes == 1)
@@ -20,23 +26,44 @@ estimate_saltus <- function(model, persons, control, seed = NULL,
   result
 }
 
-# With no starts but `start`, the classes keep its labels.
-find_saltus_mode <- function(model, persons, control, run, start = NULL, hessian = FALSE) {
+# With no starts but `from`, the classes keep its labels. `control$start` comes from read_start().
+find_saltus_mode <- function(model, persons, control, run, from = NULL) {
   plan <- search_plan(control$starts, control$most_starts %||% control$starts)
   if (model$classes == 1 && model$itemType != "2pl") plan <- search_plan(min(plan$starts, 2), 2)
-  given <- if (!is.null(start)) saltus_blocks(model, start) else list()
-  call_saltus(saltus_mode_cpp, model, persons, plan, given, hessian, run)
+  plan$start <- control[["start"]]
+  given <- if (!is.null(from)) permute_classes(saltus_blocks(model, from), order(core_classes(model)))
+  call_saltus(saltus_mode_cpp, model, persons, plan, as.list(given), run)
+}
+
+# See linearise(). A Bayesian fit has no use for the Jacobian.
+saltus_linear_parts <- function(model, persons, x, run) {
+  derivatives <- function(scores) call_saltus(saltus_derivatives_cpp, model, persons, x, scores, run)
+  step <- diag(1e-5, length(x))
+  change <- if (is.null(model$prior)) terms_at(model, persons, x + step) - terms_at(model, persons, x - step)
+  list(
+    information = derivatives(FALSE), jacobian = if (!is.null(change)) t(change) / 2e-5,
+    scores = once(function() derivatives(TRUE))
+  )
+}
+
+#' @export
+linearise.saltus_fit <- function(fit, ...) {
+  persons <- fitted_persons(fit)
+  run <- new_run(1, getOption("saltus.threads", 2), "Scores")
+  run$progress <- function(fraction) NULL
+  mode <- find_saltus_mode(fit$model, persons, list(starts = 0L), run, fit$coefficients)
+  saltus_linear_parts(fit$model, persons, mode$x, run)
 }
 
 # Whether the stages gain more log-likelihood than their parameters would by chance, and than BIC
 # charges for them. The chi-square reference is only a rough guide for mixtures, so it is strict.
-beats_one_class <- function(model, persons, mode, run) {
+beats_one_class <- function(model, persons, mode, run, scaling = 1) {
   if (model$classes == 1) {
     return(TRUE)
   }
   single <- find_saltus_mode(one_class_model(model), persons, list(starts = 1L), run)
-  gain <- 2 * (mode$log_likelihood - single$log_likelihood)
-  added <- length(mode$x) - length(single$x)
+  gain <- 2 * (mode$log_likelihood - single$log_likelihood) / scaling
+  added <- max(length(mode$x) - length(single$x), 1)
   gain > max(stats::qchisq(0.999, added), added * log(sum(persons$weights)))
 }
 
@@ -47,12 +74,12 @@ classes_differ <- function(model, result, n) {
   estimate <- result$coefficients[tau$term]
   vcov <- result$vcov[tau$term, tau$term, drop = FALSE]
   differ <- function(pair) {
-    signs <- (2:model$classes == pair[1]) - (2:model$classes == pair[2])
-    contrasts <- kronecker(t(signs), diag(sum(tau$g == 2)))
+    signs <- (unique(tau$g) == pair[1]) - (unique(tau$g) == pair[2])
+    contrasts <- kronecker(t(signs), diag(sum(tau$g == tau$g[1])))
     gap <- drop(contrasts %*% estimate)
     unknown <- drop(abs(contrasts) %*% is.na(diag(vcov))) > 0
     variance <- rowSums(contrasts %*% replace(vcov, is.na(vcov), 0) * contrasts)
-    any(ifelse(unknown, abs(gap) > 1, gap^2 > 4 * variance))
+    any(ifelse(unknown, abs(gap) > 1, gap^2 > 4 * variance + 1e-12))
   }
   model$classes == 1 ||
     (all(utils::combn(model$classes, 2, differ)) && all(n * result$coefficients[layout$pi$term] >= 5))

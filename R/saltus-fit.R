@@ -70,13 +70,15 @@
 #'     rough share of the posterior at each of the best modes);
 #'   * for maximum likelihood, `logLik`, `npar`, `startsAtBest`, and `boundary`, the terms at the
 #'     edge of their range;
+#'   * under a survey design, `scaling`, the mean design effect;
 #'   * `model`, `control`, `responses`, `covariateData`, `call` and `formatVersion`, from which the
 #'     methods work.
 #' @references Jeon, Draney, Wilson and Sun. Investigation of adolescents' developmental stages in
 #'   deductive reasoning: An application of a specialized confirmatory mixture IRT approach.
 #'   *Behavior Research Methods*. \doi{10.3758/s13428-019-01221-5}
 #' @seealso [summary.saltus_fit()], [predict.saltus_fit()], [plot.saltus_fit()],
-#'   [checkStages()], [checkFit.saltus_fit()], [checkPrior()], and `vignette("drv")`.
+#'   [checkStages()], [checkFit.saltus_fit()], [checkPrior()], [relabelClasses()],
+#'   [itemTable()], and `vignette("drv")`.
 #' @examples
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' fit
@@ -91,7 +93,9 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
                         items = NULL, weights = NULL, warmup = 200, acceptance = NULL, starts = 10,
                         integration = c("auto", "grid", "ep"), seed = NULL,
                         threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
-                        maxStarts = 30 * starts) {
+                        maxStarts = 30 * starts,
+                        weightType = c("auto", "frequency", "sampling"), cluster = NULL,
+                        strata = NULL, fixed = NULL, tied = NULL, start = NULL) {
   check_dots_empty(...)
   if (missing(data) || missing(Q)) {
     abort_saltus("Give both {.arg data}, the answers, and {.arg Q}, the table of items.")
@@ -107,7 +111,8 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
   guard_memory({
     table <- as_table(data, na = na)
     person_specs <- list(covariates = covariates, traitCovariates = traitCovariates)
-    responses <- saltus_responses(table, items, weights, person_specs, itemType, reverse)
+    sample <- read_sample(table, weights, weightType, cluster, strata)
+    responses <- saltus_responses(table, items, sample, person_specs, itemType, reverse)
     item_table <- read_item_table(Q, itemGroup, names(table)) |>
       match_item_table(responses$columns, subset = !is.null(items), dropped = responses$dropped)
     item_table <- item_table[!item_table$item %in% responses$dropped, ]
@@ -131,9 +136,11 @@ fitSaltusMD <- function(data, Q, design = NULL, itemGroup = NULL, classes = NULL
     persons <- saltus_persons(model, responses$codes, responses$weights, covariate_data)
     model$unseen <- unseen_correlations(model, responses$codes)
     model$integration <- choose_integration(model, persons, integration)
+    model$constraints <- read_constraints(fixed, tied, saltus_term_table(model), "saltus_fit")
+    search <- c(control, list(start = read_start(start, saltus_term_table(model), "saltus_fit")))
 
-    fit <- new_fit(c(estimate_saltus(model, persons, control, seed, threads), list(
-      nobs = sum(responses$weights), method = method, model = model, control = control,
+    fit <- new_fit(c(estimate_saltus(model, persons, search, seed, threads, responses), list(
+      nobs = count_persons(responses), method = method, model = model, control = control,
       responses = responses, covariateData = covariate_data, call = match.call()
     )), "saltus_fit")
     for (problem in saltus_problems(fit)) warn_saltus("{problem}")

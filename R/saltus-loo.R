@@ -17,6 +17,12 @@ loo.saltus_fit <- function(x, ...) {
   check_dots_empty(..., .allowed = c("save_psis", "cores", "is_method"))
   check_bayesian(x, "to cross-validate")
   persons <- fitted_persons(x)
+  if (!is.null(x$responses$survey)) {
+    abort_saltus(c(
+      "Leaving one person out takes a simple random sample, and {.arg x} has a survey design.",
+      i = "Compare fits with {.code method = \"ml\"} by AIC, which follows the design."
+    ))
+  }
   if (any(persons$weights != round(persons$weights))) {
     abort_saltus("Leaving one person out needs {.arg weights} that are whole numbers.")
   }

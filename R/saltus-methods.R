@@ -42,7 +42,12 @@ summary.saltus_fit <- function(object, conf.level = 0.95, ...) {
 tidy.saltus_fit <- function(x, conf.level = 0.95, ...) {
   table <- if (x$method == "ml") saltus_wald_table(x, conf.level) else posterior_table(x, conf.level)
   table[table$term %in% x$model$unseen, 2:5] <- NA
-  table
+  if (is.null(x$classNames)) {
+    return(table)
+  }
+  classes <- lapply(saltus_layout(x$model), function(rows) rows[["g"]] %||% rep(NA, nrow(rows)))
+  classes$pi <- seq_along(classes$pi)
+  with_class_names(table, x$classNames, unlist(classes))
 }
 
 #' @export
@@ -65,8 +70,7 @@ glance.saltus_fit <- function(x, ...) {
   } else {
     data.frame(
       nobs = x$nobs, converged = x$converged, draws = x$control$chains * x$control$draws,
-      rhat = max(x$diagnostics$rhat), ess_bulk = min(x$diagnostics$ess_bulk),
-      ess_tail = min(x$diagnostics$ess_tail), divergences = sum(x$sampler$divergences)
+      worst_diagnostics(x$diagnostics), divergences = sum(x$sampler$divergences)
     )
   }
   data.frame(

@@ -2,36 +2,28 @@
 
 # The terms at each column of coordinates.
 terms_at <- function(model, persons, x) {
-  core <- saltus_core_model(model, sum(persons$weights))
-  saltus_terms(model, saltus_constrain_cpp(core, cbind(x)), persons)
+  blocks <- call_core(saltus_constrain_cpp(saltus_core_model(model, sum(persons$weights)), cbind(x)))
+  saltus_terms(model, permute_classes(blocks, core_classes(model)), persons)
 }
 
 # Errors come from the observed information by the delta method. A term at the edge of its range,
 # or one that the likelihood leaves flat, has none.
-saltus_ml <- function(model, persons, mode) {
-  estimate <- terms_at(model, persons, mode$x)[1, ]
-  step <- diag(1e-5, length(mode$x))
-  jacobian <- (terms_at(model, persons, mode$x + step) - terms_at(model, persons, mode$x - step)) /
-    2e-5
-  curvature <- long_eigen(mode$hessian)
-  curved <- curvature$values > 1e-4
-  along <- long_product(t(curvature$vectors), jacobian)
-  vcov <- gram(along[curved, , drop = FALSE] / sqrt(curvature$values[curved]))
-  stages <- likelihood_stages(model, estimate, vcov)
-  boundary <- setdiff(boundary_terms(model, estimate), model$unseen)
-  flat <- names(estimate)[colSums(along[!curved, , drop = FALSE]^2) > 1e-4]
+saltus_ml <- function(model, persons, mode, jacobian, spread) {
+  estimate <- hold_fixed(terms_at(model, persons, mode$x)[1, ], model$constraints)
+  stages <- likelihood_stages(model, estimate, map_covariance(jacobian, spread$vcov))
+  vcov <- term_covariance(jacobian, spread)
+  given <- c(model$unseen, names(model$constraints$fixed))
+  boundary <- setdiff(boundary_terms(model, estimate), given)
   # Past this SD the answers are as good as determined by the trait, and the nodes thin out.
   sd <- saltus_layout(model)$sd$term
-  flat <- union(flat, sd[estimate[sd] > 12])
-  undefined <- c(boundary, flat, model$unseen)
-  vcov[undefined, ] <- NA
-  vcov[, undefined] <- NA
+  flat <- union(names(estimate)[is.na(diag(vcov))], sd[estimate[sd] > 12])
+  vcov <- blank_terms(vcov, c(boundary, flat, given))
   # A score that nobody has leaves its steps no finite value, and costs no parameter.
   idle <- length(model$unseen) + sum(lengths(unused_scores(model, persons)))
   list(
     coefficients = estimate, vcov = vcov, logLik = mode$log_likelihood, npar = length(mode$x) - idle,
     converged = mode$converged, boundary = boundary, stages = stages,
-    unidentified = setdiff(flat, c(boundary, model$unseen))
+    unidentified = setdiff(flat, c(boundary, given))
   )
 }
 
@@ -48,7 +40,7 @@ boundary_terms <- function(model, estimate) {
 
 # Normal intervals, formed on the log, Fisher or logit scale where a term is bounded.
 saltus_wald_table <- function(fit, level) {
-  table <- wald_table(coef(fit), sqrt(diag(vcov(fit))), level)
+  table <- wald_table(coef(fit), std_errors(vcov(fit)), level, design_df(fit$responses))
   kinds <- layout_kinds(saltus_layout(fit$model))
   fisher <- list(linkfun = atanh, linkinv = tanh, mu.eta = function(z) 1 / cosh(z)^2)
   links <- list(sd = stats::make.link("log"), cor = fisher, pi = stats::make.link("logit"))
@@ -68,7 +60,7 @@ saltus_wald_table <- function(fit, level) {
 #'
 #' Lists the fits by size with their information criteria. A chi-square p-value is given only where
 #' it is valid: between fits with the same stages and dimensions, of which one restricts the other's
-#' item design, discriminations or covariates. To test a further stage or dimension use
+#' item design, discriminations, covariates or terms. To test a further stage or dimension use
 #' [bootstrapLRT()].
 #'
 #' @param object,... Fits from [fitSaltusMD()] or [fitSaltus()] with `method = "ml"`.
@@ -105,5 +97,5 @@ saltus_obstacle <- function(smaller, larger) {
     (smaller$model$itemType != "2pl" || larger$model$itemType == "2pl") &&
     nrow(inner$codes) == nrow(outer$codes) && spans(outer$class_design, inner$class_design) &&
     spans(cbind(1, outer$trait_design), inner$trait_design)
-  if (!nested) "Models that are not nested get no p-value; compare them by AIC or BIC."
+  if (!nested) relation_notes[["apart"]]
 }

@@ -6,6 +6,8 @@
 #   prior       NULL for maximum likelihood
 #   covariates  `class` and `trait`: see person_design()
 #   integration "grid" or "ep"
+#   constraints see read_constraints()
+#   order       see core_classes()
 # Its persons are a list with codes, weights, class_design and trait_design.
 
 new_saltus_model <- function(items, steps, design = NULL, itemError = FALSE, itemType = "rasch",
@@ -25,6 +27,8 @@ dimension_names <- function(model) levels(model$items$dimension)
 one_class_model <- function(model) {
   model$classes <- 1L
   model$items$group <- 1L
+  model$order <- model$ranks <- NULL
+  model$constraints <- saltus_kept_constraints(model, c("b", "beta", "step", "a"))
   model
 }
 
@@ -112,7 +116,8 @@ saltus_core_model <- function(model, n) {
     basis = basis$u, basis_means = basis$d * colSums(basis$v) * (model$prior$bMean %||% 0),
     basis_variances = basis$d^2 * (model$prior$bVariance %||% 1), item_error = model$itemError,
     resolution = sqrt(6 / n), prior = unclass(model$prior) %||% list(),
-    direction = if (model$reference == "highest") -1L else 1L,
+    ranks = model$ranks %||% sort(seq_len(model$classes) - 1L, model$reference == "highest"),
+    constraints = model$constraints,
     propagate = model$integration == "ep",
     # The bound on the error of one integral while searching and sampling. On the DRV data it moves
     # the log posterior by about 0.002, and it tightens as there are more persons to add it over.

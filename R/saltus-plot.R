@@ -151,7 +151,7 @@ plot_saltus_tau <- function(fit, level) {
     ) +
     ggplot2::geom_point(colour = group_colours[1], size = 2.5) +
     ggplot2::labs(
-      x = paste0("Logits easier than for class 1 (", format_percent(level), " interval)"), y = NULL,
+      x = paste0("Logits easier than for class ", base_class(fit$model), " (", format_percent(level), " interval)"), y = NULL,
       caption = paste0(
         "tau[class,item group", if (nlevels(fit$model$items$dimension) > 1) ",dimension", "]"
       )

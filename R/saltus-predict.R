@@ -39,8 +39,8 @@ predict.saltus_fit <- function(object, newdata = NULL, type = c("prob", "class",
     scores <- lapply(saltus_scores(object, persons), expand_rows, responses)
     return(if (se) scores else scores$score)
   }
-  probability <- saltus_class_posterior(object, persons)
-  expand_rows(if (type == "class") modal_classes(probability) else probability, responses)
+  probability <- expand_rows(saltus_class_posterior(object, persons), responses)
+  class_prediction(probability, type, object$classNames)
 }
 
 # By person, averaged over the draws in `blocks`: see CellPosterior in src/saltus/scores.h.
@@ -55,9 +55,7 @@ describe_persons <- function(model, blocks, persons, traits = FALSE) {
 }
 
 saltus_class_posterior <- function(fit, persons, terms = term_draws(fit, 500)) {
-  probability <- describe_persons(fit$model, saltus_blocks(fit$model, terms), persons)$probability
-  colnames(probability) <- seq_len(fit$model$classes)
-  probability
+  describe_persons(fit$model, saltus_blocks(fit$model, terms), persons)$probability
 }
 
 saltus_scores <- function(fit, persons) {

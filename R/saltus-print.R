@@ -23,11 +23,13 @@ saltus_facts <- function(fit) {
   types <- ifelse(model$steps > 1, "partial-credit", binary)
   list_terms <- function(design) if (!is.null(design)) toString(names(design$centre))
   c(
-    Persons = format_persons(fit$responses),
+    person_facts(fit$responses),
     Items = format_items(model$items$item, types, fit$responses),
     Difficulties = describe_difficulties(model),
     `Class covariates` = list_terms(model$covariates$class),
     `Trait covariates` = list_terms(model$covariates$trait),
+    class_facts(fit$classNames), constraint_facts(model$constraints),
+    Reference = if (base_class(model) > 1) sprintf("mu and tau compare with class %d", base_class(model)),
     Method = paste0(
       if (fit$method == "ml") {
         "maximum likelihood"
@@ -35,7 +37,8 @@ saltus_facts <- function(fit) {
         cli::pluralize("Bayesian, {model$prior$type} prior, {fit$control$chains} chain{?s} of ",
                        "{format_count(fit$control$draws)} draws")
       },
-      if (model$integration == "ep") "; traits integrated by expectation propagation"
+      if (model$integration == "ep") "; traits integrated by expectation propagation",
+      if (fit$method == "bayes" && !is.null(fit$scaling)) "; draws rescaled to the design"
     ),
     if (fit$method == "ml") {
       c(likelihood_facts(fit), Starts = format_starts(fit$starts))
@@ -126,7 +129,7 @@ print_saltus_overview <- function(x, items) {
     `Classes` = c("tau", "pi"), `Traits` = c("mu", "sd", "cor"), `Covariates` = c("gamma", "delta"),
     `Design factors` = if (items) c("b", "sd_item"), `Items` = if (items) c("beta", "step", "a")
   )
-  shown <- x$estimates[if (items) TRUE else 1:5]
+  shown <- x$estimates[if (items) names(x$estimates) != "className" else 1:5]
   # Shorter headings leave room for the diagnostics within 80 characters.
   if (ncol(shown) > 5) names(shown)[4:5] <- c("low", "high")
   digits <- c(2, rhat = 3, ess_bulk = 0, ess_tail = 0)

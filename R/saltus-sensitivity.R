@@ -22,7 +22,7 @@ checkPrior <- function(fit, prior = NULL, threshold = 0.5, seed = NULL,
   threshold <- check_number(threshold, 0, open = TRUE)
   model <- fit$model
   model$prior <- complete_prior(prior %||% wider_prior(model$prior), nlevels(model$items$dimension))
-  refit <- estimate_saltus(model, fitted_persons(fit), fit$control, seed, threads)
+  refit <- estimate_saltus(model, fitted_persons(fit), fit$control, seed, threads, fit$responses)
   if (!refit$converged) {
     warn_saltus("The chains under the other prior have not converged, so shifts may be noise.")
   }
@@ -52,7 +52,7 @@ tidy.saltus_sensitivity <- function(x, ...) x$table
 
 #' @export
 glance.saltus_sensitivity <- function(x, ...) {
-  data.frame(flagged = length(x$flagged), largestShift = max(abs(x$table$shift)))
+  data.frame(flagged = length(x$flagged), largestShift = max(abs(x$table$shift), na.rm = TRUE))
 }
 
 #' @export
@@ -73,7 +73,7 @@ print.saltus_sensitivity <- function(x, ...) {
 
 #' @export
 plot.saltus_sensitivity <- function(x, ...) {
-  table <- utils::tail(x$table[order(abs(x$table$shift)), ], 25)
+  table <- utils::tail(x$table[order(abs(x$table$shift), na.last = NA), ], 25)
   table$term <- factor(table$term, table$term)
   ggplot2::ggplot(table, ggplot2::aes(.data$shift, .data$term)) +
     ggplot2::geom_vline(xintercept = c(-1, 1) * x$threshold, linetype = "dashed") +

@@ -28,10 +28,8 @@
 checkStages <- function(fit) {
   fit <- open_result(check_class(fit, "saltus_fit", "one Saltus fit"))
   classes <- fit$model$classes
-  group <- fit$model$items$group
   estimate <- matrix(fit$stages$estimate, classes)
-  level <- estimate[, -1, drop = FALSE] %*% rowsum(fit$model$steps, group)[-1]
-  rank <- if (classes > 1) rank(level, ties.method = "first") else 1L
+  rank <- stage_ranks(fit$model, estimate)
   reversals <- stage_reversals(estimate, fit$stages$vcov, rank)
   structure(
     list(
@@ -39,10 +37,16 @@ checkStages <- function(fit) {
       shares = if (classes > 1) unname(coef(fit)[saltus_layout(fit$model)$pi$term]) else 1,
       reversals = reversals, ordered = if (classes > 1) all(reversals$group == 1) else NA,
       separated = fit$separated, converged = fit$converged, oneMode = !has_several_modes(fit),
-      nobs = fit$nobs, formatVersion = format_version
+      nobs = fit$nobs, df = design_df(fit$responses), classNames = fit$classNames, formatVersion = format_version
     ),
     class = "saltus_stages"
   )
+}
+
+# Ranks the classes by their `shares` of the points on the item groups after the first.
+stage_ranks <- function(model, shares) {
+  level <- shares[, -1, drop = FALSE] %*% rowsum(model$steps, model$items$group)[-1]
+  rank(level, ties.method = "first")
 }
 
 # Draws x (item group, class), from draws x terms.
@@ -62,7 +66,7 @@ likelihood_stages <- function(model, estimate, vcov) {
   shares <- function(terms) expected_shares(model, terms)[1, ]
   jacobian <- t(expected_shares(model, t(estimate + diag(1e-6, length(estimate)))))
   jacobian <- (jacobian - shares(estimate)) / 1e-6
-  list(estimate = shares(estimate), vcov = jacobian %*% tcrossprod(vcov, jacobian))
+  list(estimate = shares(estimate), vcov = map_covariance(jacobian, vcov))
 }
 
 # The comparisons in which the `higher` class does clearly worse on a `group` than the `lower`.
@@ -94,21 +98,21 @@ stage_names <- function(stages) {
 # The classes as a factor for legends.
 class_factor <- function(classes, stages) {
   names <- paste0(stage_names(stages), if (are_stages(stages)) ", ", format_percent(stages$shares))
-  factor(classes, seq_along(names), sprintf("%d (%s)", seq_along(names), names))
+  factor(classes, seq_along(names), sprintf("%s (%s)", class_labels(seq_along(names), stages$classNames), names))
 }
 
 #' @rdname checkStages
 #' @export
 tidy.saltus_stages <- function(x, conf.level = 0.95, ...) {
   estimate <- stats::setNames(c(x$estimate), seq_along(x$estimate))
-  table <- wald_table(estimate, sqrt(pmax(diag(x$vcov), 0)), conf.level)[-1]
+  table <- wald_table(estimate, sqrt(pmax(diag(x$vcov), 0)), conf.level, x$df)[-1]
   if (is.null(x$draws)) {
     table <- wilson_limits(table, seq_along(estimate))
   } else {
     table[3:4] <- t(apply(x$draws, 2, stats::quantile, tail_shares(conf.level), names = FALSE))
   }
   table <- data.frame(class = c(row(x$estimate)), group = c(col(x$estimate)), table)
-  data.frame(table[order(table$class), ], row.names = NULL)
+  with_class_names(data.frame(table[order(table$class), ], row.names = NULL), x$classNames)
 }
 
 #' @export
@@ -127,9 +131,8 @@ print.saltus_stages <- function(x, ...) {
 
 print_stages <- function(x) {
   groups <- stats::setNames(asplit(x$estimate, 2), paste("group", seq_len(ncol(x$estimate))))
-  table <- c(
-    list(class = trimws(paste(seq_along(x$rank), stage_names(x))), share = x$shares), lapply(groups, c)
-  )
+  classes <- class_labels(seq_along(x$rank), x$classNames %||% stage_names(x))
+  table <- c(list(class = classes, share = x$shares), lapply(groups, c))
   digits <- stats::setNames(rep(2, length(table) - 1), names(table)[-1])
   print_table(new_table(table), "Expected proportion correct", digits)
   worse <- function(rows) {

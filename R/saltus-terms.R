@@ -1,12 +1,14 @@
 # Between the named terms that users see and the blocks of parameters that the C++ core uses (see
 # src/saltus/model.h). Both have one row per draw.
 
-# For each kind of term, a data frame with its names and where each sits in its block.
-saltus_layout <- function(model) {
+# For each kind of term, a data frame with its names and where each sits in its block. Class g is
+# called number[g].
+saltus_layout <- function(model, number = seq_len(model$classes)) {
   items <- model$items
   dimensions <- dimension_names(model)
   size <- length(dimensions)
   classes <- seq_len(model$classes)
+  others <- classes[-base_class(model)]
   label <- function(k) if (size > 1) dimensions[k]
   # The last index varies fastest.
   indices <- function(...) rev(expand.grid(rev(list(...)), KEEP.OUT.ATTRS = FALSE))
@@ -14,16 +16,16 @@ saltus_layout <- function(model) {
     new_table(c(index, list(term = term_names(name, ...), at = at)))
   }
   later <- items[items$group > 1, ]
-  tau <- indices(g = classes[-1], h = classes[-1], k = seq_len(size))
+  tau <- indices(g = others, h = classes[-1], k = seq_len(size))
   tau <- tau[paste(tau$h, tau$k) %in% paste(later$group, as.integer(later$dimension)), ]
-  mu <- indices(g = classes[-1], k = seq_len(size))
+  mu <- indices(g = others, k = seq_len(size))
   sd <- indices(g = classes, k = seq_len(size))
   cor <- indices(g = classes, k = seq_len(size), l = seq_len(size))
   cor <- cor[cor$k < cor$l, ]
   covariance_at <- function(g, k, l) ((g - 1) * size + k - 1) * size + l
   class_terms <- names(model$covariates$class$centre)
   if (length(class_terms) > 0) class_terms <- c("(Intercept)", class_terms)
-  gamma <- indices(g = classes[-1], j = seq_along(class_terms))
+  gamma <- indices(g = others, j = seq_along(class_terms))
   trait_terms <- names(model$covariates$trait$centre)
   delta <- indices(k = seq_len(size), j = seq_along(trait_terms))
   step <- data.frame(i = rep(seq_along(model$steps), model$steps), l = sequence(model$steps))
@@ -31,18 +33,18 @@ saltus_layout <- function(model) {
   step <- step[model$steps[step$i] > 1, ]
   named <- function(name, labels) new_table(list(term = term_names(name, as.character(labels))))
   list(
-    tau = entry(tau, "tau", tau$g, tau$h, label(tau$k),
+    tau = entry(tau, "tau", number[tau$g], tau$h, label(tau$k),
       at = ((tau$g - 1) * model$classes + tau$h - 1) * size + tau$k
     ),
-    mu = entry(mu, "mu", mu$g, label(mu$k), at = (mu$g - 1) * size + mu$k),
-    sd = entry(sd, "sd", sd$g, label(sd$k), at = covariance_at(sd$g, sd$k, sd$k)),
+    mu = entry(mu, "mu", number[mu$g], label(mu$k), at = (mu$g - 1) * size + mu$k),
+    sd = entry(sd, "sd", number[sd$g], label(sd$k), at = covariance_at(sd$g, sd$k, sd$k)),
     cor = cbind(
-      entry(cor, "cor", cor$g, label(cor$k), label(cor$l), at = covariance_at(cor$g, cor$k, cor$l)),
+      entry(cor, "cor", number[cor$g], label(cor$k), label(cor$l), at = covariance_at(cor$g, cor$k, cor$l)),
       mirror = covariance_at(cor$g, cor$l, cor$k),
       first = (cor$g - 1) * size + cor$k, second = (cor$g - 1) * size + cor$l
     ),
-    pi = named("pi", if (model$classes > 1) classes),
-    gamma = entry(gamma, "gamma", gamma$g, class_terms[gamma$j]),
+    pi = named("pi", if (model$classes > 1) number),
+    gamma = entry(gamma, "gamma", number[gamma$g], class_terms[gamma$j]),
     delta = entry(delta, "delta", label(delta$k), trait_terms[delta$j]),
     b = named("b", colnames(model$design$x)),
     sd_item = data.frame(term = "sd_item"[model$itemError]),
@@ -60,7 +62,7 @@ layout_kinds <- function(layout) rep(names(layout), vapply(layout, nrow, 0L))
 # With item error, b is drawn from its conditional posterior, which uses R's random stream.
 saltus_terms <- function(model, blocks, persons) {
   layout <- saltus_layout(model)
-  if (model$itemType == "2pl") blocks <- orient_traits(model, blocks)
+  if (model$itemType == "2pl" && is.null(model$constraints)) blocks <- orient_traits(model, blocks)
   columns <- function(x, at) x[, at, drop = FALSE]
   sd <- sqrt(columns(blocks$covariance, layout$sd$at))
   beta <- t(rowsum(t(blocks$difficulty), rep(seq_along(model$steps), model$steps)) / model$steps)
@@ -70,7 +72,7 @@ saltus_terms <- function(model, blocks, persons) {
       pmax(columns(sd, layout$cor$first) * columns(sd, layout$cor$second), 1e-300),
     pi = mean_class_shares(blocks$gamma, persons),
     gamma = if (nrow(layout$gamma) > 0) {
-      columns(blocks$gamma, -seq_len(ncol(persons$class_design))) %*% class_unscaling(model)
+      columns(blocks$gamma, gamma_columns(model)) %*% class_unscaling(model)
     },
     delta = t(t(blocks$delta) / (model$covariates$trait$scale %||% 1)),
     b = design_coefficients(model, beta, drop(blocks$item_sd)), sd_item = blocks$item_sd,
@@ -123,7 +125,7 @@ saltus_blocks <- function(model, terms) {
     ),
     gamma = if (nrow(layout$gamma) > 0) {
       slopes <- value("gamma") %*% solve(class_unscaling(model), tol = 0)
-      cbind(filled(ncol(slopes) / (model$classes - 1)), slopes)
+      filled(ncol(slopes) / (model$classes - 1) * model$classes, gamma_columns(model), slopes)
     } else if (model$classes > 1) {
       log(pmax(value("pi"), 1e-300))
     } else {
@@ -132,6 +134,12 @@ saltus_blocks <- function(model, terms) {
     delta = t(t(value("delta")) * (model$covariates$trait$scale %||% 1)),
     item_sd = filled(1, seq_len(nrow(layout$sd_item)), value("sd_item"))
   )
+}
+
+# The columns of the gamma block that are not the base class's.
+gamma_columns <- function(model) {
+  class <- rep(seq_len(model$classes), each = 1 + length(model$covariates$class$centre))
+  which(class != base_class(model))
 }
 
 # Takes a row of class logit coefficients from standardised covariates to the user's units.

@@ -70,12 +70,11 @@ lca_engine <- function() {
       ordinal <- rep(candidate$ordinal, length(responses$coding))
       model <- list(classes = candidate$size, ordinal = ordinal, bayes = 1)
       problem <- lca_problem(responses, model)
-      found <- if (is.null(start)) {
+      if (is.null(start)) {
         lca_estimate(problem, 5L * candidate$size, 20L * candidate$size)
       } else {
         lca_estimate(problem, 0L, given = list(start$parameters))
       }
-      c(found, list(problem = problem))
     },
     rows = function(solution, responses) {
       lca_row_loglik(solution$problem, solution$parameters, responses$codes)
@@ -138,7 +137,8 @@ fit_candidate <- function(candidate, responses) {
   solution <- candidate_engine(candidate)$fit(candidate, responses)
   candidate$solution <- solution
   candidate$lastGain <- 0
-  candidate$BIC <- -2 * solution$logLik + solution$npar * log(nrow(responses$codes))
+  penalty <- log(nrow(responses$codes)) * (responses$effect %||% 1)
+  candidate$BIC <- -2 * solution$logLik + solution$npar * penalty
   candidate
 }
 
@@ -159,7 +159,10 @@ fit_series <- function(series, responses) {
   fitted
 }
 
-draw_folds <- function(responses, folds) sample(rep_len(seq_len(folds), nrow(responses$codes)))
+draw_folds <- function(responses, folds) {
+  unit <- vctrs::vec_group_id(responses$survey$unit[responses$rows] %||% seq_along(responses$weights))
+  sample(rep_len(seq_len(folds), max(unit)))[unit]
+}
 
 # Persons x candidates: each person's log-likelihood under the fit to the other folds.
 cross_validate <- function(candidates, responses, fold) {

@@ -49,9 +49,9 @@ contenders <- function(x) {
 print_structures <- function(x, table) {
   types <- ifelse(category_counts(x$responses$coding) == 2, "binary", "ordered")
   print_title("Kinds or continua?", c(
-    Persons = format_persons(x$responses),
+    person_facts(x$responses),
     Items = format_items(names(types), types, x$responses),
-    Verdict = x$verdict
+    `Design effect` = format_design_effect(x$scaling), Verdict = x$verdict
   ))
   print_note(explain_verdict(x))
   table[c("BIC", "logScore")] <- table[c("deltaBIC", "deltaLogScore")]
@@ -90,7 +90,7 @@ explain_verdict <- function(x) {
     meaning[[x$verdict]],
     sprintf(
       " BIC favours \"%s\" by %s%.1f over the best model of another kind, \"%s\"", ranked$model[1],
-      if (x$lead < 4) "only " else "", x$lead, rival$model
+      if (x$lead < 4 * (x$scaling %||% 1)) "only " else "", x$lead, rival$model
     ),
     if (!is.null(x$overrules)) sprintf(", but \"%s\" predicts clearly better", x$overrules),
     ".",

@@ -2,6 +2,9 @@
 # `reason` why the data do not suit it.
 structure_taxometrics <- function(responses, candidates, seed, threads) {
   unsuited <- function(reason) list(ccfi = NA_real_, reason = reason)
+  if (identical(responses$weightType, "sampling")) {
+    return(unsuited("its curves count persons, and these have sampling weights"))
+  }
   two <- Find(function(candidate) candidate$engine == "lca" && candidate$size == 2, candidates)
   if (is.null(two)) {
     return(unsuited("the two-class model, which gives the base rate, could not be fitted"))

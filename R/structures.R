@@ -40,6 +40,12 @@
 #' model of each kind. Those three models are refitted to each, and the same rule is applied.
 #' The table shows how often it finds the kind that the data came from.
 #'
+#' @section Survey designs:
+#' With sampling weights, clusters or strata (see [saltus-surveys]) the mean design effect of the
+#' model with one normal trait multiplies every BIC penalty, and the lead of 4. Folds hold out whole
+#' clusters, the log scores are weighted, and the calibration simulates samples of the effective
+#' size. With sampling weights there is no CCFI.
+#'
 #' @section Limits:
 #' 5 to 100 items with ordered answers, 50 to 1,000,000 persons, 12 classes and 10 traits.
 #' If any candidate cannot be fitted, the call stops without a verdict.
@@ -68,7 +74,9 @@
 #' @export
 compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NULL, classes = 8,
                               factors = 6, folds = 5, reps = 10, weights = NULL, seed = NULL,
-                              threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL) {
+                              threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
+                              weightType = c("auto", "frequency", "sampling"), cluster = NULL,
+                              strata = NULL) {
   check_dots_empty(...)
   classes <- max(check_count(classes, max = 12, several = TRUE), 2)
   factors <- max(check_count(factors, max = 10, several = TRUE))
@@ -76,19 +84,24 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
   reps <- check_count(reps, 0, 1e5)
   guard_memory({
     data <- as_table(data, na = na)
+    weights <- read_sample(data, weights, weightType, cluster, strata)
     given <- as_responses(data, items, weights, min_items = 5, reverse = reverse)
     responses <- one_row_per_person(given, folds)
     columns <- select_items(data, items, named_column(weights, data))
     stages <- structure_stages(Q, itemGroup, responses, columns)
     series <- candidate_series(responses, classes, factors, stages)
     seed <- resolve_seed(seed)
+    if (!is.null(responses$survey)) {
+      one_trait <- mirt_quick_fit(responses, seed = seed, threads = threads)
+      responses$effect <- mirt_new_fit(one_trait, responses, "none", NULL, seed)$scaling
+    }
 
     fitted <- fit_all_series(series, responses, folds, seed, threads)
-    table <- structure_table(fitted$candidates, fitted$scores)
-    judgement <- judge_structures(table, fitted$scores)
+    table <- structure_table(fitted$candidates, fitted$scores, responses)
+    judgement <- judge_structures(table, fitted$scores, responses)
     finalists <- fitted$candidates[best_of_each_kind(table)]
     new_fit(c(judgement, list(
-      table = table, scores = fitted$scores, folds = folds,
+      table = table, scores = fitted$scores, folds = folds, scaling = responses$effect,
       taxometrics = structure_taxometrics(responses, fitted$candidates, seed, threads),
       calibration = if (reps > 0) {
         calibrate_structures(finalists, responses, folds, reps, seed, threads)
@@ -105,8 +118,12 @@ structure_kinds <- c("categorical", "dimensional", "mixed")
 one_row_per_person <- function(responses, folds) {
   check_limit(length(responses$coding), 100, "items", "data")
   check_limit(sum(responses$weights), 1e6, "persons", "data")
-  if (any(responses$weights != round(responses$weights))) {
-    abort_saltus("Cross-validation holds persons out, so {.arg weights} must be whole numbers.")
+  counted <- !identical(responses$weightType, "sampling")
+  if (counted && any(responses$weights != round(responses$weights))) {
+    abort_saltus("Cross-validation holds persons out, so frequencies must be whole numbers.")
+  }
+  if (length(unique(responses$survey$unit[responses$rows])) %in% seq_len(folds - 1)) {
+    abort_saltus("There are too few clusters for {folds} folds, since each is held out whole.")
   }
   if (sum(responses$weights) < 50) {
     abort_saltus(c(
@@ -118,7 +135,10 @@ one_row_per_person <- function(responses, folds) {
   check_memory(sum(responses$weights) * per_person, "Use fewer persons or folds.")
   responses$coding <- responses$coding[sort_text(names(responses$coding))]
   responses$codes <- responses$codes[, names(responses$coding)]
-  sorted <- do.call(order, unname(as.data.frame(responses$codes)))
+  sorted <- do.call(order, unname(as.data.frame(cbind(responses$codes, responses$weights))))
+  if (!counted) {
+    return(subset_responses(responses, sorted))
+  }
   responses <- subset_responses(responses, rep(sorted, responses$weights[sorted]))
   responses$weights[] <- 1
   responses
@@ -164,23 +184,30 @@ fit_all_series <- function(series, responses, folds, seed, threads) {
   list(candidates = candidates, scores = scores)
 }
 
-structure_table <- function(candidates, scores) {
+structure_table <- function(candidates, scores, responses = NULL) {
   table <- do.call(rbind, lapply(candidates, function(candidate) {
     data.frame(
       candidate[c("model", "kind")], candidate$solution[c("npar", "logLik")], BIC = candidate$BIC,
       converged = candidate$solution$converged, lastGain = candidate$lastGain
     )
   }))
+  weights <- responses$weights %||% 1
   differences <- scores - scores[, which.min(table$BIC)]
   data.frame(table[1:5],
-    deltaBIC = table$BIC - min(table$BIC), logScore = colSums(scores),
-    deltaLogScore = colSums(differences), std.error = apply(differences, 2, total_error),
+    deltaBIC = table$BIC - min(table$BIC), logScore = colSums(weights * scores),
+    deltaLogScore = colSums(weights * differences),
+    std.error = apply(differences, 2, total_error, responses),
     table[6:7], row.names = NULL
   )
 }
 
-# The standard error of a sum over persons.
-total_error <- function(x) sqrt(length(x)) * stats::sd(x)
+# The standard error of a weighted sum over persons.
+total_error <- function(x, responses) {
+  if (is.null(responses$survey)) {
+    return(sqrt(length(x)) * stats::sd(x))
+  }
+  sqrt(drop(total_variance(cbind(x - stats::weighted.mean(x, responses$weights)), responses)))
+}
 
 best_of_each_kind <- function(table) {
   vapply(structure_kinds, function(kind) which.min(replace(table$BIC, table$kind != kind, Inf)), 0L)
@@ -188,15 +215,15 @@ best_of_each_kind <- function(table) {
 
 # The verdict, with the BIC `lead` of the best model's kind, any model that `overrules` it in
 # cross-validation, and any that was `stopped` while catching up.
-judge_structures <- function(table, scores) {
+judge_structures <- function(table, scores, responses = NULL) {
   own <- table$kind == table$kind[which.min(table$BIC)]
   lead <- min(table$deltaBIC[!own])
   champion <- which.max(replace(table$logScore, !own, -Inf))
   rival <- which.max(replace(table$logScore, own, -Inf))
   gains <- scores[, rival] - scores[, champion]
-  overrules <- if (sum(gains) > 2 * total_error(gains)) table$model[rival]
+  overrules <- if (sum((responses$weights %||% 1) * gains) > 2 * total_error(gains, responses)) table$model[rival]
   stopped <- table$model[!own & table$lastGain > table$deltaBIC]
-  clear <- lead >= 4 && length(c(overrules, stopped)) == 0
+  clear <- lead >= 4 * (responses$effect %||% 1) && length(c(overrules, stopped)) == 0
   list(
     verdict = if (clear) table$kind[own][1] else "ambiguous",
     lead = lead, overrules = overrules, stopped = stopped
@@ -205,6 +232,11 @@ judge_structures <- function(table, scores) {
 
 # True kinds x verdicts.
 calibrate_structures <- function(finalists, responses, folds, reps, seed, threads) {
+  if (!is.null(responses$survey)) {
+    size <- max(50, round(nrow(responses$codes) / responses$effect))
+    responses <- subset_responses(responses, with_seed(seed, template_persons(responses$weights, size)))
+    responses[c("weights", "survey", "effect")] <- list(rep(1, size), NULL, NULL)
+  }
   truth <- rep(seq_along(finalists), reps)
   runs <- run_replicates(length(truth), function(i) {
     source <- finalists[[truth[i]]]

@@ -1,10 +1,13 @@
 # Users' tables, and the columns that arguments pick from them. Every family reads its input here.
 
 # A base data frame with the names as typed. Its attributes are `na_codes` (see read_na()) and
-# `row_names`, unless those only count the rows.
+# `row_names`, unless those only count the rows, and `survey` if `data` is a survey design.
 as_table <- function(data, arg = "data", na = NULL) {
   if (inherits(data, "saltus_table")) {
     return(data)
+  }
+  if (is_survey_design(data) && is.data.frame(data$variables)) {
+    return(structure(as_table(data$variables, arg, na), survey = data))
   }
   if (inherits(data, "table") && arg == "data") {
     abort_saltus(c(
@@ -170,24 +173,8 @@ read_argument <- function(table, x, arg, role, counted = TRUE) {
 
 # The column that such an argument takes up: the one it names, or those of `table` that it copies.
 named_column <- function(x, table = NULL) {
+  if (inherits(x, "saltus_sample")) {
+    return(x$columns)
+  }
   if (rlang::is_string(x)) x else names(Filter(function(column) identical(column, x), table))
-}
-
-# Frequencies. A row that is `blank` may lack its weight.
-read_weights <- function(table, weights, blank = FALSE) {
-  if (is.null(weights)) {
-    return(rep(1, nrow(table)))
-  }
-  weights <- read_argument(table, weights, "weights", "weight", !blank)
-  if (!is.numeric(weights)) abort_argument("weights", "numbers", weights)
-  weights[blank] <- 0
-  row <- which(!is.finite(weights) | weights < 0)[1]
-  if (!is.na(row)) {
-    abort_saltus(c(
-      "{.arg weights} is {weights[row]} in row {row}.",
-      i = "Weights are frequencies: give every row a number of at least 0."
-    ))
-  }
-  check_limit(sum(weights), 1e9, "persons", "weights")
-  as.numeric(weights)
 }

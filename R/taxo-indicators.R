@@ -56,6 +56,9 @@ taxo_spare_columns <- function(table, group, weights) {
 }
 
 taxo_read_weights <- function(table, weights, blank) {
+  if (!is.null(attr(table, "survey"))) {
+    abort_saltus("Taxometric curves take no survey design. Give its variables as a data frame.")
+  }
   weights <- read_weights(table, weights, blank)
   row <- which(abs(weights - round(weights)) > 1e-8)[1]
   if (!is.na(row)) {

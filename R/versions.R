@@ -38,11 +38,20 @@ upgrade_fit <- function(x) {
     saltus_fit = upgrade_saltus_fit,
     lca_fit = upgrade_lca_fit,
     mirt_fit = upgrade_mirt_fit,
-    lca_three_step = function(x) if (x$correction == "BCH") x[names(x) != "logLik"] else x,
+    lca_three_step = function(x) upgrade_step(if (x$correction == "BCH") x[names(x) != "logLik"] else x),
+    lca_distal = ,
+    lca_comparison = upgrade_step,
+    lca_check = function(x) c(x, list(statistic = x$L2)),
+    saltus_check = function(x) c(x, list(nobs = sum(x$scores$observed) / nrow(x$scoreTests))),
     mirt_theories = function(x) replace(x, "fits", list(lapply(x$fits, open_result))),
     identity
   )
   structure(upgrade(x), class = class(x))
+}
+
+upgrade_step <- function(x) {
+  if (is.finite(x$df)) x$sampling <- c(Design = sprintf("%d clusters; t on %d df", x$df + 1, x$df))
+  x
 }
 
 upgrade_saltus_fit <- function(fit) {
@@ -61,7 +70,10 @@ upgrade_saltus_fit <- function(fit) {
 upgrade_lca_fit <- function(fit) {
   fit$starts$maxima <- data.frame(value = max(fit$starts$values, na.rm = TRUE), starts = fit$starts$best)
   fit$converged <- fit$converged && best_recurred(fit$starts, fit$classes == 1)
-  if (!is.null(fit$vcov)) fit$vcov[is.nan(fit$vcov)] <- NA
+  if (!is.null(fit$vcov)) {
+    fit$vcov[is.nan(fit$vcov)] <- NA
+    fit$parameterVcov <- list(vcov = fit$parameterVcov$parameters, flat = 100 * fit$parameterVcov$flat)
+  }
   fit
 }
 

@@ -44,7 +44,8 @@ A list of class \code{saltus_bootstrap} with \code{estimate} (the fit's own), \c
 }
 \description{
 Resamples persons, refits the model from the estimate, and aligns each replicate's class labels,
-signs or rotation with the original fit before summarising.
+signs or rotation with the original fit before summarising. Under a survey design it resamples
+clusters; see \link{saltus-surveys}.
 }
 \examples{
 fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)

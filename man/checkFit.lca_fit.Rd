@@ -40,7 +40,7 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 \value{
 A list of class \code{lca_check}. \code{glance()} gives \code{L2}, its \code{df} (at most the number of
 persons less the parameters), the bootstrap \code{p.value}, and \code{p.chisq}, which is \code{NA} when the
-table is too sparse for it; \code{statistic} repeats \code{L2}. \code{tidy()} gives \code{item1}, \code{item2}, the
+table is too sparse for it; \code{statistic} is what was tested. \code{tidy()} gives \code{item1}, \code{item2}, the
 \code{residual} and its \code{p.value} for each pair, and \code{plot()} draws them.
 }
 \description{
@@ -54,7 +54,9 @@ residual is Pearson's statistic for one pair of items over its degrees of freedo
 shows that the two are related within classes.
 
 Neither statistic is chi-square distributed in sparse tables, so both get p-values from data sets
-that are simulated from the fit and refitted.
+that are simulated from the fit and refitted. Under a survey design both are divided by a design
+effect (see \link{saltus-surveys}). That is too rough for \eqn{L^2} in a sparse table, so the overall
+test is then of the sum of the bivariate residuals.
 }
 \examples{
 fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)

@@ -50,6 +50,8 @@ Within a booklet, each share or pair uses everyone who answered its items, and t
 allows for their overlap. That takes scattered omissions to be completely at random. Pairs that
 fewer than 10 persons answered are left out, and \eqn{N} is the mean number per pair.
 
+Under a survey design, numbers of persons are effective ones; see \link{saltus-surveys}.
+
 M2 needs positive degrees of freedom, and at most 5,100 margins (100 binary items) in a booklet
 and four times that in all. Otherwise it is \code{NA} with its reason, and SRMSR and the residuals are
 still given.

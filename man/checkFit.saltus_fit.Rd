@@ -43,7 +43,8 @@ number of \code{flaggedPairs}, the smallest sum-score p-value, \code{reps}, \cod
 \description{
 Draws replicate data sets from the posterior (or, for a maximum-likelihood fit, from the
 estimates), with the same covariates and missing answers, and compares them with the data in
-three ways.
+three ways. Under a survey design the data are weighted, and the replicates have their effective
+size.
 }
 \details{
 \itemize{

@@ -18,7 +18,10 @@ compareStructures(
   seed = NULL,
   threads = getOption("saltus.threads", 2),
   na = NULL,
-  reverse = NULL
+  reverse = NULL,
+  weightType = c("auto", "frequency", "sampling"),
+  cluster = NULL,
+  strata = NULL
 )
 }
 \arguments{
@@ -51,6 +54,11 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
 that there are none.}
+
+\item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
+
+\item{cluster, strata}{The sampling design, such as schools and regions: vectors, or names of
+columns. \code{data} may instead be a design of the survey package. See \link{saltus-surveys}.}
 }
 \value{
 A list of class \code{saltus_structures}, with \code{print()} and \code{plot()} methods and the fields
@@ -115,6 +123,14 @@ they fail, the result says why and has no CCFI.
 \code{reps} data sets of the same size, with the same missing answers, are simulated from the best
 model of each kind. Those three models are refitted to each, and the same rule is applied.
 The table shows how often it finds the kind that the data came from.
+}
+
+\section{Survey designs}{
+
+With sampling weights, clusters or strata (see \link{saltus-surveys}) the mean design effect of the
+model with one normal trait multiplies every BIC penalty, and the lead of 4. Folds hold out whole
+clusters, the log scores are weighted, and the calibration simulates samples of the effective
+size. With sampling weights there is no CCFI.
 }
 
 \section{Limits}{

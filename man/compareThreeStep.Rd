@@ -79,7 +79,7 @@ with proportional and modal assignment, each uncorrected and with the ML and BCH
 The one-step model re-estimates the classes together with the covariates, on the persons who have
 them, and its classes are matched with those of \code{fit} by their answer probabilities. Its standard
 errors come from the observed information, or from the sandwich with \code{se = "sandwich"} or
-\code{cluster}. For a Saltus fit it is \code{\link[=fitSaltusMD]{fitSaltusMD()}} with \code{covariates}, by the fit's own method,
+a design. For a Saltus fit it is \code{\link[=fitSaltusMD]{fitSaltusMD()}} with \code{covariates}, by the fit's own method,
 and needs a formula with an intercept and at least one term.
 
 An estimator that has no solution gives a warning and a row of \code{NA}.

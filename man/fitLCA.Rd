@@ -20,7 +20,13 @@ fitLCA(
   seed = NULL,
   threads = getOption("saltus.threads", 2),
   na = NULL,
-  reverse = NULL
+  reverse = NULL,
+  weightType = c("auto", "frequency", "sampling"),
+  cluster = NULL,
+  strata = NULL,
+  fixed = NULL,
+  tied = NULL,
+  start = NULL
 )
 }
 \arguments{
@@ -51,7 +57,7 @@ See \link{saltus-search}.}
 \item{reference}{The class that the slopes of \code{covariates} compare with.}
 
 \item{se}{Whether to compute standard errors. By default they are computed for up to 1,500
-parameters, since their cost is cubic in that number.}
+parameters, since their cost is cubic in that number. A survey design always needs them.}
 
 \item{seed}{A whole number that fixes the result and leaves R's random stream untouched. \code{NULL}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
@@ -63,6 +69,16 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
 that there are none.}
+
+\item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
+
+\item{cluster, strata}{The sampling design, such as schools and regions: vectors, or names of
+columns. \code{data} may instead be a design of the survey package. See \link{saltus-surveys}.}
+
+\item{fixed, tied}{Terms to hold at given values, and a list of sets of terms to keep equal. See
+\link{saltus-constraints}.}
+
+\item{start}{An earlier fit, or values named by term, from which to start as well.}
 }
 \value{
 A list of class \code{lca_fit}, with classes in order of decreasing size:
@@ -71,7 +87,7 @@ A list of class \code{lca_fit}, with classes in order of decreasing size:
 \item \code{probabilities}: for each item, a matrix of classes by categories.
 \item \code{coefficients} and \code{vcov}: the terms \verb{pi[<class>]}, \verb{p[<item>,<category>,<class>]} and, with
 covariates, \verb{gamma[<class>,<term>]}.
-\item \code{logLik}, \code{npar}, \code{nobs}, \code{converged} and \code{identified}.
+\item \code{logLik}, \code{npar}, \code{nobs}, \code{converged} and \code{identified}, and under a survey design \code{scaling}.
 \item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{separation}: \code{entropyR2}, \code{relativeEntropy} and \code{classificationError}.
 \item \code{classes}, \code{call}, and fields that the methods use: \code{responses}, \code{model}, \code{covariates},
@@ -125,5 +141,5 @@ sciences. \emph{Frontiers in Psychology}.
 }
 \seealso{
 \link{lca-methods}, \code{\link[=plot.lca_fit]{plot.lca_fit()}}, \code{\link[=checkFit.lca_fit]{checkFit.lca_fit()}}, \link{lca-resampling},
-\code{\link[=fitThreeStep]{fitThreeStep()}}, \code{\link[=fitDistal]{fitDistal()}}
+\code{\link[=fitThreeStep]{fitThreeStep()}}, \code{\link[=fitDistal]{fitDistal()}}, \code{\link[=relabelClasses]{relabelClasses()}}, \code{\link[=itemTable]{itemTable()}}
 }

@@ -25,7 +25,13 @@ fitMIRT(
   threads = getOption("saltus.threads", 2),
   na = NULL,
   reverse = NULL,
-  maxStarts = NULL
+  maxStarts = NULL,
+  weightType = c("auto", "frequency", "sampling"),
+  cluster = NULL,
+  strata = NULL,
+  fixed = NULL,
+  tied = NULL,
+  start = NULL
 )
 }
 \arguments{
@@ -92,6 +98,16 @@ that there are none.}
 
 \item{maxStarts}{While one start alone has reached the best value, more are added, up to this
 total; by default five times \code{starts}.}
+
+\item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
+
+\item{cluster, strata}{The sampling design, such as schools and regions: vectors, or names of
+columns. \code{data} may instead be a design of the survey package. See \link{saltus-surveys}.}
+
+\item{fixed, tied}{Terms to hold at given values, and a list of sets of terms to keep equal. See
+\link{saltus-constraints}.}
+
+\item{start}{An earlier fit, or values named by term, from which to start as well.}
 }
 \value{
 A list of class \code{mirt_fit}, or a set of them. It holds:
@@ -101,15 +117,16 @@ as the named vector \code{coefficients}.
 \item \code{loadings}, which are \eqn{a / \sqrt{1.702^2 + a' \Phi a}}, and each item's \code{communality}.
 A partial-credit item has the loading of the graded item that it resembles: its polyserial
 correlation with the traits.
-\item \code{logLik}, its integration error \code{logLik.se}, \code{npar}, \code{nobs} and \code{converged}.
+\item \code{logLik}, its integration error \code{logLik.se}, \code{npar}, \code{nobs} and \code{converged}, and under a
+survey design \code{scaling}.
 \item \code{heywood}: the items past \code{slopeLimit}.
 \item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{rotation}, and \code{basis}, which takes unrotated scores to the reported ones.
 }
 
 Terms are \code{a[item,trait]}, \code{d[item]} or \code{d[item,k]}, \code{g[item]} and \code{cor[trait,trait]}. See
-\link{mirt-methods}, \code{\link[=predict.mirt_fit]{predict.mirt_fit()}}, \code{\link[=plot.mirt_fit]{plot.mirt_fit()}}, \code{\link[=checkFit.mirt_fit]{checkFit.mirt_fit()}} and
-\code{\link[=anova.mirt_fit]{anova.mirt_fit()}}.
+\link{mirt-methods}, \code{\link[=predict.mirt_fit]{predict.mirt_fit()}}, \code{\link[=plot.mirt_fit]{plot.mirt_fit()}}, \code{\link[=checkFit.mirt_fit]{checkFit.mirt_fit()}},
+\code{\link[=anova.mirt_fit]{anova.mirt_fit()}} and \code{\link[=itemTable]{itemTable()}}.
 }
 \description{
 Fits exploratory or constrained models with 1 to 40 normal traits to binary and ordered items, by

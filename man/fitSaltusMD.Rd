@@ -31,7 +31,13 @@ fitSaltusMD(
   threads = getOption("saltus.threads", 2),
   na = NULL,
   reverse = NULL,
-  maxStarts = 30 * starts
+  maxStarts = 30 * starts,
+  weightType = c("auto", "frequency", "sampling"),
+  cluster = NULL,
+  strata = NULL,
+  fixed = NULL,
+  tied = NULL,
+  start = NULL
 )
 
 fitSaltus(data, itemGroup, ...)
@@ -101,6 +107,16 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
 that there are none.}
+
+\item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
+
+\item{cluster, strata}{The sampling design, such as schools and regions: vectors, or names of
+columns. \code{data} may instead be a design of the survey package. See \link{saltus-surveys}.}
+
+\item{fixed, tied}{Terms to hold at given values, and a list of sets of terms to keep equal. See
+\link{saltus-constraints}.}
+
+\item{start}{An earlier fit, or values named by term, from which to start as well.}
 }
 \value{
 A list of class \code{saltus_fit}, with
@@ -116,6 +132,7 @@ divergences, depth-limited iterations and the mode at which it began) and \code{
 rough share of the posterior at each of the best modes);
 \item for maximum likelihood, \code{logLik}, \code{npar}, \code{startsAtBest}, and \code{boundary}, the terms at the
 edge of their range;
+\item under a survey design, \code{scaling}, the mean design effect;
 \item \code{model}, \code{control}, \code{responses}, \code{covariateData}, \code{call} and \code{formatVersion}, from which the
 methods work.
 }
@@ -169,5 +186,6 @@ deductive reasoning: An application of a specialized confirmatory mixture IRT ap
 }
 \seealso{
 \code{\link[=summary.saltus_fit]{summary.saltus_fit()}}, \code{\link[=predict.saltus_fit]{predict.saltus_fit()}}, \code{\link[=plot.saltus_fit]{plot.saltus_fit()}},
-\code{\link[=checkStages]{checkStages()}}, \code{\link[=checkFit.saltus_fit]{checkFit.saltus_fit()}}, \code{\link[=checkPrior]{checkPrior()}}, and \code{vignette("drv")}.
+\code{\link[=checkStages]{checkStages()}}, \code{\link[=checkFit.saltus_fit]{checkFit.saltus_fit()}}, \code{\link[=checkPrior]{checkPrior()}}, \code{\link[=relabelClasses]{relabelClasses()}},
+\code{\link[=itemTable]{itemTable()}}, and \code{vignette("drv")}.
 }

@@ -16,7 +16,9 @@ fitThreeStep(
   ...,
   reference = NULL,
   contrasts = c("treatment", "sum"),
-  na = NULL
+  na = NULL,
+  fixed = NULL,
+  tied = NULL
 )
 }
 \arguments{
@@ -47,6 +49,9 @@ levels.}
 
 \item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
 \code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{fixed, tied}{Terms to hold at given values, and a list of sets of terms to keep equal. See
+\link{saltus-constraints}.}
 }
 \value{
 A list of class \code{lca_three_step}:
@@ -87,8 +92,12 @@ other estimators warn, and give the estimates under a Bayes constant of 1.
 \code{"corrected"} adds the first-order effect of the uncertainty in step 1 to the sandwich.
 \code{"sandwich"} treats \eqn{D} as known, and with modal ML is Mplus's R3STEP. \code{"hessian"} is there
 for comparison with other programs: it is too small for BCH and too large for proportional
-assignment. With \code{cluster}, the scores of step 3 are summed within clusters, and tests and
-intervals use t and F distributions with one degree of freedom fewer than there are clusters.
+assignment.
+
+If \code{fit} has sampling weights, clusters or strata, all three steps follow them (see
+\link{saltus-surveys}). Otherwise \code{cluster} can be given here, for step 3 alone. Its scores are then
+summed within clusters, with no small-sample factor, and tests and intervals use
+t and F distributions with one degree of freedom fewer than there are clusters.
 }
 
 \section{Limits}{

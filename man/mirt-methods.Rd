@@ -33,7 +33,7 @@
 
 \item{information}{\code{"observed"} inverts the observed information, and \code{"outer"} the quicker sum
 of outer products of the persons' scores. \code{"auto"} takes the first, except in very large
-problems with over 20 persons per parameter.}
+problems with three or more traits and over 20 persons per parameter.}
 
 \item{...}{\code{tidy()} and \code{summary()} pass them to \code{vcov()}.}
 
@@ -78,7 +78,7 @@ graded item's do.
 
 \section{Standard errors}{
 
-They are computed when first asked for, since they take longer than the fit. For an exploratory
+They are computed when first asked for. For an exploratory
 fit they allow for the rotation being estimated too. A term on a boundary, or one that the data
 do not determine, has \code{NA}. The error of a shrunk slope or of a Heywood case reflects its
 penalty.

@@ -16,7 +16,8 @@ parallelAnalysis(
   seed = NULL,
   threads = getOption("saltus.threads", 2),
   na = NULL,
-  reverse = NULL
+  reverse = NULL,
+  weightType = c("auto", "frequency", "sampling")
 )
 }
 \arguments{
@@ -51,6 +52,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{reverse}{The names or positions of the item columns that are keyed backwards. \code{NA} says
 that there are none.}
+
+\item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
 }
 \value{
 A list of class \code{mirt_parallel}:

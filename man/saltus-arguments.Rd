@@ -12,6 +12,16 @@ other argument names.}
 
 \item{weights}{How many persons each row stands for: a vector, or the name of a column.}
 
+\item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
+
+\item{cluster, strata}{The sampling design, such as schools and regions: vectors, or names of
+columns. \code{data} may instead be a design of the survey package. See \link{saltus-surveys}.}
+
+\item{fixed, tied}{Terms to hold at given values, and a list of sets of terms to keep equal. See
+\link{saltus-constraints}.}
+
+\item{start}{An earlier fit, or values named by term, from which to start as well.}
+
 \item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
 \code{NA} says that there are none. See \link{saltus-data}.}
 

@@ -46,6 +46,43 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// product_cpp
+Rcpp::NumericMatrix product_cpp(const Rcpp::NumericMatrix& a, const Rcpp::NumericMatrix& b, const Rcpp::List& run);
+RcppExport SEXP _saltus_product_cpp(SEXP aSEXP, SEXP bSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type a(aSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type b(bSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(product_cpp(a, b, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// span_cpp
+Rcpp::List span_cpp(const Rcpp::NumericMatrix& x, const Rcpp::NumericMatrix& targets, double tolerance, const Rcpp::List& run);
+RcppExport SEXP _saltus_span_cpp(SEXP xSEXP, SEXP targetsSEXP, SEXP toleranceSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type targets(targetsSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(span_cpp(x, targets, tolerance, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// invert_cpp
+Rcpp::List invert_cpp(const Rcpp::NumericMatrix& information, double least, const Rcpp::List& run);
+RcppExport SEXP _saltus_invert_cpp(SEXP informationSEXP, SEXP leastSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type information(informationSEXP);
+    Rcpp::traits::input_parameter< double >::type least(leastSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(invert_cpp(information, least, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // lca_fit_cpp
 Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options, const Rcpp::List& run);
 RcppExport SEXP _saltus_lca_fit_cpp(SEXP problemSEXP, SEXP optionsSEXP, SEXP runSEXP) {
@@ -55,6 +92,30 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< const Rcpp::List& >::type options(optionsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
     rcpp_result_gen = Rcpp::wrap(lca_fit_cpp(problem, options, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_reorder_cpp
+std::vector<double> lca_reorder_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const std::vector<int>& order);
+RcppExport SEXP _saltus_lca_reorder_cpp(SEXP problemSEXP, SEXP thetaSEXP, SEXP orderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type theta(thetaSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type order(orderSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_reorder_cpp(problem, theta, order));
+    return rcpp_result_gen;
+END_RCPP
+}
+// lca_derivatives_cpp
+Rcpp::List lca_derivatives_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const Rcpp::List& run);
+RcppExport SEXP _saltus_lca_derivatives_cpp(SEXP problemSEXP, SEXP thetaSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type theta(thetaSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_derivatives_cpp(problem, theta, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -205,6 +266,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// mirt_pattern_scores_cpp
+Rcpp::NumericMatrix mirt_pattern_scores_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& estimate, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_pattern_scores_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP estimateSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type estimate(estimateSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_pattern_scores_cpp(patterns, model, estimate, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // mirt_scores_cpp
 Rcpp::List mirt_scores_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& estimate, const Rcpp::NumericMatrix& basis, bool modes, const Rcpp::List& run);
 RcppExport SEXP _saltus_mirt_scores_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP estimateSEXP, SEXP basisSEXP, SEXP modesSEXP, SEXP runSEXP) {
@@ -246,17 +320,30 @@ BEGIN_RCPP
 END_RCPP
 }
 // saltus_mode_cpp
-Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& plan, const Rcpp::List& given, bool hessian, const Rcpp::List& run);
-RcppExport SEXP _saltus_saltus_mode_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP planSEXP, SEXP givenSEXP, SEXP hessianSEXP, SEXP runSEXP) {
+Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& plan, const Rcpp::List& given, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_mode_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP planSEXP, SEXP givenSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type plan(planSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type given(givenSEXP);
-    Rcpp::traits::input_parameter< bool >::type hessian(hessianSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(saltus_mode_cpp(model, persons, plan, given, hessian, run));
+    rcpp_result_gen = Rcpp::wrap(saltus_mode_cpp(model, persons, plan, given, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_derivatives_cpp
+Rcpp::NumericMatrix saltus_derivatives_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::NumericVector& x, bool scores, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_derivatives_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP xSEXP, SEXP scoresSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< bool >::type scores(scoresSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_derivatives_cpp(model, persons, x, scores, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -499,7 +586,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_diagnose_cpp", (DL_FUNC) &_saltus_diagnose_cpp, 3},
     {"_saltus_gram_cpp", (DL_FUNC) &_saltus_gram_cpp, 2},
     {"_saltus_whiten_cpp", (DL_FUNC) &_saltus_whiten_cpp, 3},
+    {"_saltus_product_cpp", (DL_FUNC) &_saltus_product_cpp, 3},
+    {"_saltus_span_cpp", (DL_FUNC) &_saltus_span_cpp, 4},
+    {"_saltus_invert_cpp", (DL_FUNC) &_saltus_invert_cpp, 3},
     {"_saltus_lca_fit_cpp", (DL_FUNC) &_saltus_lca_fit_cpp, 3},
+    {"_saltus_lca_reorder_cpp", (DL_FUNC) &_saltus_lca_reorder_cpp, 3},
+    {"_saltus_lca_derivatives_cpp", (DL_FUNC) &_saltus_lca_derivatives_cpp, 3},
     {"_saltus_lca_point_cpp", (DL_FUNC) &_saltus_lca_point_cpp, 3},
     {"_saltus_lca_scores_cpp", (DL_FUNC) &_saltus_lca_scores_cpp, 2},
     {"_saltus_lca_table_gradient_cpp", (DL_FUNC) &_saltus_lca_table_gradient_cpp, 4},
@@ -511,10 +603,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_mirt_objective_cpp", (DL_FUNC) &_saltus_mirt_objective_cpp, 6},
     {"_saltus_mirt_likelihood_cpp", (DL_FUNC) &_saltus_mirt_likelihood_cpp, 5},
     {"_saltus_mirt_information_cpp", (DL_FUNC) &_saltus_mirt_information_cpp, 5},
+    {"_saltus_mirt_pattern_scores_cpp", (DL_FUNC) &_saltus_mirt_pattern_scores_cpp, 4},
     {"_saltus_mirt_scores_cpp", (DL_FUNC) &_saltus_mirt_scores_cpp, 6},
     {"_saltus_mirt_curve_cpp", (DL_FUNC) &_saltus_mirt_curve_cpp, 4},
     {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 3},
-    {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 6},
+    {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
+    {"_saltus_saltus_derivatives_cpp", (DL_FUNC) &_saltus_saltus_derivatives_cpp, 5},
     {"_saltus_saltus_shares_cpp", (DL_FUNC) &_saltus_saltus_shares_cpp, 3},
     {"_saltus_saltus_sample_cpp", (DL_FUNC) &_saltus_saltus_sample_cpp, 5},
     {"_saltus_saltus_constrain_cpp", (DL_FUNC) &_saltus_saltus_constrain_cpp, 2},

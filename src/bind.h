@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/search.h"
+#include "model/chart.h"
 
 // Conversions between R and the core, shared by the bind_*.cpp files. They stand in for
 // RcppEigen.h, which doubles the time to compile a file.
@@ -40,6 +41,13 @@ inline Rcpp::IntegerMatrix to_r(const IntMatrix& x) {
 inline Rcpp::NumericVector to_r(const Vector& x) { return {x.data(), x.data() + x.size()}; }
 inline Rcpp::IntegerVector to_r(const IntVector& x) { return {x.data(), x.data() + x.size()}; }
 
+// The element `name` of `list`, if it has one, is made by read_constraints() in R.
+inline Constraints as_constraints(const Rcpp::List& list, const char* name) {
+  if (!list.containsElementNamed(name) || Rf_isNull(list[name])) return {};
+  const Rcpp::List constraints = list[name];
+  return {as_matrix(constraints["rows"]), as_vector(constraints["targets"])};
+}
+
 // `plan` is the list that search_plan() makes in R.
 inline SearchPlan as_plan(const Rcpp::List& plan) {
   return {{}, Rcpp::as<int>(plan["starts"]), Rcpp::as<int>(plan["most_starts"])};
@@ -60,17 +68,12 @@ inline Rcpp::List to_r(const Peaks& peaks) {
 // `run` is the list that new_run() makes in R.
 inline Runner make_runner(const Rcpp::List& run) {
   const Rcpp::Function progress = run["progress"];
-  const Rcpp::Function eigen = run["eigen"];
   const auto report = [progress](double fraction) {
     Rcpp::checkUserInterrupt();
     progress(fraction);
   };
-  const auto decompose = [eigen](const Matrix& symmetric) {
-    const Rcpp::List parts = eigen(to_r(symmetric));
-    return Spectrum{as_vector(parts["values"]), as_matrix(parts["vectors"])};
-  };
   return {static_cast<std::uint64_t>(Rcpp::as<int>(run["seed"])), Rcpp::as<int>(run["threads"]),
-          Rcpp::as<bool>(run["simd"]), report, decompose};
+          Rcpp::as<bool>(run["simd"]), report};
 }
 
 }  // namespace saltus

@@ -1,6 +1,7 @@
 #include "bind.h"
 #include "core/diagnostics.h"
 #include "core/gram.h"
+#include "core/rank.h"
 
 // R-hat, bulk ESS and tail ESS of each column of `draws`, which holds one chain after another.
 // [[Rcpp::export(rng = false)]]
@@ -28,4 +29,30 @@ Rcpp::NumericMatrix whiten_cpp(const Rcpp::NumericMatrix& covariance, const Rcpp
                                const Rcpp::List& run) {
   saltus::Runner runner = saltus::make_runner(run);
   return saltus::to_r(saltus::whiten(saltus::as_matrix(covariance), saltus::as_matrix(x), runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix product_cpp(const Rcpp::NumericMatrix& a, const Rcpp::NumericMatrix& b,
+                                const Rcpp::List& run) {
+  saltus::Runner runner = saltus::make_runner(run);
+  return saltus::to_r(saltus::multiply(saltus::as_matrix(a), saltus::as_matrix(b), runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List span_cpp(const Rcpp::NumericMatrix& x, const Rcpp::NumericMatrix& targets,
+                    double tolerance, const Rcpp::List& run) {
+  saltus::Runner runner = saltus::make_runner(run);
+  const saltus::Span span = saltus::column_span(saltus::as_matrix(x), saltus::as_matrix(targets),
+                                                tolerance, [&] { runner.poll(); });
+  return Rcpp::List::create(Rcpp::Named("rank") = static_cast<int>(span.pivots.size()),
+                            Rcpp::Named("null") = saltus::to_r(span.null),
+                            Rcpp::Named("rest") = saltus::to_r(span.rest));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List invert_cpp(const Rcpp::NumericMatrix& information, double least, const Rcpp::List& run) {
+  saltus::Runner runner = saltus::make_runner(run);
+  const saltus::Inverse inverse = saltus::invert_information(saltus::as_matrix(information), least, runner);
+  return Rcpp::List::create(Rcpp::Named("root") = saltus::to_r(inverse.root),
+                            Rcpp::Named("flat") = saltus::to_r(inverse.flat));
 }

@@ -72,26 +72,25 @@ Rcpp::List describe(const Model& model, const Values& theta, bool simd) {
       Rcpp::Named("weights") = model.data.weight, Rcpp::Named("shares") = model.data.share);
 }
 
-// `contrasts` has a row for each combination of the class logits that is to be reported.
-Rcpp::List uncertainty(const Point& point, const Matrix& information, const Matrix& contrasts,
+// The information in the free coordinates, the `tangent` that takes them to the parameters (empty
+// without constraints), and the derivatives of the sizes and probabilities in the parameters.
+Rcpp::List derivatives(const Point& point, const Chart& chart, const Values& theta, Matrix information,
                        Runner& runner) {
-  const double smallest = 1e-5 * std::min(1.0, point.model.data.total / 100);
-  const Covariance covariance = invert_information(information, smallest, runner);
-  std::vector<SparseVector> gradients = point.reported_gradients();
-  for (int k = 0; k < contrasts.rows(); ++k) {
-    // Rows have unit length here, so that the units of a covariate cannot matter.
-    SparseVector& gradient = gradients.emplace_back();
-    const double length = contrasts.row(k).norm();
-    for (int a = 0; a < contrasts.cols(); ++a) gradient.push_back({a, contrasts(k, a) / length});
+  Vector gradient;
+  if (information.size() == 0) point.derivatives(runner, gradient, information);
+  Matrix tangent;
+  if (chart.constrains()) {
+    const Vector z = chart.reduce(as_eigen(theta));
+    information = chart.information(z, gradient, information);
+    tangent = chart.tangent(chart.expand(z));
   }
-  Matrix reported = delta_method(covariance, gradients);
-  for (Eigen::Index k = 0; k < contrasts.rows(); ++k) {
-    reported.row(reported.rows() - contrasts.rows() + k) *= contrasts.row(k).norm();
-    reported.col(reported.rows() - contrasts.rows() + k) *= contrasts.row(k).norm();
+  const std::vector<SparseVector> rows = point.reported_gradients();
+  Rcpp::NumericMatrix jacobian(static_cast<int>(rows.size()), point.model.size);
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    for (const Entry& entry : rows[k]) jacobian(k, entry.parameter) = entry.value;
   }
-  return Rcpp::List::create(Rcpp::Named("parameters") = to_r(covariance.matrix),
-                            Rcpp::Named("flat") = to_r(covariance.flat),
-                            Rcpp::Named("reported") = to_r(reported));
+  return Rcpp::List::create(Rcpp::Named("information") = to_r(information),
+                            Rcpp::Named("tangent") = to_r(tangent), Rcpp::Named("jacobian") = jacobian);
 }
 
 // `assignment` is the list that lca_assignment() makes in R.
@@ -108,7 +107,7 @@ Rcpp::List as_list(const StepThree& fit) {
       Rcpp::Named("estimate") = to_r(fit.estimate), Rcpp::Named("value") = fit.value,
       Rcpp::Named("converged") = fit.converged, Rcpp::Named("information") = to_r(fit.information),
       Rcpp::Named("scores") = to_r(Matrix(fit.scores.transpose())),
-      Rcpp::Named("sensitivity") = to_r(fit.sensitivity));
+      Rcpp::Named("sensitivity") = to_r(fit.sensitivity), Rcpp::Named("tangent") = to_r(fit.tangent));
 }
 
 }  // namespace
@@ -122,23 +121,46 @@ Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options,
   SearchPlan plan = as_plan(options);
   const Rcpp::List given = options["given"];
   for (R_xlen_t i = 0; i < given.size(); ++i) plan.given.push_back(as_eigen(as_theta(model, given[i])));
-  const Peaks peaks = find_peaks(model, plan, runner);
+  const Constraints wanted = as_constraints(options, "start");
+  if (wanted.targets.size() > 0) {
+    Rng rng(0, 0);
+    plan.given.push_back(approach(make_report(model), wanted, as_eigen(model.random_start(rng))));
+  }
+  const Constraints constraints = as_constraints(problem, "constraints");
+  const Chart chart = make_chart(model, constraints);
+  const Peaks peaks = find_peaks(model, constraints, plan, runner);
   const Values best = as_values(peaks.distinct.front().x);
   bool converged = peaks.distinct.front().converged;
-  const auto order = Rcpp::as<std::vector<int>>(options["order"]);
-  Values theta =
-      model.reorder(best, order.empty() ? model.order_by_size(best) : order);
-  Rcpp::RObject covariance;
+  Values theta = Rcpp::as<bool>(options["by_size"]) ? model.reorder(best, model.order_by_size(best)) : best;
+  if (!chart.holds_at(as_eigen(theta))) theta = best;
+  Rcpp::RObject pieces;
   if (Rcpp::as<bool>(options["se"])) {
     Matrix information;
-    converged = polish(model, theta, information, runner);
-    const Point point(model, theta, runner.simd());
-    covariance = uncertainty(point, information, as_matrix(options["contrasts"]), runner);
+    if (!chart.constrains()) converged = polish(model, theta, information, runner);
+    pieces = derivatives(Point(model, theta, runner.simd()), chart, theta, information, runner);
   }
-  return Rcpp::List::create(
-      Rcpp::Named("point") = describe(model, theta, runner.simd()),
-      Rcpp::Named("covariance") = covariance, Rcpp::Named("converged") = converged,
-      Rcpp::Named("peaks") = to_r(peaks));
+  return Rcpp::List::create(Rcpp::Named("point") = describe(model, theta, runner.simd()),
+                            Rcpp::Named("derivatives") = pieces, Rcpp::Named("converged") = converged,
+                            Rcpp::Named("size") = chart.size(), Rcpp::Named("peaks") = to_r(peaks));
+}
+
+// The parameters at which class t is what class order[t] was.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> lca_reorder_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const std::vector<int>& order) {
+  const Patterns data = as_patterns(problem);
+  const Model model = as_model(data, problem);
+  return model.reorder(as_theta(model, theta), order);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List lca_derivatives_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta,
+                               const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Patterns data = as_patterns(problem);
+  const Model model = as_model(data, problem);
+  const Values at = as_theta(model, theta);
+  const Chart chart = make_chart(model, as_constraints(problem, "constraints"));
+  return derivatives(Point(model, at, runner.simd()), chart, at, {}, runner);
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -149,11 +171,15 @@ Rcpp::List lca_point_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& t
   return describe(model, as_theta(model, theta), make_runner(run).simd());
 }
 
+// Patterns x free coordinates, at the point nearest `theta` that meets the constraints.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix lca_scores_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta) {
   const Patterns data = as_patterns(problem);
   const Model model = as_model(data, problem);
-  return to_r(Point(model, as_theta(model, theta), false).scores());
+  const Chart chart = make_chart(model, as_constraints(problem, "constraints"));
+  const Chart::Place place = chart.expand(chart.reduce(as_eigen(as_theta(model, theta))));
+  const Matrix scores = Point(model, as_values(place.x), false).scores();
+  return to_r(chart.constrains() ? product(scores, chart.tangent(place)) : scores);
 }
 
 // `shares` is persons x classes, and equal for persons with one pattern.
@@ -187,7 +213,7 @@ Rcpp::List lca_membership_cpp(const Rcpp::List& assignment, const Rcpp::NumericM
                               const Rcpp::NumericVector& prior, const Rcpp::List& run) {
   Runner runner = make_runner(run);
   return as_list(fit_membership(as_assignment(assignment), as_matrix(design).transpose(),
-                                as_vector(prior), runner));
+                                as_vector(prior), as_constraints(assignment, "constraints"), runner));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -4,6 +4,7 @@
 
 #include "bind.h"
 #include "core/rng.h"
+#include "mirt/information.h"
 #include "mirt/lattice.h"
 #include "mirt/persons.h"
 #include "mirt/search.h"
@@ -54,7 +55,7 @@ std::pair<Data, Parameters> read_problem(const List& patterns, const List& model
       {(as_int_matrix(model["index"]).transpose().array() - 1).matrix(),
        as_int_matrix(model["folded"]).transpose(), Rcpp::as<bool>(model["exploratory"]),
        Rcpp::as<int>(model["independent"]), as_matrix(model["precision"]).transpose(),
-       Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1}};
+       Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1}, as_constraints(model, "constraints")};
   return {read_data(patterns, model), std::move(parameters)};
 }
 
@@ -85,6 +86,8 @@ Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
   const auto [data, parameters] = read_problem(patterns, model);
   SearchPlan plan = as_plan(options);
   for (const List estimate : given) plan.given.push_back(parameters.pack(read_estimate(estimate)));
+  const Constraints wanted = as_constraints(options, "start");
+  if (wanted.targets.size() > 0) plan.given.push_back(parameters.pack(read_estimate(start(1)), wanted));
   const auto draw = [&](int index) { return read_estimate(start(index + 1)); };
   const Peaks peaks = find_peaks(data, parameters, allows_grid(model), draw, plan, runner);
   if (peaks.distinct.empty()) return {};
@@ -143,10 +146,20 @@ Rcpp::List mirt_information_cpp(const Rcpp::List& patterns, const Rcpp::List& mo
   const auto [data, parameters] = read_problem(patterns, model);
   const Vector at = parameters.pack(read_estimate(estimate));
   const Matrix information =
-      outer ? outer_information(data, parameters, at, 1, 128, runner)
+      outer ? outer_information(data, parameters, at, allows_grid(model), 1, 128, runner)
             : observed_information(data, parameters, at, allows_grid(model), runner);
   return List::create(Named("information") = to_r(information),
                       Named("jacobian") = to_r(parameters.jacobian(at)));
+}
+
+// Patterns x coordinates.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix mirt_pattern_scores_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
+                                            const Rcpp::List& estimate, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const auto [data, parameters] = read_problem(patterns, model);
+  const Vector at = parameters.pack(read_estimate(estimate));
+  return to_r(pattern_scores(data, parameters, at, allows_grid(model), 128, runner));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -70,7 +70,7 @@ Specification read_specification(const Rcpp::List& model) {
   const ItemDesign design{as_matrix(model["basis"]), as_vector(model["basis_means"]),
                           as_vector(model["basis_variances"]), flag(model, "item_error"),
                           number(model, "resolution")};
-  return {read_shape(model), design, read_prior(model["prior"]), count(model, "direction")};
+  return {read_shape(model), design, read_prior(model["prior"]), Rcpp::as<Ints>(model["ranks"]), as_constraints(model, "constraints")};
 }
 
 Problem read_problem(const Rcpp::List& model, const Rcpp::List& persons, const Runner& runner) {
@@ -136,21 +136,29 @@ Rcpp::IntegerVector cell_numbers(const Cells& cells) {
 // peaks.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons,
-                           const Rcpp::List& plan, const Rcpp::List& given, bool hessian,
+                           const Rcpp::List& plan, const Rcpp::List& given,
                            const Rcpp::List& run) {
   Runner runner = make_runner(run);
   const Problem problem = read_problem(model, persons, runner);
   std::vector<Parameters> starts;
   if (given.size() > 0) starts = read_parameters(given, problem.specification.shape);
-  const Modes found = find_modes(problem, as_plan(plan), starts, runner);
+  const Modes found = find_modes(problem, as_plan(plan), starts, as_constraints(plan, "start"), runner);
   const Peak& best = found.peaks.distinct.front();
   Matrix modes(best.x.size(), std::min<std::size_t>(found.peaks.distinct.size(), 8));
   for (int m = 0; m < modes.cols(); ++m) modes.col(m) = found.peaks.distinct[m].x;
   return Rcpp::List::create(
       Rcpp::Named("x") = to_r(best.x), Rcpp::Named("log_likelihood") = found.log_likelihood,
       Rcpp::Named("converged") = best.converged, Rcpp::Named("peaks") = to_r(found.peaks),
-      Rcpp::Named("modes") = to_r(modes),
-      Rcpp::Named("hessian") = to_r(hessian ? find_hessian(problem, best.x, runner) : Matrix()));
+      Rcpp::Named("modes") = to_r(modes));
+}
+
+// The Hessian of minus the log posterior at `x` or, with `scores`, the persons' scores there.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix saltus_derivatives_cpp(const Rcpp::List& model, const Rcpp::List& persons,
+                                           const Rcpp::NumericVector& x, bool scores,
+                                           const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  return to_r((scores ? person_scores : find_hessian)(read_problem(model, persons, runner), as_vector(x), runner));
 }
 
 // Draws x (item group, class), where the class varies fastest.

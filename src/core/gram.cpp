@@ -93,6 +93,22 @@ Matrix gram(const Matrix& x, Runner& runner) {
   return sums.topLeftCorner(size, size).selfadjointView<Eigen::Lower>();
 }
 
+Matrix multiply(const Matrix& a, const Matrix& b, Runner& runner) {
+  constexpr Eigen::Index kRows = 64;
+  const bool sparse = 8 * (a.array() != 0).count() < a.size();
+  const Matrix rows_of_b = sparse ? b.transpose() : Matrix();
+  Matrix result(a.rows(), b.cols());
+  runner.for_each(static_cast<int>((a.rows() + kRows - 1) / kRows), [&](int task, int) {
+    const Matrix strip = a.middleRows(task * kRows, std::min(kRows, a.rows() - task * kRows));
+    Matrix sums = sparse ? Matrix::Zero(b.cols(), strip.rows()) : Matrix(product(strip, b).transpose());
+    for (Eigen::Index at = 0; sparse && at < strip.size(); ++at) {
+      if (strip(at) != 0) sums.col(at % strip.rows()) += strip(at) * rows_of_b.col(at / strip.rows());
+    }
+    result.middleRows(task * kRows, strip.rows()) = sums.transpose();
+  });
+  return result;
+}
+
 bool cholesky(const Matrix& symmetric, Matrix& lower, Runner& runner) {
   Matrix work = symmetric;
   if (!factorise(work, runner)) return false;

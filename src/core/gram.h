@@ -9,6 +9,9 @@ namespace saltus {
 // X'X. Unlike crossprod() it is threaded, interruptible, uses AVX2 and computes one triangle.
 Matrix gram(const Matrix& x, Runner& runner);
 
+// AB, threaded and interruptible. It skips the zeros of a sparse A.
+Matrix multiply(const Matrix& a, const Matrix& b, Runner& runner);
+
 // Like cholesky() in linalg.h, but threaded and interruptible.
 bool cholesky(const Matrix& symmetric, Matrix& lower, Runner& runner);
 

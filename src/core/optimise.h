@@ -55,6 +55,9 @@ class Bfgs {
 // bounds the difference is one-sided.
 Vector hessian_column(const Objective& objective, const Vector& x, Eigen::Index j, double step);
 
+// All its columns, made symmetric.
+Matrix hessian(const Objective& objective, const Vector& x, double step);
+
 }  // namespace saltus
 
 #endif

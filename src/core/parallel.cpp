@@ -55,12 +55,11 @@ class SlotWorker : public RcppParallel::Worker {
 
 }  // namespace
 
-Runner::Runner(std::uint64_t seed, int threads, bool allow_simd, Report report, Decompose decompose)
+Runner::Runner(std::uint64_t seed, int threads, bool allow_simd, Report report)
     : seed_(seed),
       threads_(std::max(threads, 1)),
       simd_(allow_simd && cpu_has_avx2()),
       report_(std::move(report)),
-      decompose_(std::move(decompose)),
       next_report_(Clock::now() + kSlice) {}
 
 void Runner::for_each(int n, const std::function<void(int, int)>& work) {
@@ -91,11 +90,6 @@ void Runner::until_done(int n, const std::function<bool(int, int)>& step) {
     worker.run();
     poll();
   } while (next < n || *std::max_element(held.begin(), held.end()) != kNoTask);
-}
-
-Spectrum Runner::spectrum(const Matrix& symmetric) const {
-  constexpr int kLarge = 400;
-  return symmetric.rows() < kLarge ? saltus::spectrum(symmetric) : decompose_(symmetric);
 }
 
 void Runner::poll() {

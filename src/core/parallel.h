@@ -14,13 +14,12 @@ namespace saltus {
 //
 // Workers run in slices of about a tenth of a second. Between slices the calling thread invokes
 // `report`, which shows progress and may throw to stop the work. Only the calling thread may use
-// for_each(), until_done(), poll() and spectrum(); they do not nest.
+// for_each(), until_done() and poll(); they do not nest.
 class Runner {
  public:
   using Report = std::function<void(double fraction_done)>;
-  using Decompose = std::function<Spectrum(const Matrix& symmetric)>;
 
-  Runner(std::uint64_t seed, int threads, bool allow_simd, Report report, Decompose decompose);
+  Runner(std::uint64_t seed, int threads, bool allow_simd, Report report);
 
   std::uint64_t seed() const { return seed_; }
   int threads() const { return threads_; }
@@ -43,9 +42,6 @@ class Runner {
   // Reports if a slice has passed since the last report. Cheap enough for serial loops.
   void poll();
 
-  // Like spectrum() in linalg.h, which nothing can stop. A large matrix goes to `decompose`.
-  Spectrum spectrum(const Matrix& symmetric) const;
-
  private:
   using Clock = std::chrono::steady_clock;
 
@@ -53,7 +49,6 @@ class Runner {
   int threads_;
   bool simd_;
   Report report_;
-  Decompose decompose_;
   Clock::time_point next_report_;
   std::int64_t expected_ = 0;
   std::atomic<std::int64_t> advanced_{0};

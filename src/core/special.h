@@ -12,6 +12,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 inline double square(double x) { return x * x; }
 inline double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+inline double logit(double p) { return std::log(std::max(p, 1e-300) / std::max(1 - p, 1e-300)); }
 
 // log(1 + exp(x)).
 inline double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }

@@ -88,6 +88,13 @@ void Point::derivatives(Runner& runner, Vector& gradient, Matrix& information) c
   subtract_missing(runner, information);
 }
 
+Vector Point::gradient() const {
+  Vector result = Vector::Zero(model.size);
+  Matrix information = Matrix::Zero(model.size, model.size);
+  add_complete(result, information);
+  return result;
+}
+
 void Point::add_complete(Vector& gradient, Matrix& information) const {
   add_class_derivatives(model, state, gradient.data(), information.data(), model.size);
   for (int a = 0; a < model.first_parameter[0]; ++a) {

@@ -21,6 +21,8 @@ class Point {
   // The gradient and the observed information of the objective.
   void derivatives(Runner& runner, Vector& gradient, Matrix& information) const;
 
+  Vector gradient() const;
+
   // Patterns x parameters: the gradient of each pattern's log-likelihood.
   Matrix scores() const;
 

@@ -8,6 +8,7 @@
 
 #include "core/special.h"
 #include "lca/em.h"
+#include "lca/information.h"
 
 namespace saltus::lca {
 namespace {
@@ -68,11 +69,13 @@ void run_batch(const Model& model, std::vector<Climb>& batch, Runner& runner) {
 
 class ClassLandscape : public Landscape {
  public:
-  explicit ClassLandscape(const Model& model) : model_(model) {}
+  ClassLandscape(const Model& model, const Constraints& constraints)
+      : model_(model), constraints_(constraints) {}
 
   Vector start(int /*index*/, Rng& rng) override { return as_eigen(model_.random_start(rng)); }
 
   void climb(std::vector<Peak>& batch, Runner& runner) override {
+    if (constraints_.targets.size() > 0) return climb_within(batch, runner);
     std::vector<Climb> climbs;
     climbs.reserve(batch.size());
     for (const Peak& peak : batch) climbs.push_back({as_values(peak.x)});
@@ -98,13 +101,64 @@ class ClassLandscape : public Landscape {
   }
 
  private:
+  // A start that is not yet within the constraints first takes some free EM cycles.
+  void climb_within(std::vector<Peak>& batch, Runner& runner) const {
+    std::vector<std::unique_ptr<Chart>> charts(runner.threads());
+    std::vector<std::unique_ptr<Bfgs>> running(batch.size());
+    std::vector<Objective> objectives(batch.size());
+    const Objective all = [&](const Vector& theta, Vector& gradient) {
+      const Point point(model_, as_values(theta), runner.simd());
+      gradient = -point.gradient();
+      return -point.value;
+    };
+    runner.until_done(static_cast<int>(batch.size()), [&](int s, int slot) {
+      if (!charts[slot]) charts[slot] = std::make_unique<Chart>(make_chart(model_, constraints_));
+      const Chart& chart = *charts[slot];
+      objectives[s] = chart.wrap(all);
+      if (!running[s]) {
+        Climb climb{as_values(batch[s].x)};
+        Em em(model_, runner.simd());
+        for (int cycle = chart.holds_at(batch[s].x) ? 5 : 0; cycle < 5; ++cycle) em.cycle(climb, 0);
+        const Vector z = chart.reduce(as_eigen(climb.theta).cwiseMax(-8).cwiseMin(8));
+        const Matrix scale = Matrix::Identity(z.size(), z.size()) * 10 / model_.data.total;
+        running[s] = std::make_unique<Bfgs>(std::ref(objectives[s]), z, BfgsOptions{3000, 1e-8, 3, 1}, scale);
+      }
+      if (!running[s]->step()) return false;
+      batch[s] = {chart.expand(running[s]->x()).x, -running[s]->value(), running[s]->converged(), {}};
+      running[s].reset();
+      return true;
+    });
+  }
+
   const Model& model_;
+  const Constraints& constraints_;
 };
 
 }  // namespace
 
-Peaks find_peaks(const Model& model, const SearchPlan& plan, Runner& runner) {
-  ClassLandscape landscape(model);
+Report make_report(const Model& model) {
+  return [&model, state = std::make_shared<Expectation>(model.data, model.classes, false)](const Vector& theta) {
+    model.unpack(as_values(theta), *state);
+    Values values = model.class_sizes(*state);
+    for (int t = 0; t < model.classes; ++t) {
+      for (int c = 0; c < model.data.cells; ++c) values.push_back(state->probability.cell(c)[t]);
+    }
+    for (double& value : values) value = logit(value);
+    values.insert(values.end(), theta.data(), theta.data() + model.first_parameter[0]);
+    return as_eigen(values);
+  };
+}
+
+Chart make_chart(const Model& model, const Constraints& constraints) {
+  Rng rng(0, 0);
+  Vector reference(model.size);
+  for (Eigen::Index j = 0; j < reference.size(); ++j) reference[j] = rng.uniform() - 0.5;
+  return {make_report(model), constraints, reference};
+}
+
+Peaks find_peaks(const Model& model, const Constraints& constraints, const SearchPlan& plan,
+                 Runner& runner) {
+  ClassLandscape landscape(model, constraints);
   Peaks peaks = search(landscape, plan, runner);
   if (peaks.distinct.empty()) throw std::runtime_error("every start failed");
   return peaks;

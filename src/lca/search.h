@@ -3,6 +3,7 @@
 
 #include "core/search.h"
 #include "lca/model.h"
+#include "model/chart.h"
 
 namespace saltus::lca {
 
@@ -12,8 +13,15 @@ inline Vector as_eigen(const Values& x) {
 
 inline Values as_values(const Vector& x) { return {x.data(), x.data() + x.size()}; }
 
-// Runs EM from every start, in parallel.
-Peaks find_peaks(const Model& model, const SearchPlan& plan, Runner& runner);
+// The values on which terms can be constrained: the logits of the class sizes, those of the
+// probabilities by class and cell, and the coefficients of the class logits. Each thread needs its
+// own report.
+Report make_report(const Model& model);
+Chart make_chart(const Model& model, const Constraints& constraints);
+
+// Runs EM from every start, in parallel. Under constraints BFGS then climbs within them.
+Peaks find_peaks(const Model& model, const Constraints& constraints, const SearchPlan& plan,
+                 Runner& runner);
 
 }  // namespace saltus::lca
 

@@ -90,6 +90,15 @@ void reset_pieces(const Assignment& assignment, Eigen::Index size, StepThree& re
   result.sensitivity.setZero(size, assignment.errors.size());
 }
 
+// With a tangent T the move is T (T' information T)^-1 T' gradient.
+Vector newton_move(const StepThree& at, const Vector& gradient, double least) {
+  const Matrix& tangent = at.tangent;
+  if (tangent.rows() == 0) return product(definite_inverse(at.information, least), gradient);
+  if (tangent.cols() == 0) return Vector::Zero(gradient.size());
+  const Matrix inverse = definite_inverse(crossprod(tangent, product(at.information, tangent)), least);
+  return product(tangent, product(inverse, crossprod(tangent, gradient)));
+}
+
 struct Membership {
   const Assignment& assignment;
   const Matrix& design;
@@ -150,7 +159,7 @@ struct Membership {
     for (int step = 0; step < kSteps && !result.converged; ++step) {
       const Vector from = result.estimate;
       const double before = result.value;
-      const Vector move = product(definite_inverse(result.information, 1e-13 * total), gradient);
+      const Vector move = newton_move(result, gradient, 1e-13 * total);
       result.converged = move.dot(gradient) < 1e-12 * total;
       double length = std::min(1.0, 2 / move.cwiseAbs().maxCoeff());
       for (int halvings = 0; halvings < kHalvings; ++halvings, length /= 2) {
@@ -245,9 +254,15 @@ double outcome_likelihood(const Assignment& assignment, const Outcome& outcome, 
 }  // namespace
 
 StepThree fit_membership(const Assignment& assignment, const Matrix& design, const Vector& prior,
-                         Runner& runner) {
+ const Constraints& constraints, Runner& runner) {
   StepThree result;
   result.estimate.setZero(design.rows() * (assignment.errors.rows() - 1));
+  const Chart chart([](const Vector& x) { return x; }, constraints, result.estimate);
+  if (chart.constrains()) {
+    const Chart::Place place = chart.expand(chart.reduce(result.estimate));
+    result.estimate = place.x;
+    result.tangent = chart.tangent(place);
+  }
   if (assignment.correction == Correction::kMl) {
     // The uncorrected fit is the start. A light prior keeps it finite.
     Assignment uncorrected = assignment;
@@ -279,10 +294,7 @@ StepThree fit_outcome(const Assignment& assignment, const Outcome& outcome, cons
   StepThree result;
   result.estimate = bfgs.x();
   result.converged = bfgs.converged();
-  result.information.resize(start.size(), start.size());
-  for (Eigen::Index j = 0; j < start.size(); ++j) {
-    result.information.col(j) = total * hessian_column(objective, bfgs.x(), j, 1e-5);
-  }
+  result.information = total * hessian(objective, bfgs.x(), 1e-5);
   Vector gradient;
   result.value = outcome_likelihood(assignment, outcome, bfgs.x(), gradient, &result);
   return result;

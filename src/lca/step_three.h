@@ -3,6 +3,7 @@
 
 #include "core/linalg.h"
 #include "core/parallel.h"
+#include "model/chart.h"
 
 // Step 3 relates external variables to classes that are known only through an assignment.
 namespace saltus::lca {
@@ -26,12 +27,13 @@ struct StepThree {
   Matrix information;
   Matrix scores;       // parameters x persons, unweighted
   Matrix sensitivity;  // parameters x vec D: the derivative of the summed scores
+  Matrix tangent;      // parameters x the directions that constraints leave free; empty if all are
 };
 
 // The multinomial logit of class on `design` (terms x persons), with class 1 as the reference and
 // the estimate stacked class by class. `prior` is each person's pseudo-count for every class.
 StepThree fit_membership(const Assignment& assignment, const Matrix& design, const Vector& prior,
-                         Runner& runner);
+ const Constraints& constraints, Runner& runner);
 
 struct Outcome {
   Vector values;   // standardised, or category numbers from 0

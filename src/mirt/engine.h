@@ -23,6 +23,12 @@ struct Point {
   int size() const { return static_cast<int>(slopes.size() + intercepts.size()); }
 };
 
+// The nodes of a grid on which one pattern's posterior has weight.
+struct NodePosterior {
+  std::vector<int> nodes;
+  std::vector<double> weights;
+};
+
 // What an evaluation gives besides the log-likelihood.
 struct Request {
   bool gradient = false;
@@ -30,12 +36,17 @@ struct Request {
   Matrix basis;
   // If set, workers call it with each pattern's own gradient. The grid does not offer this.
   std::function<void(int pattern, const double* gradient)> pattern_gradient;
+  // The grid alone offers these: each pattern's posterior, and with the gradient, the information
+  // that there would be if the traits were known.
+  std::function<void(int pattern, const NodePosterior& posterior)> pattern_posterior;
+  bool curvature = false;
 };
 
 struct Evaluation {
   double log_likelihood = 0;
   Vector by_pattern;
   Vector gradient;
+  Matrix curvature;
   Matrix means;  // patterns x traits, like the variances
   Matrix variances;
 };
@@ -51,6 +62,9 @@ Vector grid_spacing(const Data& data, const Point& point);
 
 // Whether the model has one or two traits, and a grid whose tables fit in memory.
 bool grid_suits(const Data& data, const Point& point);
+
+// Traits x nodes, tile by tile.
+Matrix grid_nodes(const Vector& spacing, double shift);
 
 // Quadrature for one or two traits. `shift` moves the nodes by that share of the spacing.
 std::unique_ptr<Engine> make_grid(const Data& data, const Vector& spacing, double shift,

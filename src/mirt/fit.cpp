@@ -7,6 +7,7 @@
 #include "core/gram.h"
 #include "core/optimise.h"
 #include "core/special.h"
+#include "mirt/information.h"
 
 namespace saltus::mirt {
 namespace {
@@ -86,7 +87,7 @@ Matrix starting_inverse_hessian(const Data& data, const Parameters& parameters, 
                                 Runner& runner) {
   const int stride = std::max(1, data.n_patterns() / std::max(1500, 8 * parameters.size()));
   const double persons = count_persons(data);
-  Matrix information = outer_information(data, parameters, x, stride, 0, runner);
+  Matrix information = outer_information(data, parameters, x, false, stride, 0, runner);
   information.diagonal().array() += std::max(50.0, 0.01 * persons);
   const Matrix identity = Matrix::Identity(x.size(), x.size());
   const Matrix root = whiten(information, identity, runner);
@@ -113,16 +114,6 @@ double sampling_tolerance(const Data& data, const Parameters& parameters) {
 // tolerance shrinks with them and the estimates keep their digits.
 double grid_tolerance(const Data& data, const Point& point) {
   return point.traits() == 1 ? 1e-7 : std::clamp(4e-12 * square(count_persons(data)), 1e-7, 1e-4);
-}
-
-// Every `stride`-th pattern from `first`, up to `count` of them.
-Data thin(const Data& data, int first, int stride, int count) {
-  Data part{data.items, {}, {}};
-  for (int i = first; i < data.n_patterns() && part.n_patterns() < count; i += stride) {
-    part.codes.insert(part.codes.end(), data.pattern(i), data.pattern(i) + data.n_items());
-    part.weights.push_back(data.weights[i] * stride);
-  }
-  return part;
 }
 
 }  // namespace
@@ -186,48 +177,6 @@ Ascent polish(const Data& data, const Parameters& parameters, Ascent ascent, boo
     if (!outgrown(ascent.x)) break;
   }
   return ascent;
-}
-
-Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
-                            bool allow_grid, Runner& runner) {
-  const Point point = point_at(parameters, x);
-  const auto engine = make_engine(data, point, allow_grid, polishing_pairs(data) / 2, runner);
-  const Objective objective = [&](const Vector& at, Vector& gradient) {
-    return penalised(*engine, parameters, at, &gradient);
-  };
-  auto* posterior = dynamic_cast<Posterior*>(engine.get());
-  if (posterior != nullptr) {
-    posterior->evaluate(point, {});
-    posterior->freeze();
-  }
-  Matrix hessian(x.size(), x.size());
-  runner.expect(x.size());
-  for (Eigen::Index p = 0; p < x.size(); ++p) {
-    hessian.col(p) = hessian_column(objective, x, p, posterior != nullptr ? 1e-3 : 1e-5);
-    runner.advance();
-  }
-  return -0.5 * (hessian + hessian.transpose());
-}
-
-Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x,
-                         int stride, int pairs, Runner& runner) {
-  constexpr int kBatch = 4096;
-  const Parameters::State state = parameters.unpack(x);
-  const Point point = state.estimate.point();
-  Matrix information = Matrix::Zero(x.size(), x.size());
-  for (int first = 0; first < data.n_patterns(); first += kBatch * stride) {
-    const Data part = thin(data, first, stride, kBatch);
-    Matrix gradients(part.n_patterns(), x.size());
-    Request request;
-    request.pattern_gradient = [&](int i, const double* gradient) {
-      gradients.row(i) = std::sqrt(part.weights[i]) * parameters.pull_back(state, gradient);
-    };
-    const std::unique_ptr<Posterior> posterior = make_posterior(part, point.traits(), runner);
-    if (pairs > 0) posterior->sample(point, pairs_by_weight(part, pairs), 0);
-    posterior->evaluate(point, request);
-    information += gram(gradients, runner);
-  }
-  return information;
 }
 
 }  // namespace saltus::mirt

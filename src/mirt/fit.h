@@ -29,15 +29,6 @@ double penalised(Engine& engine, const Parameters& parameters, const Vector& x, 
 std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool allow_grid,
                                     int pairs, Runner& runner);
 
-// Minus the Hessian of the penalised log-likelihood, by differences of its gradient.
-Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
-                            bool allow_grid, Runner& runner);
-
-// The weighted sum of the outer products of the patterns' gradients, estimated from every
-// `stride`-th pattern. With no `pairs` the gradients are EP's.
-Matrix outer_information(const Data& data, const Parameters& parameters, const Vector& x,
-                         int stride, int pairs, Runner& runner);
-
 }  // namespace saltus::mirt
 
 #endif

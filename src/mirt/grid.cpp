@@ -11,29 +11,6 @@ namespace {
 constexpr double kRadius = 7;
 constexpr double kMaxCells = 4e6;  // nodes times categories
 
-// Nodes (traits x nodes), tile by tile, for every tile that reaches within the radius.
-Matrix grid_nodes(const Vector& spacing, double shift) {
-  const auto traits = static_cast<int>(spacing.size());
-  const int side = traits == 1 ? kTile : 4;
-  std::array<int, 2> across{1, 1};
-  for (int k = 0; k < traits; ++k) {
-    across[k] = static_cast<int>(std::ceil((2 * kRadius / spacing[k] + 1) / side));
-  }
-  Matrix nodes(traits, across[0] * across[1] * kTile);
-  int used = 0;
-  for (int t = 0; t < across[0] * across[1]; ++t) {
-    for (int q = 0; q < kTile; ++q) {
-      const std::array<int, 2> cell{t % across[0] * side + q % side,
-                                    t / across[0] * side + q / side};
-      for (int k = 0; k < traits; ++k) {
-        nodes(k, used + q) = spacing[k] * (cell[k] + shift - 0.5 * (across[k] * side - 1));
-      }
-    }
-    if (nodes.middleCols(used, kTile).colwise().norm().minCoeff() < kRadius) used += kTile;
-  }
-  return nodes.leftCols(used);
-}
-
 // Successive items whose joint answers each have a row. An item that someone skipped has one more
 // level than categories, for that.
 struct Bundle {
@@ -121,14 +98,19 @@ class Grid : public Engine {
       } else {
         run_batch<Simd<double, 2>>(batch);
       }
-      if (scores.size() > 0) write_moments(batch, scores, i, result);
+      for (int own = 0; own < batch.patterns && (scores.size() > 0 || request.pattern_posterior); ++own) {
+        const NodePosterior posterior = list_posterior(batch, own);
+        if (request.pattern_posterior) request.pattern_posterior(i + own, posterior);
+        write_moments(posterior, scores, i + own, result);
+      }
     });
     for (int i = 0; i < data_.n_patterns(); ++i) {
       result.log_likelihood += data_.weights[i] * result.by_pattern[i];
     }
     if (request.gradient) {
       result.gradient = Vector::Zero(point.size());
-      runner_.for_each(n_bundles(), [&](int b, int) { differentiate(point, b, result.gradient); });
+      if (request.curvature) result.curvature.setZero(point.size(), point.size());
+      runner_.for_each(n_bundles(), [&](int b, int) { differentiate(point, b, result); });
     }
     return result;
   }
@@ -186,7 +168,7 @@ class Grid : public Engine {
   }
 
   // The gradient is the complete-data score at the expected counts.
-  void differentiate(const Point& point, int b, Vector& gradient) {
+  void differentiate(const Point& point, int b, Evaluation& result) {
     const Bundle& bundle = bundles_[b];
     for (std::size_t chunk = 1; chunk < counts_.size(); ++chunk) {
       for (int t = 0; t < tiles_; ++t) {
@@ -195,7 +177,28 @@ class Grid : public Engine {
       }
     }
     for (const Bundle::Member& member : bundle.members) {
-      differentiate_item(point, bundle, member, gradient);
+      differentiate_item(point, bundle, member, result.gradient);
+      if (result.curvature.size() > 0) add_curvature(point, bundle, member, result.curvature);
+    }
+  }
+
+  // With the counts held still, an item's gradient depends on its own few parameters alone.
+  void add_curvature(Point point, const Bundle& bundle, const Bundle::Member& member,
+                     Matrix& curvature) const {
+    constexpr double kStep = 1e-5;
+    const Item& item = data_.items[member.item];
+    Vector above = Vector::Zero(point.size());
+    Vector below = above;
+    for (int p = 0; p < point.traits() + item.intercepts(); ++p) {
+      const int c = item.first + p - point.traits();
+      double& value = p < point.traits() ? point.slopes(p, member.item) : point.intercepts[c];
+      value += kStep;
+      differentiate_item(point, bundle, member, above);
+      value -= 2 * kStep;
+      differentiate_item(point, bundle, member, below);
+      value += kStep;
+      const Eigen::Index at = p < point.traits() ? member.item * point.traits() + p : point.slopes.size() + c;
+      curvature.col(at) = (below - above) / (2 * kStep);
     }
   }
 
@@ -224,24 +227,32 @@ class Grid : public Engine {
     std::copy_n(intercepts.begin(), item.intercepts(), &gradient[point.slopes.size() + item.first]);
   }
 
-  void write_moments(const Batch& batch, const Matrix& scores, int first,
-                     Evaluation& result) const {
-    for (int i = 0; i < batch.patterns; ++i) {
-      for (int k = 0; k < scores.rows(); ++k) {
-        double mean = 0;
-        double second = 0;
-        for (int t = 0; t < tiles_; ++t) {
-          const double mass = batch.mass[i * tiles_ + t];
-          for (int q = 0; mass > 0 && q < kTile; ++q) {
-            const double score = scores(k, t * kTile + q);
-            const double term = mass * batch.posterior[i * tiles_ + t].at[q] * score;
-            mean += term;
-            second += term * score;
-          }
-        }
-        result.means(first + i, k) = mean;
-        result.variances(first + i, k) = second - mean * mean;
+  NodePosterior list_posterior(const Batch& batch, int i) const {
+    NodePosterior posterior;
+    for (int t = 0; t < tiles_; ++t) {
+      const double mass = batch.mass[i * tiles_ + t];
+      for (int q = 0; mass > 0 && q < kTile; ++q) {
+        const double weight = mass * batch.posterior[i * tiles_ + t].at[q];
+        if (weight < 1e-10) continue;
+        posterior.nodes.push_back(t * kTile + q);
+        posterior.weights.push_back(weight);
       }
+    }
+    return posterior;
+  }
+
+  static void write_moments(const NodePosterior& posterior, const Matrix& scores, int i,
+                            Evaluation& result) {
+    for (int k = 0; k < scores.rows(); ++k) {
+      double mean = 0;
+      double second = 0;
+      for (std::size_t q = 0; q < posterior.nodes.size(); ++q) {
+        const double score = scores(k, posterior.nodes[q]);
+        mean += posterior.weights[q] * score;
+        second += posterior.weights[q] * score * score;
+      }
+      result.means(i, k) = mean;
+      result.variances(i, k) = second - mean * mean;
     }
   }
 
@@ -271,6 +282,29 @@ double largest_curvature(const Item& item, const double* c) {
 }
 
 }  // namespace
+
+// Every tile that reaches within the radius.
+Matrix grid_nodes(const Vector& spacing, double shift) {
+  const auto traits = static_cast<int>(spacing.size());
+  const int side = traits == 1 ? kTile : 4;
+  std::array<int, 2> across{1, 1};
+  for (int k = 0; k < traits; ++k) {
+    across[k] = static_cast<int>(std::ceil((2 * kRadius / spacing[k] + 1) / side));
+  }
+  Matrix nodes(traits, across[0] * across[1] * kTile);
+  int used = 0;
+  for (int t = 0; t < across[0] * across[1]; ++t) {
+    for (int q = 0; q < kTile; ++q) {
+      const std::array<int, 2> cell{t % across[0] * side + q % side,
+                                    t / across[0] * side + q / side};
+      for (int k = 0; k < traits; ++k) {
+        nodes(k, used + q) = spacing[k] * (cell[k] + shift - 0.5 * (across[k] * side - 1));
+      }
+    }
+    if (nodes.middleCols(used, kTile).colwise().norm().minCoeff() < kRadius) used += kTile;
+  }
+  return nodes.leftCols(used);
+}
 
 // The rule's error is about exp(-2 pi^2 (s / h)^2) for a posterior of SD s, and
 // exp(-2 pi^2 / (a h)) for a logistic curve of slope a.

@@ -22,7 +22,7 @@ double pair_product(const Estimate& estimate, int k) {
 
 }  // namespace
 
-Parameters::Parameters(const std::vector<Item>& items, Model model)
+Parameters::Parameters(const std::vector<Item>& items, Model model, const Constraints& constraints)
     : items_(items),
       model_(std::move(model)),
       traits_(static_cast<int>(model_.index.rows())),
@@ -34,9 +34,30 @@ Parameters::Parameters(const std::vector<Item>& items, Model model)
   for (Eigen::Index cell = 0; cell < model_.index.size(); ++cell) {
     if (model_.index(cell) >= 0) ++uses_[model_.index(cell)];
   }
+  if (constraints.targets.size() == 0) return;
+  Vector reference(size_);
+  for (int p = 0; p < size_; ++p) reference[p] = (0.4 + 0.1 * std::sin(p)) / (p < first_intercept_ ? std::sqrt(traits_) : 1);
+  // The report outlives this object's address, so it has a copy of its own.
+  const Report report = [plain = *this](const Vector& x) { return plain.values(plain.unpack_all(x).estimate); };
+  chart_.emplace(report, constraints, reference);
 }
 
-Vector Parameters::pack(const Estimate& estimate) const {
+Vector Parameters::pack(const Estimate& estimate, const Constraints& wanted) const {
+  const Report report = [&](const Vector& x) { return values(unpack_all(x).estimate); };
+  const Vector x = approach(report, wanted, pack_all(estimate));
+  return chart_ ? chart_->reduce(x) : x;
+}
+
+Parameters::State Parameters::unpack(const Vector& x) const {
+  if (!chart_) return unpack_all(x);
+  const Chart::Place place = chart_->expand(x);
+  State state = unpack_all(place.x);
+  state.valid = state.valid && place.valid;
+  state.place = place;
+  return state;
+}
+
+Vector Parameters::pack_all(const Estimate& estimate) const {
   Vector x = Vector::Zero(size_);
   for (int j = 0; j < model_.index.cols(); ++j) {
     const double scale = std::sqrt(square(kLogit) + estimate.slopes.col(j).squaredNorm());
@@ -65,14 +86,15 @@ Vector Parameters::pack(const Estimate& estimate) const {
   return x;
 }
 
-Parameters::State Parameters::unpack(const Vector& x) const {
+Parameters::State Parameters::unpack_all(const Vector& x) const {
   const auto items = static_cast<int>(items_.size());
   State state{x,
               {Matrix::Zero(traits_, items), Vector(first_angle_ - first_intercept_),
                Matrix::Identity(traits_, traits_)},
               Vector(items),
               Vector(items),
-              true};
+              true,
+              {}};
   for (int j = 0; j < items; ++j) state.valid = unpack_item(j, state) && state.valid;
   unpack_root(state);
   return state;
@@ -99,13 +121,15 @@ Vector Parameters::loosen(const Vector& x) const {
 
 bool Parameters::flip_collapsed_pairs(Vector& x) const {
   bool flipped = false;
+  Vector all = unpack(x).x;
   for (Eigen::Index cell = 0; cell < model_.index.size(); ++cell) {
     if (model_.folded(cell) == 0) continue;
-    double& size = x[model_.index(cell)];
+    double& size = all[model_.index(cell)];
     if (kTiedScale * std::abs(size) >= 0.15) continue;
     size = -std::copysign(0.3 / kTiedScale, size);
     flipped = true;
   }
+  if (flipped) x = chart_ ? chart_->reduce(all) : all;
   return flipped;
 }
 
@@ -168,7 +192,7 @@ Vector Parameters::pull_back(const State& state, const double* gradient) const {
   for (int j = 0; j < model_.index.cols(); ++j) {
     pull_back_item(state, j, gradient + j * traits_, intercepts, out);
   }
-  return out;
+  return to_free(state, out);
 }
 
 void Parameters::pull_back_item(const State& state, int j, const double* slopes,
@@ -239,7 +263,7 @@ double Parameters::shrink(const State& state, Vector& gradient) const {
   const Vector none = Vector::Zero(first_angle_ - first_intercept_);
   Vector out = Vector::Zero(size_);
   for (int j = 0; j < pull.cols(); ++j) pull_back_item(state, j, &pull(0, j), none.data(), out);
-  gradient -= out;
+  gradient -= to_free(state, out);
   return 0.5 * pull.cwiseProduct(state.estimate.slopes).sum();
 }
 
@@ -262,24 +286,24 @@ void Parameters::remove_rotation(const Vector& x, Vector& gradient) const {
   slopes -= tcrossprod(product(principal, skew), axes.vectors);
 }
 
+Vector Parameters::values(const Estimate& estimate) const {
+  const Matrix correlations = tcrossprod(estimate.root, estimate.root);
+  Vector result(estimate.slopes.size() + size_ - first_intercept_);
+  double* next = std::copy_n(estimate.slopes.data(), estimate.slopes.size(), result.data());
+  next = std::copy_n(estimate.intercepts.data(), estimate.intercepts.size(), next);
+  for (int r = model_.independent + 1; r < traits_; ++r) {
+    next = std::copy_n(&correlations(model_.independent, r), r - model_.independent, next);
+  }
+  return result;
+}
+
 Matrix Parameters::jacobian(const Vector& x) const {
   constexpr double kStep = 1e-6;
-  const auto terms = [&](int p, double shift) {
-    Vector moved = x;
-    moved[p] += shift;
-    const Estimate estimate = unpack(moved).estimate;
-    const Matrix correlations = tcrossprod(estimate.root, estimate.root);
-    Vector values(estimate.slopes.size() + size_ - first_intercept_);
-    double* next = std::copy_n(estimate.slopes.data(), estimate.slopes.size(), values.data());
-    next = std::copy_n(estimate.intercepts.data(), estimate.intercepts.size(), next);
-    for (int r = model_.independent + 1; r < traits_; ++r) {
-      next = std::copy_n(&correlations(model_.independent, r), r - model_.independent, next);
-    }
-    return values;
+  const auto moved = [&](int p, double shift) {
+    return values(unpack(x + shift * Vector::Unit(size(), p)).estimate);
   };
-  Matrix derivatives(model_.index.size() + size_ - first_intercept_, size_);
-  for (int p = 0; p < size_; ++p)
-    derivatives.col(p) = (terms(p, kStep) - terms(p, -kStep)) / (2 * kStep);
+  Matrix derivatives(model_.index.size() + size_ - first_intercept_, size());
+  for (int p = 0; p < size(); ++p) derivatives.col(p) = (moved(p, kStep) - moved(p, -kStep)) / (2 * kStep);
   return derivatives;
 }
 

@@ -1,9 +1,11 @@
 #ifndef SALTUS_MIRT_PARAMETERS_H
 #define SALTUS_MIRT_PARAMETERS_H
 
+#include <optional>
 #include <vector>
 
 #include "mirt/engine.h"
+#include "model/chart.h"
 
 namespace saltus::mirt {
 
@@ -34,21 +36,26 @@ struct Estimate {
 //   is far closer to quadratic in these loadings and thresholds than in a and d.
 // - A guessing probability is a squared sine and a partial correlation a sine, so that an estimate
 //   on the boundary is an ordinary stationary point.
+// Under constraints, x holds only those that a chart leaves free.
 class Parameters {
  public:
-  Parameters(const std::vector<Item>& items, Model model);
+  // The constraints are on the values that jacobian() lists.
+  Parameters(const std::vector<Item>& items, Model model, const Constraints& constraints = {});
 
   // An estimate, with what the chain rule needs at it.
   struct State {
-    Vector x;
+    Vector x;  // all coordinates
     Estimate estimate;
     Vector scale;  // by item: sqrt(1.702^2 + |a|^2)
     Vector slack;  // by item: 1 less the squares of its untied loadings
     bool valid;
+    Chart::Place place;
   };
 
-  int size() const { return size_; }
-  Vector pack(const Estimate& estimate) const;
+  int size() const { return chart_ ? chart_->size() : size_; }
+
+  // The coordinates nearest `estimate`, after it has been moved to meet `wanted`.
+  Vector pack(const Estimate& estimate, const Constraints& wanted = {}) const;
   State unpack(const Vector& x) const;
 
   // Moves x off the points where the gradient vanishes whatever the data: a trait with no slopes,
@@ -78,6 +85,12 @@ class Parameters {
  private:
   bool tied(int k, int j) const { return uses_[model_.index(k, j)] > 1; }
   double tied_sign(int k, int j, double x) const { return model_.folded(k, j) != 0 && x < 0 ? -1 : 1; }
+  Vector pack_all(const Estimate& estimate) const;
+  State unpack_all(const Vector& x) const;
+  Vector values(const Estimate& estimate) const;
+  Vector to_free(const State& state, const Vector& gradient) const {
+    return chart_ ? chart_->pull_back(state.place, gradient) : gradient;
+  }
   bool unpack_item(int j, State& state) const;
   void unpack_root(State& state) const;
   void pull_back_item(const State& state, int j, const double* slopes, const double* intercepts,
@@ -91,6 +104,7 @@ class Parameters {
   int first_intercept_;
   int first_angle_;
   int size_;
+  std::optional<Chart> chart_;
 };
 
 }  // namespace saltus::mirt

@@ -150,12 +150,14 @@ class BlockPosterior : public Posterior {
     for (int k = 0; k < traits_; ++k) {
       axes_.col(k) = parts.vectors.col(k) * (parts.vectors.col(k).sum() < 0 ? -1.0 : 1.0);
     }
-    // Guessing leaves the posterior with the prior's lower tail, which needs heavier tails still.
-    const bool guessing = data_.has_guessing();
+    // Guessing leaves the posterior with the prior's lower tail, which needs heavier tails still. Many
+    // points reach far into that tail, where thin ones would give a few of them all the weight.
+    const double guessing = pairs.back() >= 512 ? 0.35 : 0.1;
+    const double fattening = data_.has_guessing() ? guessing : 0.035;
     fattening_.clear();
     for (int k = 0; k < traits_; ++k) {
       const double e = std::max(parts.values[k], 0.0);
-      fattening_.push_back(static_cast<float>((guessing ? 0.1 : 0.035) * e / (1 + e)));
+      fattening_.push_back(static_cast<float>(fattening * e / (1 + e)));
     }
     replicate_ = replicate;
     group_lattice_.clear();

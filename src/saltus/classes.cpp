@@ -57,15 +57,17 @@ Matrix expected_shares(const Shape& shape, const Parameters& parameters) {
   return points;
 }
 
-Ints class_order(const Shape& shape, const Parameters& parameters, int direction) {
+Ints class_order(const Shape& shape, const Parameters& parameters, const Ints& ranks) {
   Doubles points(shape.classes);
   for (int i = 0; i < shape.item_count(); ++i) {
     for (int g = 0; g < shape.classes && shape.items[i].group > 0; ++g)
-      points[g] += direction * expected_score(shape, parameters, g, i, 1.6);
+      points[g] += expected_score(shape, parameters, g, i, 1.6);
   }
+  Ints rising(shape.classes);
+  for (int g = 0; g < shape.classes; ++g) rising[ranks[g]] = g;
+  std::stable_sort(rising.begin(), rising.end(), [&](int a, int b) { return points[a] < points[b]; });
   Ints order(shape.classes);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return points[a] < points[b]; });
+  for (int g = 0; g < shape.classes; ++g) order[g] = rising[ranks[g]];
   return order;
 }
 

@@ -10,9 +10,9 @@ namespace saltus::stages {
 // Classes x item groups: the expected share of the points, at the mean of any trait covariates.
 Matrix expected_shares(const Shape& shape, const Parameters& parameters);
 
-// The classes by their expected share of the points on the item groups after the first: rising if
-// `direction` is positive, and falling if it is negative.
-Ints class_order(const Shape& shape, const Parameters& parameters, int direction);
+// For each place in `ranks`, the class that has that rank by its expected share of the points on the
+// item groups after the first. The classes are in order if this gives 0, 1, 2 and so on.
+Ints class_order(const Shape& shape, const Parameters& parameters, const Ints& ranks);
 
 // The parameters at which class g is what class order[g] was. The difficulties take up the mean
 // and the taus of the new first class, so the likelihood is the same if they are free.

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/linalg.h"
+#include "model/chart.h"
 #include "saltus/model.h"
 
 // The sampler and the optimiser move in unconstrained coordinates. Each part below maps some of
@@ -47,7 +47,8 @@ struct Specification {
   Shape shape;
   ItemDesign design;
   Prior prior;
-  int direction = -1;  // see class_order()
+  Ints ranks;  // by class: its place in the order of class_order(), from 0 for the lowest
+  Constraints constraints;  // on the values of report() in posterior.h
 };
 
 class Part {

@@ -4,6 +4,7 @@
 // (z_0, c_0 z_1, ..., c_0 ... c_{k-1}), with c = sqrt(1 - z^2). Each row's coordinates are its
 // partial correlations and then its SD. For sampling, z = tanh(x) and sd is as below. For maximum
 // likelihood, z = sin(x) and sd = x, so that a correlation of 1 or an SD of 0 is an ordinary point.
+// Under constraints sd = |x|, since its sign would turn a fixed correlation round.
 
 #include <cmath>
 
@@ -37,6 +38,7 @@ class Covariance : public Part {
       : prior_(specification.prior),
         size_(specification.shape.dimensions),
         first_(specification.shape.factor_at(g)),
+        unsigned_(specification.constraints.targets.size() > 0),
         values_(size()),
         complements_(size()) {}
 
@@ -45,7 +47,7 @@ class Covariance : public Part {
   void constrain(const double* x, Parameters& parameters) override {
     for (int k = 0, start = 0; k < size_; start += ++k) {
       double* row = &parameters.factor[first_ + k * size_];
-      double rest = values_[start + k] = prior_.flat ? x[start + k] : sampled_sd(x[start + k]);
+      double rest = values_[start + k] = prior_.flat ? sign_of(x[start + k]) * x[start + k] : sampled_sd(x[start + k]);
       for (int d = 0; d < k; ++d) {
         const int at = start + d;
         values_[at] = prior_.flat ? std::sin(x[at]) : std::tanh(x[at]);
@@ -65,6 +67,7 @@ class Covariance : public Part {
       log_prior = wishart_trace(&parameters.factor[first_], factor_slopes);
     for (int k = 0, start = 0; k < size_; start += ++k) {
       differentiate_row(k, start, factor_slopes + k * size_, gradient + start);
+      if (prior_.flat) gradient[start + k] *= sign_of(x[start + k]);
       if (prior_.flat) continue;
       const double sd = values_[start + k];
       log_prior += row_prior(k, start, std::log(sd), gradient + start);
@@ -86,6 +89,8 @@ class Covariance : public Part {
   }
 
  private:
+  double sign_of(double x) const { return unsigned_ && x < 0 ? -1 : 1; }
+
   void differentiate_row(int k, int start, const double* row_slopes, double* gradient) const {
     std::array<double, kMaxDimensions> rests{};
     rests[0] = values_[start + k];
@@ -142,6 +147,7 @@ class Covariance : public Part {
   const Prior& prior_;
   int size_;
   int first_;
+  bool unsigned_;
   Doubles values_;       // z or sd, by coordinate
   Doubles complements_;  // c, by coordinate
 };

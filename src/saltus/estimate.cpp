@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/rank.h"
 #include "core/special.h"
 #include "saltus/classes.h"
 
@@ -28,6 +29,33 @@ Matrix find_hessian(const Problem& problem, const Vector& x, Runner& runner) {
   return 0.5 * (hessian + hessian.transpose());
 }
 
+// Persons of one cell differ only in the steps that they passed.
+Matrix person_scores(const Problem& problem, const Vector& x, Runner& runner) {
+  constexpr double kStep = 1e-4;
+  const Shape& shape = problem.specification.shape;
+  const IntMatrix& codes = problem.persons.codes;
+  Matrix scores = Matrix::Zero(codes.rows(), x.size());
+  runner.for_each(static_cast<int>(x.size()), [&](int j, int /*slot*/) {
+    Coordinates coordinates(problem.specification);
+    Likelihood likelihood(shape, problem.cells, problem.integration.precise());
+    Doubles costs(shape.step_count());
+    for (const double side : {0.5 / kStep, -0.5 / kStep}) {
+      const Vector moved = x + std::copysign(kStep, side) * Vector::Unit(x.size(), j);
+      const Parameters& parameters = coordinates.constrain(moved.data());
+      if (!std::isfinite(likelihood.forward(parameters))) return void(scores.col(j).setZero());
+      for (Eigen::Index p = 0; p < codes.rows(); ++p) scores(p, j) += side * likelihood.cell_logs()[problem.cells.cell_of[p]];
+      for (std::size_t l = 0; l < costs.size(); ++l) costs[l] += side * parameters.difficulty[l];
+    }
+    for (int i = 0; i < shape.item_count(); ++i) {
+      for (int l = 0; l < shape.items[i].steps; ++l) {
+        const double cost = costs[shape.items[i].first_step + l];
+        if (cost != 0) scores.col(j) -= cost * (codes.col(i).array() > l).cast<double>().matrix();
+      }
+    }
+  });
+  return scores;
+}
+
 // By Laplace's method a mode's mass is its density times the determinant of its scale.
 Sample sample(const Problem& problem, const Matrix& modes, int chains, const ChainOptions& options,
               Runner& runner) {
@@ -37,12 +65,11 @@ Sample sample(const Problem& problem, const Matrix& modes, int chains, const Cha
   std::vector<Matrix> scales;
   for (int m = 0; m < count; ++m) {
     // No direction starts wider than the default priors.
-    const Spectrum curvature = runner.spectrum(find_hessian(problem, modes.col(m), runner));
-    const Vector sds = curvature.values.cwiseAbs().cwiseMax(0.1).cwiseSqrt().cwiseInverse();
-    scales.emplace_back(curvature.vectors * sds.asDiagonal());
+    const Inverse inverse = invert_information(find_hessian(problem, modes.col(m), runner), 0.1, runner);
+    scales.emplace_back(modes.rows(), modes.rows()) << inverse.root, inverse.flat;
     Vector gradient(modes.rows());
     result.shares[m] =
-        sds.array().log().sum() -
+        inverse.log_volume -
         Posterior(specification, problem.cells, problem.integration)(modes.col(m), gradient);
   }
   softmax(result.shares.data(), count);
@@ -62,7 +89,7 @@ Sample sample(const Problem& problem, const Matrix& modes, int chains, const Cha
       const auto coordinates = std::make_shared<Coordinates>(specification);
       const auto in_order = [coordinates, &specification](const Vector& x) {
         const Ints order = class_order(specification.shape, coordinates->constrain(x.data()),
-                                       specification.direction);
+                                       specification.ranks);
         return std::is_sorted(order.begin(), order.end());
       };
       chain = std::make_unique<Chain>(

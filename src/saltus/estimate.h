@@ -24,12 +24,16 @@ struct Modes {
 };
 
 // The modes of the posterior, or of the likelihood, with the classes in order. With no starts but
-// the `given` ones, the classes keep the labels that they have there.
+// the `given` ones, the classes keep the labels that they have there. `wanted` may describe one
+// more start.
 Modes find_modes(const Problem& problem, SearchPlan plan, const std::vector<Parameters>& given,
-                 Runner& runner);
+                 const Constraints& wanted, Runner& runner);
 
 // The Hessian of minus the log posterior.
 Matrix find_hessian(const Problem& problem, const Vector& x, Runner& runner);
+
+// Persons x coordinates: the gradient of each person's log-likelihood.
+Matrix person_scores(const Problem& problem, const Vector& x, Runner& runner);
 
 struct Sample {
   std::vector<std::unique_ptr<Chain>> chains;

@@ -95,10 +95,11 @@ SALTUS_INLINE void Likelihood::add_class_terms(const Parameters& parameters, int
     terms[c] = log_prior[c * stride] +
                Pack(logs[joint_of[0]], logs[joint_of[1]], logs[joint_of[2]], logs[joint_of[3]]);
   }
-  for (int at = shape_.tau_at(0, 1, 0); g > 0 && at < shape_.tau_at(1, 0, 0); ++at) {
-    const Pack tau = parameters.tau[shape_.tau_at(g, 0, 0) + at];
+  for (int at = shape_.tau_at(0, 1, 0); at < shape_.tau_at(1, 0, 0); ++at) {
+    const double tau = parameters.tau[shape_.tau_at(g, 0, 0) + at];
+    if (tau == 0) continue;
     const Pack* scores = cells_.group_scores[at].data();
-    for (int c = 0; c < width; ++c) terms[c] += tau * scores[c];
+    for (int c = 0; c < width; ++c) terms[c] += Pack(tau) * scores[c];
   }
 }
 

@@ -82,6 +82,7 @@ struct Integration {
   // Parameters are out of bounds where an item's log denominator could pass this. Estimates may run
   // off to that edge, so each stage leaves room for the wider nodes and the rounding of the next.
   double largest_log = 0.6 * kLargestLog;
+  bool must_settle = true;  // whether sites that do not settle are out of bounds too
 
   // Derivatives by differencing, and all that is reported, need more accuracy than sampling does.
   Integration precise(double room = 1) const { return {propagate, kPrecise, simd, room * kLargestLog}; }

@@ -37,10 +37,7 @@ Parameters draw_start(const Specification& specification, const Doubles& logits,
   Parameters start(shape);
   std::fill(start.slope.begin(), start.slope.end(), 1.0);
   const double lag = 1 + 3 * rng.uniform();
-  const auto stage_lag = [&](int g, int h) {
-    const int stage = specification.direction < 0 ? shape.classes - 1 - g : g;
-    return h > stage ? -lag : 0;
-  };
+  const auto stage_lag = [&](int g, int h) { return h > specification.ranks[g] ? -lag : 0; };
   for (int g = 0; g < shape.classes; ++g) {
     const double mean = g > 0 ? rng.normal() : 0;
     const double sd = 0.5 + 0.7 * rng.uniform();
@@ -142,14 +139,19 @@ class StageLandscape : public Landscape {
     return warm_start(relabel(shape_, start, order));
   }
 
-  Vector warm_start(const Parameters& parameters) const {
+  Vector start_at(const Constraints& wanted) {
+    Rng rng(0, 0);
+    return coordinates_.approximate(draw_start(problem_.specification, logits_, rng), wanted);
+  }
+
+  Vector warm_start(const Parameters& parameters) {
     return coordinates_.approximate(loosen(shape_, parameters));
   }
 
   // True if that changed the labels.
   bool put_in_order(Peak& peak) {
     const Parameters& parameters = coordinates_.constrain(peak.x.data());
-    const Ints order = class_order(shape_, parameters, problem_.specification.direction);
+    const Ints order = class_order(shape_, parameters, problem_.specification.ranks);
     if (std::is_sorted(order.begin(), order.end())) return false;
     peak.x = coordinates_.approximate(relabel(shape_, parameters, order));
     return true;
@@ -184,14 +186,15 @@ class StageLandscape : public Landscape {
 }  // namespace
 
 Modes find_modes(const Problem& problem, SearchPlan plan, const std::vector<Parameters>& given,
-                 Runner& runner) {
+                 const Constraints& wanted, Runner& runner) {
   const Specification& specification = problem.specification;
   const bool ordered = plan.starts > 0;
-  const bool symmetric = specification.prior.flat && specification.design.basis.size() == 0;
+  const bool symmetric = specification.prior.flat && specification.design.basis.size() == 0 && specification.constraints.targets.size() == 0;
   // The maxima multiply with the classes, and the highest often has a small basin.
   plan.least_starts = plan.starts * static_cast<int>(square(std::max(specification.shape.classes - 2, 0)));
   StageLandscape landscape(problem, ordered && !symmetric);
   for (const Parameters& start : given) plan.given.push_back(landscape.warm_start(start));
+  if (wanted.targets.size() > 0) plan.given.push_back(landscape.start_at(wanted));
   Modes modes{search(landscape, plan, runner)};
   if (modes.peaks.distinct.empty() && !symmetric) {
     StageLandscape any_order(problem, false);

@@ -1,29 +1,45 @@
 #ifndef SALTUS_SALTUS_POSTERIOR_H
 #define SALTUS_SALTUS_POSTERIOR_H
 
+#include <optional>
+
 #include "core/optimise.h"
 #include "saltus/coordinates.h"
 #include "saltus/likelihood.h"
 
 namespace saltus::stages {
 
-// All the parts of a model's coordinates, end to end.
+// The values on which terms can be constrained: the blocks of Parameters end to end, with each
+// class's SDs and correlations in place of its factor, and then the logit of each class's share.
+Vector report(const Shape& shape, Parameters parameters);
+
+// All the parts of a model's coordinates, end to end, less those that constraints determine.
 class Coordinates {
  public:
   explicit Coordinates(const Specification& specification);
+  Coordinates(const Coordinates&) = delete;
+  Coordinates& operator=(const Coordinates&) = delete;
 
-  int size() const { return size_; }
+  int size() const { return chart_ ? chart_->size() : size_; }
   const Parameters& constrain(const double* x);
 
-  // After constrain(): the log prior, and the gradient of the log posterior from `slopes`.
+  // After constrain(): the log prior, and the gradient of the log posterior from `slopes`. The prior
+  // is not finite where the constraints cannot be met.
   double differentiate(const double* x, Parameters& slopes, double* gradient);
 
-  Vector approximate(const Parameters& parameters) const;
+  // The coordinates nearest `parameters`, after they have been moved to meet `wanted`.
+  Vector approximate(const Parameters& parameters, const Constraints& wanted = {});
 
  private:
+  const Parameters& constrain_all(const double* x);
+  double differentiate_all(const double* x, Parameters& slopes, double* gradient);
+
   Parts parts_;
   int size_ = 0;
   Parameters parameters_;
+  Report report_;
+  std::optional<Chart> chart_;
+  Chart::Place place_;
 };
 
 // Minus the log posterior over the coordinates; under a flat prior, minus the log-likelihood.

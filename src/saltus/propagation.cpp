@@ -159,7 +159,7 @@ class PropagatedIntegral : public Integral {
       for (int k = 0; k < size_; ++k) change = max(change, update_site(batch, k, log_integral));
       if (!(change.largest() > settled)) return true;
     }
-    return false;
+    return !settings_.must_settle;
   }
 
   // Returns the squared change of trait k's posterior, in units of its own spread.

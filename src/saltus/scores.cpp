@@ -6,12 +6,19 @@
 namespace saltus::stages {
 namespace {
 
-// An estimate that has run off may be beyond the precise rule, and within the one that found it.
+Integration lenient(Integration settings) {
+  settings.largest_log = kLargestLog;
+  settings.must_settle = false;
+  return settings;
+}
+
+// An estimate that has run off may be beyond the precise rule, and on the edge of the one that found
+// it.
 class Evaluator {
  public:
   explicit Evaluator(const Problem& problem)
       : precise_(problem.specification.shape, problem.cells, problem.integration.precise()),
-        coarse_(problem.specification.shape, problem.cells, problem.integration) {}
+        coarse_(problem.specification.shape, problem.cells, lenient(problem.integration)) {}
 
   Likelihood& at(const Parameters& parameters) {
     if (std::isfinite(precise_.forward(parameters))) return precise_;

@@ -31,17 +31,16 @@ test_that("the estimate is stationary and its covariance inverts the Hessian", {
   objective <- function(theta) lca_point(problem, theta)$objective
   expect_within(numeric_gradient(objective, fit$parameters), 0, 1e-4)
   hessian <- optimHess(fit$parameters, objective)
-  expect_within(solve(fit$parameterVcov$parameters), -hessian, 1e-5 * max(abs(hessian)))
+  expect_within(solve(fit$parameterVcov$vcov), -hessian, 1e-5 * max(abs(hessian)))
 
-  contrasts <- lca_slope_contrasts(fit$model, fit$covariates)
   jacobian <- vapply(seq_along(fit$parameters), function(j) {
     at <- function(h) {
       moved <- replace(fit$parameters, j, fit$parameters[j] + h)
-      lca_coefficients(lca_point(problem, moved), contrasts)
+      lca_summarise(lca_point(problem, moved), fit$responses, fit$model, fit$covariates)$coefficients
     }
     (at(1e-5) - at(-1e-5)) / 2e-5
   }, coef(fit))
-  expect_within(vcov(fit), lca_sandwich(jacobian, fit$parameterVcov$parameters), 1e-7)
+  expect_within(vcov(fit), map_covariance(jacobian, fit$parameterVcov$vcov), 1e-7)
 })
 
 test_that("the covariance of 150 independent items is the binomial one", {
@@ -68,7 +67,9 @@ test_that("no start ends below where it began, and reordering classes changes no
   problem <- lca_problem_of(fitLCA(lca_mixed_data(), 3, 1:5, covariates = ~age, starts = 4))
   for (i in 1:8) {
     start <- rnorm(lca_parameter_count(problem), sd = i / 2)
-    end <- lca_estimate(problem, 0, given = list(start), order = sample(3))
+    end <- lca_estimate(problem, 0, given = list(start))
+    turned <- lca_reorder_cpp(problem, end$parameters, sample(3) - 1L)
+    expect_within(lca_point(problem, turned)$objective, end$objective, 1e-6)
     expect_within(colSums(lca_scores_cpp(problem, end$parameters) * end$weights), 0, 1)
     expect_gt(end$objective, lca_point(problem, start)$objective)
     expect_within(end$objective, end$starts$values, 1e-4)

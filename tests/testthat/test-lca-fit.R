@@ -181,7 +181,6 @@ test_that("bad arguments are refused by name", {
 
 test_that("small odd data end in a finite fit or a saltus error", {
   skip_on_cran()
-  withr::local_seed(3)
   attempt <- function(code) {
     fit <- result_or_cause(code, c(
       "has one class", "already has covariates", "not identified", "no finite maximum", "is empty",
@@ -195,6 +194,7 @@ test_that("small odd data end in a finite fit or a saltus error", {
   }
   fitted <- 0
   for (i in 1:40) {
+    withr::local_seed(i)
     n <- sample(c(2, 5, 12, 40), 1)
     items <- sample(2:6, 1)
     answers <- sample(c(seq_len(sample(2:4, 1)), if (i %% 2 == 0) NA), n * items, replace = TRUE)

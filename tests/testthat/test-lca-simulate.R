@@ -12,7 +12,8 @@ test_that("simulated data keep the coding, covariates and gaps, and follow the m
 test_that("refits are aligned with the fit's classes, whatever their sizes", {
   fit <- lca_earth_fit(covariates = ~age)
   weights <- ifelse(earthSim$trueClass == "low", 8, 1)
-  estimate <- bootstrap_refitter(fit, starts = 3)(weights)
+  sample <- list(codes = fit$responses$codes, weights = weights, persons = seq_along(weights))
+  estimate <- refitter(fit, "estimates", starts = 3)(sample)$coefficients
   expect_gt(estimate[["pi[3]"]], 0.5)
   answers <- startsWith(names(estimate), "p[")
   expect_within(estimate[answers], coef(fit)[answers], 0.15)

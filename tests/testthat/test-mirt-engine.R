@@ -66,8 +66,7 @@ test_that("the two engines agree at two traits for every item type", {
     expect_within(coef(sampled), coef(grid), 0.1 * errors)
     # Errors are compared at one estimate, since along a flat ridge they change quickly.
     grid$model$grid <- FALSE
-    # Sampling noise shows in the errors of 3PL items that the data hardly determine.
-    expect_within(tidy(grid)$std.error / errors, 1, if (type == "3pl") 0.15 else 0.05)
+    expect_within(tidy(grid)$std.error / errors, 1, 0.02)
   }
 })
 

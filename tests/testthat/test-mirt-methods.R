@@ -120,3 +120,17 @@ test_that("a set holds a row and a fit for each size, and never falls", {
   expect_output(print(fits), "BIC at 2")
   expect_plot(plot(fits))
 })
+
+test_that("the derivatives of rotated terms agree with rotating again", {
+  three <- quiet_fit(typed_data("2pl", 600, 12, 3), 3, starts = 1)
+  for (rotation in setdiff(mirt_rotations, "promax")) {
+    fit <- rotateFactors(three, rotation)
+    move <- withr::with_seed(1, rnorm(36))
+    terms <- function(step) {
+      estimate <- replace(fit$estimate, "slopes", list(fit$estimate$slopes + step * move))
+      mirt_values(mirt_parts(estimate, fit$model, mirt_aligned_basis(estimate, fit)), fit)
+    }
+    change <- (terms(2e-3) - terms(-2e-3))[mirt_term_kinds(fit) != "intercept"] / 4e-3
+    expect_within(unlist(mirt_rotation_jacobian(fit, cbind(move))), change, 0.03)
+  }
+})

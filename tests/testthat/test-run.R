@@ -23,7 +23,7 @@ test_that("Ctrl-C stops every family's long calls, and leaves R usable", {
     fitSaltusMD(drvSim, drvItems, warmup = 1e5, chains = 64),
     fitLCA(drvSim, 20, starts = 1e5), fitMIRT(drvSim, 8, starts = 1000),
     fitTaxometrics(simulateIndicators(tune = FALSE), "group", samples = 5e4),
-    compareStructures(drvSim, reps = 1e4), saltus:::interruptible(Inf, Sys.sleep, 1000)
+    compareStructures(drvSim, reps = 1e4), saltus:::column_span(matrix(runif(1.6e7), 4000))
   )
   attempt <- function(call) tryCatch(eval(call), interrupt = function(condition) "stopped")
   for (call in long_calls) {

@@ -14,7 +14,11 @@ test_that("results saved in every format version open with the same numbers", {
     # A tied pair has gained a term for its product, from which its slopes take their intervals.
     paired <- length(if (inherits(fit, "mirt_fit")) fit$model$paired) > 0
     columns <- setdiff(names(saved$table), if (paired) c("conf.low", "conf.high"))
-    expect_equal(head(tidy(fit)[columns], nrow(saved$table)), saved$table[columns], tolerance = 1e-4)
+    # IRT errors are not saved. Those of rotated terms were found by differences, to half a percent.
+    rotated <- inherits(fit, "mirt_fit_set")
+    table <- head(tidy(fit)[columns], nrow(saved$table))
+    if (rotated) expect_equal(table$estimate, saved$table$estimate)
+    expect_equal(table, saved$table[columns], tolerance = if (rotated) 5e-3 else 1e-4)
   }
 })
 
@@ -33,7 +37,10 @@ test_that("old fits serve the verbs that refit them", {
 
 test_that("every method refuses an unknown argument, and a format from the future", {
   results <- lapply(saved_results, `[[`, "fit")
-  internal <- c("bootstrap_refitter", "lrt_simulator", "recovery_simulator", "step_one", "[", "[[")
+  internal <- c(
+    "refitter", "draw_answers", "tested_form", "linearise", "term_table", "reorder_classes",
+    "item_table", "step_one", "[", "[["
+  )
   for (i in which(!registered[, 1] %in% internal & registered[, 2] != "default")) {
     result <- Find(function(x) inherits(x, registered[[i, 2]]), results)
     if (is.null(result)) next

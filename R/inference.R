@@ -1,0 +1,179 @@
+# From a likelihood to standard errors and Wald tests, for every family.
+
+# A fit near its estimate, in coordinates of the family's choosing:
+#   information  minus the Hessian of the weighted objective
+#   jacobian     terms x coordinates
+#   scores       a function that gives persons x coordinates, unweighted
+#   unit         optional: the length in those coordinates of one logit
+linearise <- function(fit, ...) UseMethod("linearise")
+
+#' @export
+linearise.default <- function(fit, ...) abort_no_method("x", fit)
+
+# A function that gives f(), and works it out only once.
+once <- function(f) {
+  delayedAssign("value", f())
+  function() value
+}
+
+# The inverse is root root'. A direction whose SD would pass 100 units is held still, and is a
+# column of `flat` of that length.
+invert_information <- function(information, unit = 1) {
+  call_core(invert_cpp(information, 1e-4 / unit^2, algebra_run()))
+}
+
+# The `vcov` of the coordinates under the sample's design, their `flat` directions, and under a
+# survey design the mean design effect, `scaling`. `robust` asks for the sandwich in any case.
+coordinate_spread <- function(parts, responses = NULL, robust = !is.null(responses$survey)) {
+  inverse <- invert_information(parts$information, parts$unit %||% 1)
+  if (!robust || ncol(inverse$root) == 0) {
+    return(list(vcov = gram(t(inverse$root)), flat = inverse$flat))
+  }
+  meat <- total_variance(product(parts$scores(), inverse$root), responses)
+  list(vcov = map_covariance(inverse$root, meat), flat = inverse$flat, scaling = mean(diag(meat)))
+}
+
+# The covariance of terms, with NA for those that owe most of their variance to a flat direction.
+# The `jacobian` may cover the leading coordinates alone.
+term_covariance <- function(jacobian, spread) {
+  used <- seq_len(ncol(jacobian))
+  vcov <- map_covariance(jacobian, spread$vcov[used, used, drop = FALSE])
+  along_flat <- rowSums(product(jacobian, spread$flat[used, , drop = FALSE])^2)
+  blank_terms(vcov, which(along_flat > diag(vcov)))
+}
+
+blank_terms <- function(vcov, terms) {
+  vcov[terms, ] <- NA
+  vcov[, terms] <- NA
+  vcov
+}
+
+# A variance that is zero, or below it by rounding, gives no standard error.
+std_errors <- function(vcov) sqrt(ifelse(diag(vcov) > 0, diag(vcov), NA_real_))
+
+tail_shares <- function(level) c(1 - level, 1 + level) / 2
+
+# The columns of tidy() for named estimates with t errors.
+wald_table <- function(estimate, std_error, level = 0.95, df = Inf) {
+  table <- test_table(estimate, std_error, level, df)
+  cbind(term = names(estimate), table[c("estimate", "std.error", "conf.low", "conf.high")])
+}
+
+test_table <- function(estimate, std_error, level, df) {
+  margin <- stats::qt(tail_shares(check_level(level, "conf.level"))[2], df) * std_error
+  statistic <- estimate / std_error
+  data.frame(
+    estimate = estimate, std.error = std_error, statistic = statistic,
+    p.value = 2 * stats::pt(-abs(statistic), df), conf.low = estimate - margin,
+    conf.high = estimate + margin, row.names = NULL
+  )
+}
+
+# Gives the probabilities in `rows` Wilson's interval for the sample size that their standard error
+# implies. It stays between 0 and 1, and unlike a logit interval stays short near them.
+wilson_limits <- function(table, rows) {
+  rows <- rows[table$estimate[rows] > 0 & table$estimate[rows] < 1]
+  p <- table$estimate[rows]
+  margin <- table$conf.high[rows] - p
+  pull <- margin^2 / (p * (1 - p))
+  half <- sqrt(margin^2 + pull^2 / 4)
+  table$conf.low[rows] <- (p + pull / 2 - half) / (1 + pull)
+  table$conf.high[rows] <- (p + pull / 2 + half) / (1 + pull)
+  table
+}
+
+# The test that `estimate` is 0: statistic / df is referred to F(df, residual_df).
+wald_test <- function(estimate, vcov, residual_df) {
+  statistic <- NA_real_
+  df <- length(estimate)
+  if (df > 0 && df <= residual_df && !anyNA(vcov) && all(diag(vcov) > 0)) {
+    root <- invert_information(stats::cov2cor(vcov), 1e4)$root
+    statistic <- sum(((estimate / std_errors(vcov)) %*% root)^2)
+    df <- ncol(root)
+  }
+  p <- stats::pf(statistic / df, df, residual_df, lower.tail = FALSE)
+  data.frame(statistic = statistic, df = df, p.value = p)
+}
+
+# Why a joint test of some number among `tested` terms cannot be made, or NULL.
+too_few_clusters <- function(tested, df) {
+  if (any(tested > df)) {
+    sprintf(
+      "There are too few clusters to test %d terms at once: the design has %d degree%s of freedom.",
+      as.integer(max(tested)), as.integer(df), if (df == 1) "" else "s"
+    )
+  }
+}
+
+warn_few_clusters <- function(tested, df) {
+  for (problem in too_few_clusters(tested, df)) warn_saltus("{problem}", "clusters")
+}
+
+# The parameters that the information criteria charge for.
+effective_parameters <- function(fit) fit$npar * (fit$scaling %||% 1)
+
+# Draws of the coordinates, one to a column, stretched about their mean from the covariance that
+# the weighted likelihood gives to the design's. Only the likelihood's share of the information is
+# exchanged, so what the prior holds stays.
+rescale_draws <- function(x, parts, responses) {
+  root <- invert_information(parts$information)$root
+  scores <- product(parts$scores(), root)
+  scores <- sweep(scores, 2, colSums(scores * responses$weights) / sum(responses$weights))
+  change <- total_variance(scores, responses) - total_variance(scores, responses["weights"])
+  axes <- eigen(change, symmetric = TRUE)
+  stretch <- sqrt(pmax(1 + axes$values, 1e-4)) - 1
+  directions <- product(root, axes$vectors)
+  x + product(directions, stretch * product(t(directions) %*% parts$information, x - rowMeans(x)))
+}
+
+#' Scores and bread for the sandwich package
+#'
+#' These let the sandwich package compute robust and clustered covariances of the terms of `coef()`,
+#' for latent class, three-step, IRT and maximum-likelihood Saltus fits. Where terms determine one
+#' another, as class shares do, the scores are the shortest that give the right covariance. A term
+#' that is fixed or on a boundary gets a variance of about 0.
+#'
+#' The sandwich package takes each row for one person. For a frequency table, and for any design
+#' that can be stated in the call, see [saltus-surveys] instead.
+#'
+#' @param x A fit.
+#' @param ... Not used.
+#' @return `estfun()` gives the weighted scores, with a row for each input row and a column for each
+#'   term. Rows that were left out are 0. `bread()` gives the covariance of the terms from the
+#'   information alone, times that number of rows.
+#' @examplesIf requireNamespace("sandwich", quietly = TRUE)
+#' fit <- fitMIRT(fciSim[1:500, 1:5])
+#' sqrt(diag(sandwich::sandwich(fit)))
+#' @name saltus-sandwich
+NULL
+
+#' @rdname saltus-sandwich
+#' @exportS3Method sandwich::estfun saltus_model
+estfun.saltus_model <- function(x, ...) {
+  parts <- sandwich_parts(x)
+  axes <- svd(parts$along)
+  kept <- axes$d > 1e-12 * axes$d[1]
+  inverse <- axes$v[, kept, drop = FALSE] %*% (t(axes$u[, kept, drop = FALSE]) / axes$d[kept])
+  scores <- product(parts$scores() * parts$sample$weights, product(parts$root, inverse))
+  scores <- sum_within(scores, parts$sample$rows, parts$sample$n_rows)
+  structure(scores, dimnames = list(NULL, names(coef(x))))
+}
+
+#' @rdname saltus-sandwich
+#' @exportS3Method sandwich::bread
+bread.saltus_model <- function(x, ...) {
+  parts <- sandwich_parts(x)
+  structure(parts$sample$n_rows * gram(t(parts$along)), dimnames = rep(list(names(coef(x))), 2))
+}
+
+sandwich_parts <- function(fit) {
+  if (!is.null(fit$draws)) {
+    abort_saltus("{.arg x} is Bayesian. Give its call {.arg cluster}, or use {.code method = \"ml\"}.")
+  }
+  parts <- linearise(fit)
+  root <- invert_information(parts$information, parts$unit %||% 1)$root
+  sample <- parts$sample %||% fit$responses
+  list(scores = parts$scores, root = root, along = product(parts$jacobian, root), sample = sample)
+}
+
+
