@@ -61,6 +61,10 @@ lca_outcome_cpp <- function(assignment, values, categories, equal_variances, sta
     .Call(`_saltus_lca_outcome_cpp`, assignment, values, categories, equal_variances, start, run)
 }
 
+lca_means_cpp <- function(assignment, outcomes) {
+    .Call(`_saltus_lca_means_cpp`, assignment, outcomes)
+}
+
 mirt_search_cpp <- function(patterns, model, start, given, options, run) {
     .Call(`_saltus_mirt_search_cpp`, patterns, model, start, given, options, run)
 }
@@ -93,8 +97,16 @@ mirt_curve_cpp <- function(kind, steps, intercepts, u) {
     .Call(`_saltus_mirt_curve_cpp`, kind, steps, intercepts, u)
 }
 
-mirt_lattice_cpp <- function(n, dimensions, seed) {
-    .Call(`_saltus_mirt_lattice_cpp`, n, dimensions, seed)
+mirt_patterns_cpp <- function(codes, weights) {
+    .Call(`_saltus_mirt_patterns_cpp`, codes, weights)
+}
+
+mirt_margins_cpp <- function(parts, free, derive) {
+    .Call(`_saltus_mirt_margins_cpp`, parts, free, derive)
+}
+
+mirt_margin_covariance_cpp <- function(parts, run) {
+    .Call(`_saltus_mirt_margin_covariance_cpp`, parts, run)
 }
 
 saltus_mode_cpp <- function(model, persons, plan, given, run) {
@@ -133,6 +145,14 @@ saltus_sizes_cpp <- function(model, persons, run) {
     .Call(`_saltus_saltus_sizes_cpp`, model, persons, run)
 }
 
+saltus_residuals_cpp <- function(model, persons, blocks, run) {
+    .Call(`_saltus_saltus_residuals_cpp`, model, persons, blocks, run)
+}
+
+saltus_class_shares_cpp <- function(gamma, persons, run) {
+    .Call(`_saltus_saltus_class_shares_cpp`, gamma, persons, run)
+}
+
 nodes_search_cpp <- function(problems, run) {
     .Call(`_saltus_nodes_search_cpp`, problems, run)
 }
@@ -161,6 +181,10 @@ taxo_loadings_cpp <- function(correlations) {
     .Call(`_saltus_taxo_loadings_cpp`, correlations)
 }
 
+taxo_log_odds_cpp <- function(score, taxon, weights) {
+    .Call(`_saltus_taxo_log_odds_cpp`, score, taxon, weights)
+}
+
 core_draws_cpp <- function(n, seed, task) {
     .Call(`_saltus_core_draws_cpp`, n, seed, task)
 }
@@ -179,5 +203,9 @@ core_rule_cpp <- function(tolerance, precision) {
 
 core_maths_cpp <- function(x, simd) {
     .Call(`_saltus_core_maths_cpp`, x, simd)
+}
+
+mirt_lattice_cpp <- function(n, dimensions, seed) {
+    .Call(`_saltus_mirt_lattice_cpp`, n, dimensions, seed)
 }
 

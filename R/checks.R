@@ -117,6 +117,11 @@ check_memory <- function(bytes, advice) {
   }
 }
 
+# For work that holds a few copies of a table, and a few square matrices with `size` rows.
+check_room <- function(rows, columns, size = 0, advice = "Use fewer persons or items.") {
+  check_memory(40 * as.numeric(rows) * columns + 96 * size^2, advice)
+}
+
 # Refuses the first of the arguments that `given` marks, since it would do nothing.
 check_unused <- function(given, reason) {
   if (any(given)) {

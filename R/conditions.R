@@ -18,12 +18,16 @@ call_core <- function(code) {
   })
 }
 
-# Evaluates work for which the system may refuse memory. R's own refusals have no class. The work
-# is left, and its memory freed, before the message is built.
+# Evaluates work for which the system may refuse memory. R's own refusals have no class, so
+# they are known by their text in the user's language. The work is left,
+# and its memory freed, before the message is built.
 guard_memory <- function(code) {
-  refused <- "^cannot allocate|memory exhausted|^vector memory limit|could not allocate memory"
   leave <- function(error) {
-    if (inherits(error, "std::bad_alloc") || any(grepl(refused, error$message))) {
+    refused <- gettext(domain = "R", c(
+      "cannot allocate vector of size %0.1f Gb", "vector memory exhausted (limit reached?)",
+      "vector memory limit of %0.1f %s reached, see mem.maxVSize()"
+    ))
+    if (inherits(error, "std::bad_alloc") || any(startsWith(paste(error$message[1], ""), sub("%.*", "", refused)))) {
       invokeRestart("saltus_out_of_memory")
     }
   }

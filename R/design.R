@@ -91,7 +91,7 @@ check_design_size <- function(levels, frame, arg) {
   widths <- replace(vapply(frame, NCOL, 0), names(sizes), sizes)
   uses <- attr(attr(frame, "terms"), "factors")
   columns <- if (length(uses) > 0) sum(apply(widths^(uses > 0), 2, prod)) else 1
-  check_memory(24 * nrow(frame) * columns, "Use fewer terms, or factors with fewer levels.")
+  check_room(nrow(frame), columns, advice = "Use fewer terms, or factors with fewer levels.")
 }
 
 # Columns that a fit keeps, or that were made from those, are not screened again.

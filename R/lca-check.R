@@ -34,7 +34,7 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
   reps <- check_count(reps, 0, 1e6)
   starts <- check_count(starts, 0, 1e5)
   items <- names(fit$responses$coding)
-  check_memory(8 * length(items)^2 * (reps + 4), "Use fewer `reps`.")
+  check_room(reps + 4, choose(length(items), 2), advice = "Use fewer `reps`.")
   problem <- lca_problem_of(fit)
   effect <- residual_design_effect(fit)
   observed <- lca_fit_statistics(problem, lca_point(problem, fit$parameters), threads) / effect

@@ -52,7 +52,7 @@ fitDistal <- function(fit, formula, data, assignment = c("proportional", "modal"
     sample <- lca_sample(step, !is.na(column[[1]]))
     outcome <- lca_outcome(column[[1]][sample$rows], names(column), type)
     size <- ncol(outcome$y) * ncol(step$probabilities)
-    check_memory(32 * size * (length(sample$rows) + 2 * size), "Use fewer categories or persons.")
+    check_room(length(sample$rows), size, size, "Use fewer categories or persons.")
     two <- lca_step_two(step, assignment, se == "corrected" && correction != "none")
     assigned <- lca_assignment(two, sample, correction)
     pieces <- if (correction == "ML") {
@@ -111,29 +111,18 @@ lca_outcome <- function(x, name, type) {
 # Both estimators give what lca_step_vcov() needs, `means` (columns of y x classes), and their
 # `jacobian` in the parameters.
 lca_distal_weighted <- function(assigned, outcome) {
-  bch <- assigned$correction == "BCH"
-  w <- if (bch) assigned$shares %*% assigned$inverse else assigned$shares
-  weighted <- w * assigned$weights
-  totals <- lca_class_totals(weighted, outcome$name)
-  y <- outcome$y
-  means <- t(crossprod(weighted, y) / totals)
-  class <- rep(seq_along(totals), each = ncol(y))
-  residuals <- y[, rep(seq_len(ncol(y)), length(totals))] - rep(means, each = nrow(y))
-  # As dw = -w dD D^-1, class t's score moves with D[u, s] by -sum(w_u residual_t) D^-1[s, t].
-  moments <- crossprod(residuals, weighted)
-  by_assigned <- lapply(seq_along(totals), function(s) moments * assigned$inverse[s, class])
-  sensitivity <- -do.call(cbind, by_assigned)
-  same_class <- outer(class, class, "==")
-  spread <- crossprod(residuals * weighted[, class], residuals) * same_class / totals[class]
-  list(
-    means = means, jacobian = diag(length(class)), information = diag(totals[class]),
-    scores = residuals * w[, class], sensitivity = sensitivity, naive = spread / totals[class],
-    sd = if (ncol(y) == 1) sqrt(replace(diag(spread), diag(spread) < 0, NA)), converged = TRUE
-  )
+  pieces <- call_core(lca_means_cpp(assigned, outcome$y))
+  totals <- diag(pieces$information)
+  lca_class_totals(totals[seq(1, length(totals), ncol(outcome$y))], outcome$name)
+  variances <- diag(pieces$spread)
+  c(pieces, list(
+    means = matrix(pieces$estimate, ncol(outcome$y)), jacobian = diag(length(totals)),
+    naive = pieces$spread / totals,
+    sd = if (ncol(outcome$y) == 1) sqrt(replace(variances, variances < 0, NA))
+  ))
 }
 
-lca_class_totals <- function(weighted, name) {
-  totals <- colSums(weighted)
+lca_class_totals <- function(totals, name) {
   if (any(totals < 1e-6 * sum(totals))) {
     abort_saltus("Class {which.min(totals)} is empty among the persons who have {.val {name}}.")
   }
@@ -159,12 +148,12 @@ lca_distal_ml <- function(assigned, outcome, equal) {
 
 # Calls the core from the uncorrected class sizes and the given start for the outcome's parameters.
 lca_distal_core <- function(assigned, name, values, categories, equal, start) {
-  totals <- lca_class_totals(assigned$shares * assigned$weights, name)
+  totals <- lca_class_totals(colSums(assigned$shares * assigned$weights), name)
   start <- c(log(totals[-1] / totals[1]), start)
   run <- new_run(1L, 1L, "Step 3")
   pieces <- call_core(lca_outcome_cpp(assigned, values, categories, equal, start, run))
   logits <- pieces$estimate[seq_along(totals[-1])]
-  lca_class_totals(lca_class_probabilities(matrix(1), logits), name)
+  lca_class_totals(drop(lca_class_probabilities(matrix(1), logits)), name)
   pieces
 }
 

@@ -77,7 +77,7 @@ lca_jacobian <- function(derivatives, contrasts) {
 
 lca_linear_parts <- function(estimate) {
   list(information = estimate$derivatives$information, scores = function() {
-    check_memory(32 * length(estimate$pattern) * length(estimate$parameters), "Use fewer persons.")
+    check_room(length(estimate$pattern), length(estimate$parameters))
     scores <- call_core(lca_scores_cpp(estimate$problem, estimate$parameters))
     scores[estimate$pattern, , drop = FALSE]
   })

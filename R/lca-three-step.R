@@ -97,7 +97,7 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   design <- lca_design(formula, step$table, "formula", sample$rows, sample$weights, contrast)
   size <- (classes - 1) * ncol(design$distinct)
   check_limit(size, 500, "slopes", "formula")
-  check_memory(72 * length(sample$rows) * size, "Use fewer terms.")
+  check_room(length(sample$rows), 2 * size, size, "Use fewer terms.")
   list(
     step = step, sample = sample, design = design, classes = classes, se = se,
     reference = reference,

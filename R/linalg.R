@@ -1,7 +1,7 @@
 # Matrix algebra that is threaded, and that Ctrl-C can stop. R's own routines run to their end,
 # which takes many seconds on matrices with thousands of rows.
 
-algebra_run <- function() new_run(1, getOption("saltus.threads", 2), "Algebra", parent.frame(2))
+algebra_run <- function() new_run(1, getOption("saltus.threads", 2), NULL)
 
 product <- function(a, b) {
   if (prod(length(a), NCOL(b)) < 1e6) {
@@ -12,7 +12,7 @@ product <- function(a, b) {
 }
 
 # crossprod(x).
-gram <- function(x, run = new_run(1, 1, "Cross-products")) {
+gram <- function(x, run = algebra_run()) {
   structure(call_core(gram_cpp(x, run)), dimnames = if (!is.null(colnames(x))) dimnames(x)[c(2, 2)])
 }
 

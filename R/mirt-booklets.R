@@ -102,7 +102,7 @@ mirt_whiten_booklet <- function(booklet, fit, several, run) {
   parts <- mirt_booklet_parts(fit, booklet)
   layout <- booklet$layout
   free <- mirt_free_covariances(fit, several)
-  expected <- mirt_model_margins(parts, layout, free)
+  expected <- call_core(mirt_margins_cpp(parts, free - 1L, TRUE))
   model <- fit$model
   own <- model$owner %in% booklet$items
   by_shift <- t(rowsum(t(expected$by_intercept) * mirt_intercept_rates(model)[own], parts$model$owner))
@@ -113,7 +113,7 @@ mirt_whiten_booklet <- function(booklet, fit, several, run) {
     t(rowsum(signed[index > 0, , drop = FALSE], index[index > 0])), expected$by_intercept,
     expected$by_covariance, if (several) by_shift %*% parts$slopes
   )
-  covariance <- mirt_margin_covariance(parts, layout, run) *
+  covariance <- call_core(mirt_margin_covariance_cpp(parts, run)) *
     mirt_margin_overlap(booklet$patterns, layout, run) / tcrossprod(booklet$observed$n)
   # The ridge is far below sampling error. It lets items that are nearly copies pass.
   diag(covariance) <- diag(covariance) * (1 + 1e-10)

@@ -73,7 +73,8 @@ mirt_booklet_pairs <- function(booklet, fit) {
   layout <- booklet$layout
   is_pair <- seq_len(layout$size) > length(layout$item)
   observed <- booklet$observed$correlations
-  expected <- mirt_model_margins(mirt_booklet_parts(fit, booklet), layout)$correlations
+  parts <- mirt_booklet_parts(fit, booklet)
+  expected <- call_core(mirt_margins_cpp(parts, matrix(0L, 0, 2), FALSE))$correlations
   data.frame(
     first = booklet$items[layout$pairs[, 1]], second = booklet$items[layout$pairs[, 2]],
     n = round(booklet$observed$n[is_pair], 6), observed, expected, residual = observed - expected,

@@ -1,22 +1,14 @@
 # Estimation. A solution is a list with the `model` and its `estimate`.
 # Fits are solutions too, so the functions here take either.
 
-# The distinct rows of `codes`, the most frequent first, in an order that does not depend on that of
-# the rows and puts like totals together. `person` gives each row's pattern, or NA for weight 0.
+# The distinct rows of `codes` with their `weights`, the heaviest first. `person` gives each row's
+# pattern, or NA where that has no weight.
 mirt_patterns <- function(codes, weights = rep(1, nrow(codes))) {
-  used <- which(weights > 0)
-  columns <- lapply(seq_len(ncol(codes)), function(j) {
-    x <- codes[used, j]
-    replace(x, is.na(x), -1L)
-  })
-  sorted <- do.call(order, c(list(Reduce(`+`, columns)), columns, method = "radix"))
-  starts <- Reduce(function(so_far, x) so_far | c(TRUE, diff(x[sorted]) != 0), columns, FALSE)
-  group <- cumsum(starts)
-  totals <- as.vector(rowsum(weights[used[sorted]], group))
-  ranked <- order(-totals, method = "radix")
+  merged <- call_core(mirt_patterns_cpp(codes, weights))
+  used <- seq_len(sum(merged$weights > 0))
   list(
-    codes = codes[used[sorted[starts]][ranked], , drop = FALSE], weights = totals[ranked],
-    person = replace(rep(NA_integer_, nrow(codes)), used[sorted], order(ranked)[group])
+    codes = codes[merged$rows[used], , drop = FALSE], weights = merged$weights[used],
+    person = used[merged$pattern]
   )
 }
 

@@ -7,7 +7,6 @@ mirt_responses <- function(data, items, weights, key, na = NULL, reverse = NULL,
   weights <- read_sample(table, weights, weightType)
   given <- select_items(table, items, named_column(weights, table))
   check_limit(length(given), mirt_limits$items, "items", "data")
-  check_memory(32 * nrow(table) * length(given), "Use fewer persons or items.")
   names <- list(given = given, columns = names(table))
   if (is.null(key)) {
     return(c(as_responses(table, given, weights, reverse = reverse), names))

@@ -124,10 +124,7 @@ mirt_new_model <- function(responses, types, theory, settings, exploratory) {
   size <- max(theory$index) + intercepts + choose(ncol(theory$pattern) - theory$independent, 2)
   check_limit(length(types), mirt_limits$items, "items", "data")
   check_limit(size, mirt_limits$parameters, "parameters", "data")
-  check_memory(
-    48 * length(responses$codes) + 48 * size^2 + 32 * nrow(responses$codes) * ncol(theory$pattern),
-    "Use fewer persons or items."
-  )
+  check_room(nrow(responses$codes), length(types) + ncol(theory$pattern), size)
   model$constraints <- read_constraints(settings$fixed, settings$tied, mirt_term_table(model), "mirt_fit")
   held <- if (is.null(model$constraints)) 0L else sum(vapply(mirt_tangents(model), function(x) -diff(dim(x)), 0L))
   c(model, list(npar = theory$rank + intercepts - held, npar_written = theory$written + intercepts - held))

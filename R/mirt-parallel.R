@@ -41,7 +41,7 @@ parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ...
   # Shuffled data have the effective size of a weighted sample.
   if (!is.null(responses$survey)) responses$weights <- responses$weights / mean(responses$weights^2)
   if (persons < 3) abort_saltus("{.arg data} has {persons} person{?s}, and at least 3 are needed.")
-  check_memory(48 * persons * ncol(responses$codes), "Use a sample of the persons.")
+  check_room(persons, ncol(responses$codes), advice = "Use a sample of the persons.")
   patterns <- mirt_patterns(responses$codes, responses$weights)
   check_linked(mirt_overlap(responses), names(responses$coding))
   reps <- check_count(reps, 2)

@@ -5,6 +5,11 @@ softmax_rows <- function(logits) {
   weights / rowSums(weights)
 }
 
+# Values of u x scores 0 to M, which are proportional to exp(score * u + intercepts[score]).
+adjacent_curve <- function(intercepts, u) {
+  mirt_curve_cpp(3L, 0:length(intercepts), intercepts, u)$p
+}
+
 # One column number for each of `rows`, drawn with that row's probabilities.
 draw_categories <- function(probabilities, rows = seq_len(nrow(probabilities))) {
   probabilities <- unname(probabilities)

@@ -5,7 +5,7 @@
 # `classes`, and the `truth`, where some terms are drawn too.
 draw_sample <- function(fit, n = NULL) {
   codes <- fit$responses$codes
-  check_memory(40 * (n %||% fit$nobs) * ncol(codes), "Simulate fewer persons.")
+  check_room(n %||% fit$nobs, ncol(codes), advice = "Simulate fewer persons.")
   persons <- template_persons(fit$responses$weights, n)
   drawn <- draw_answers(fit, persons)
   if (anyNA(codes)) drawn$codes[is.na(codes[persons, , drop = FALSE])] <- NA

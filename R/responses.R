@@ -85,7 +85,7 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
   check_several_rows(table)
   sample <- read_sample(table, weights)
   items <- select_items(table, items, c(exclude, sample$columns))
-  check_memory(24 * nrow(table) * length(items), "Use fewer persons or items.")
+  check_room(nrow(table), length(items) / 2)
   columns <- read_columns(table, items, "item")
   blank <- blank_rows(columns)
   check_no_total_row(columns)

@@ -1,8 +1,8 @@
 # The seed, threads and progress bar of one call, as the C++ core reads them (see src/bind.h).
-# The bar closes when the calling function returns.
+# The bar needs a `label`, and closes when the calling function returns.
 new_run <- function(seed, threads, label, env = parent.frame()) {
   threads <- check_count(threads, max = 1024)
-  bar <- if (shows_progress()) {
+  bar <- if (!is.null(label) && shows_progress()) {
     cli::cli_progress_bar(label, total = 1000, auto_terminate = FALSE, .envir = env)
   }
   # TBB is not safe after a fork, and complains of more threads than cores.

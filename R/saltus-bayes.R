@@ -4,7 +4,7 @@
 saltus_bayes <- function(model, persons, mode, control, run, retry, stretch = identity) {
   if (!is.null(model$constraints)) model$ranks <- ranks_at(model, persons, mode$x)
   total <- control$chains * control$draws
-  check_memory(8 * 8 * total * length(mode$x), "Use fewer draws.")
+  check_room(total, 2 * length(mode$x), advice = "Use fewer draws.")
   # A short test may not be able to separate its classes, and smaller steps do not help it.
   rates <- control$acceptance %||% if (retry) c(0.85, 0.95, 0.99) else 0.85
   values <- mode$peaks$maxima[seq_len(ncol(mode$modes))]

@@ -37,9 +37,7 @@ checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
   reps <- check_count(reps, 20)
   model <- fit$model
   persons <- fitted_persons(fit)
-  check_memory(
-    16 * reps * nrow(model$items)^2 + 80 * fit$nobs * nrow(model$items), "Use fewer replications."
-  )
+  check_room(reps * nrow(model$items) / 2 + 2 * fit$nobs, nrow(model$items), advice = "Use fewer replications.")
   seed <- resolve_seed(seed)
   effect <- residual_design_effect(fit)
   size <- round(fit$nobs / effect)
@@ -75,7 +73,7 @@ predictive_replicator <- function(model, draws, persons) {
     blocks <- lapply(draws, function(x) x[(i - 1) %% nrow(x) + 1, , drop = FALSE])
     c(
       predictive_statistics(model, draw_persons(model, blocks, persons)$codes),
-      list(exceeds = residuals_exceed(model, blocks, persons))
+      list(exceeds = call_saltus(saltus_residuals_cpp, model, persons, blocks, new_run(NULL, 1, "Residuals")) > 0)
     )
   }
 }
@@ -95,25 +93,6 @@ predictive_statistics <- function(model, codes, weights = rep(1, nrow(codes))) {
   })
   correlations <- pairwise_correlations(codes, weights)
   list(scores = unlist(scores, use.names = FALSE), pairs = correlations[upper.tri(correlations)])
-}
-
-# By item: whether new answers from the same persons have the larger sum of squared residuals.
-residuals_exceed <- function(model, blocks, persons) {
-  posterior <- describe_persons(model, blocks, persons, traits = TRUE)
-  classes <- draw_categories(posterior$probability)
-  n <- length(classes)
-  size <- nlevels(model$items$dimension)
-  own <- cbind(seq_len(n), (classes - 1) * size + rep(seq_len(size), each = n))
-  probability <- posterior$probability[cbind(seq_len(n), classes)]
-  mean <- posterior$first[own] / probability
-  sd <- sqrt(pmax(posterior$second[own] / probability - mean^2, 0))
-  traits <- matrix(stats::rnorm(n * size, mean, sd), n)
-  vapply(seq_along(model$steps), function(i) {
-    probabilities <- answer_probabilities(model, blocks, i, classes, traits)
-    expected <- probabilities %*% (0:model$steps[i])
-    again <- draw_categories(probabilities) - 1
-    sum((again - expected)^2 - (persons$codes[, i] - expected)^2, na.rm = TRUE) > 0
-  }, TRUE)
 }
 
 # The share of all rows whose value is at least that of the first.

@@ -4,7 +4,7 @@ estimate_saltus <- function(model, persons, control, seed = NULL,
                             threads = getOption("saltus.threads", 2), responses = NULL,
                             robust = !is.null(responses$survey), from = NULL) {
   item_terms <- sum(model$steps + (model$itemType == "2pl"))
-  check_memory(12 * length(persons$codes) + 120 * item_terms^2, "Use fewer items or categories.")
+  check_room(0, 0, item_terms, "Use fewer items or categories.")
   run <- new_run(seed, threads, "Fitting the Saltus model")
   mode <- find_saltus_mode(model, persons, control, run, from)
   parts <- if (is.null(model$prior) || robust) saltus_linear_parts(model, persons, mode$x, run)
@@ -49,8 +49,7 @@ saltus_linear_parts <- function(model, persons, x, run) {
 #' @export
 linearise.saltus_fit <- function(fit, ...) {
   persons <- fitted_persons(fit)
-  run <- new_run(1, getOption("saltus.threads", 2), "Scores")
-  run$progress <- function(fraction) NULL
+  run <- new_run(1, getOption("saltus.threads", 2), NULL)
   mode <- find_saltus_mode(fit$model, persons, list(starts = 0L), run, fit$coefficients)
   saltus_linear_parts(fit$model, persons, mode$x, run)
 }

@@ -73,7 +73,7 @@ person_log_likelihood <- function(model, terms, persons, threads = getOption("sa
   blocks <- saltus_blocks(model, terms)
   run <- new_run(1, threads, "Computing likelihoods")
   cells <- call_saltus(saltus_sizes_cpp, model, persons, run)$cells
-  check_memory(3 * 8 * cells * nrow(blocks$tau), "Refit with fewer draws.")
+  check_room(cells, nrow(blocks$tau), advice = "Refit with fewer draws.")
   cells <- call_saltus(saltus_cell_logs_cpp, model, persons, blocks, run)
   item_of_step <- rep(seq_along(model$steps), model$steps)
   steps <- sequence(model$steps)

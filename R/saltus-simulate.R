@@ -38,7 +38,7 @@ simulateSaltus <- function(n, Q, ..., design = NULL, itemGroup = NULL, classes =
   items <- read_item_table(Q, itemGroup)
   if (anyNA(items$item)) items$item <- paste0("item", seq_len(nrow(items)))
   items <- finish_item_table(items, classes)
-  check_memory(40 * n * nrow(items), "Simulate fewer persons.")
+  check_room(n, nrow(items), advice = "Simulate fewer persons.")
   check_count(categories, 2, 15, several = TRUE)
   if (!length(categories) %in% c(1, nrow(items))) {
     abort_argument("categories", "one number, or one for each item", categories)
@@ -73,7 +73,7 @@ simulateSaltus <- function(n, Q, ..., design = NULL, itemGroup = NULL, classes =
 #' @export
 simulate.saltus_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
   if (!is.null(n)) n <- check_count(n)
-  check_memory(40 * (n %||% object$nobs) * length(object$model$steps), "Simulate fewer persons.")
+  check_room(n %||% object$nobs, length(object$model$steps), advice = "Simulate fewer persons.")
   persons <- fitted_persons(object)
   blocks <- saltus_blocks(object$model, object$coefficients)
   simulate_many(nsim, seed, function() {
@@ -192,5 +192,5 @@ answer_probabilities <- function(model, blocks, i, classes, traits) {
   tau <- blocks$tau[((classes - 1) * model$classes + model$items$group[i] - 1) * ncol(traits) + k]
   steps <- blocks$difficulty[sum(model$steps[seq_len(i - 1)]) + seq_len(model$steps[i])]
   level <- blocks$slope[i] * traits[, k] + tau
-  softmax_rows(outer(level, 0:model$steps[i]) - rep(cumsum(c(0, steps)), each = length(level)))
+  adjacent_curve(-cumsum(steps), level)
 }

@@ -156,15 +156,7 @@ class_priors <- function(gamma, class_design) {
 }
 
 mean_class_shares <- function(gamma, persons) {
-  if (ncol(persons$class_design) == 1) {
-    return(softmax_rows(gamma))
-  }
-  key <- vctrs::vec_group_id(persons$class_design)
-  rows <- persons$class_design[!duplicated(key), , drop = FALSE]
-  share <- rowsum(persons$weights, key) / sum(persons$weights)
-  do.call(rbind, lapply(seq_len(nrow(gamma)), function(draw) {
-    crossprod(share, class_priors(gamma[draw, ], rows))
-  }))
+  call_core(saltus_class_shares_cpp(gamma, persons, algebra_run()))
 }
 
 # With X = U D V', the coordinates of b along V are independent given the difficulties, and normal

@@ -172,7 +172,7 @@ residual_design_effect <- function(fit) {
   products <- products - t(t(both) * colSums(products * root^2) / colSums(both * root^2))
   rest <- qr.resid(qr(linearise(fit)$scores() * root), products * root)
   # A model that leaves nothing over has nothing to check.
-  if (sum(rest^2) < 1e-8 * sum((products * root)^2)) {
+  if (sum(rest^2) <= 1e-8 * sum((products * root)^2)) {
     return(1)
   }
   sum(diag(total_variance(rest / root, responses))) / sum(rest^2)

@@ -106,7 +106,6 @@ simulate_nodes <- function(solution, responses) {
   steps <- category_counts(responses$coding) - 1L
   intercepts <- split(model$intercepts, rep(seq_along(steps), steps))
   vapply(seq_along(steps), function(j) {
-    logits <- outer(levels[, j], 0:steps[j]) + rep(c(0, intercepts[[j]]), each = n)
-    draw_categories(softmax_rows(logits)) - 1L
+    draw_categories(adjacent_curve(intercepts[[j]], levels[, j])) - 1L
   }, integer(n))
 }

@@ -131,8 +131,7 @@ one_row_per_person <- function(responses, folds) {
       i = "At least 50 are needed, and several hundred are advised."
     ))
   }
-  per_person <- (48 + 8 * folds) * length(responses$coding) + 800
-  check_memory(sum(responses$weights) * per_person, "Use fewer persons or folds.")
+  check_room(sum(responses$weights), (1 + folds / 5) * length(responses$coding) + 20, advice = "Use fewer persons or folds.")
   responses$coding <- responses$coding[sort_text(names(responses$coding))]
   responses$codes <- responses$codes[, names(responses$coding)]
   sorted <- do.call(order, unname(as.data.frame(cbind(responses$codes, responses$weights))))

@@ -19,27 +19,9 @@ predict.taxo_fit <- function(object, newdata = NULL, type = c("prob", "class", "
     score <- cbind(factor = score)
     return(if (se) list(score = score, se = score * 0 + error) else score)
   }
-  line <- taxo_log_odds(own, object$group[indicators$rows] == 2, indicators$weights)
+  line <- taxo_log_odds_cpp(own, object$group[indicators$rows] == 2, indicators$weights)
   taxon <- stats::plogis(line[1] + line[2] * score)
   if (type == "class") (taxon > 0.5) + 1L else cbind(complement = 1 - taxon, taxon = taxon)
-}
-
-# The intercept and slope of the taxon's log odds in a mixture of two normals with one variance and
-# a fixed base rate, by EM from the given groups.
-taxo_log_odds <- function(score, taxon, weights) {
-  prior <- stats::qlogis(stats::weighted.mean(taxon, weights))
-  line <- c(0, 0)
-  for (step in 1:500) {
-    high <- stats::weighted.mean(score, weights * taxon + 1e-12)
-    low <- stats::weighted.mean(score, weights * (1 - taxon) + 1e-12)
-    squares <- taxon * (score - high)^2 + (1 - taxon) * (score - low)^2
-    slope <- (high - low) / max(stats::weighted.mean(squares, weights), 1e-6)
-    before <- line
-    line <- c(prior - slope * (high + low) / 2, slope)
-    if (max(abs(line - before)) < 1e-7) break
-    taxon <- stats::plogis(line[1] + line[2] * score)
-  }
-  line
 }
 
 # `newdata` scored as the fit's own data were.

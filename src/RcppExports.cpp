@@ -195,6 +195,17 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// lca_means_cpp
+Rcpp::List lca_means_cpp(const Rcpp::List& assignment, const Rcpp::NumericMatrix& outcomes);
+RcppExport SEXP _saltus_lca_means_cpp(SEXP assignmentSEXP, SEXP outcomesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type assignment(assignmentSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type outcomes(outcomesSEXP);
+    rcpp_result_gen = Rcpp::wrap(lca_means_cpp(assignment, outcomes));
+    return rcpp_result_gen;
+END_RCPP
+}
 // mirt_search_cpp
 Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::Function& start, const Rcpp::List& given, const Rcpp::List& options, const Rcpp::List& run);
 RcppExport SEXP _saltus_mirt_search_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP givenSEXP, SEXP optionsSEXP, SEXP runSEXP) {
@@ -307,15 +318,37 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// mirt_lattice_cpp
-Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions, int seed);
-RcppExport SEXP _saltus_mirt_lattice_cpp(SEXP nSEXP, SEXP dimensionsSEXP, SEXP seedSEXP) {
+// mirt_patterns_cpp
+Rcpp::List mirt_patterns_cpp(const Rcpp::IntegerMatrix& codes, const Rcpp::NumericVector& weights);
+RcppExport SEXP _saltus_mirt_patterns_cpp(SEXP codesSEXP, SEXP weightsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< int >::type n(nSEXP);
-    Rcpp::traits::input_parameter< int >::type dimensions(dimensionsSEXP);
-    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_lattice_cpp(n, dimensions, seed));
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type codes(codesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_patterns_cpp(codes, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_margins_cpp
+Rcpp::List mirt_margins_cpp(const Rcpp::List& parts, const Rcpp::IntegerMatrix& free, bool derive);
+RcppExport SEXP _saltus_mirt_margins_cpp(SEXP partsSEXP, SEXP freeSEXP, SEXP deriveSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::IntegerMatrix& >::type free(freeSEXP);
+    Rcpp::traits::input_parameter< bool >::type derive(deriveSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_margins_cpp(parts, free, derive));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_margin_covariance_cpp
+Rcpp::NumericMatrix mirt_margin_covariance_cpp(const Rcpp::List& parts, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_margin_covariance_cpp(SEXP partsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_margin_covariance_cpp(parts, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -436,6 +469,31 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// saltus_residuals_cpp
+Rcpp::NumericVector saltus_residuals_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& blocks, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_residuals_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP blocksSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_residuals_cpp(model, persons, blocks, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_class_shares_cpp
+Rcpp::NumericMatrix saltus_class_shares_cpp(const Rcpp::NumericMatrix& gamma, const Rcpp::List& persons, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_class_shares_cpp(SEXP gammaSEXP, SEXP personsSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type gamma(gammaSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_class_shares_cpp(gamma, persons, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // nodes_search_cpp
 Rcpp::List nodes_search_cpp(const Rcpp::List& problems, const Rcpp::List& run);
 RcppExport SEXP _saltus_nodes_search_cpp(SEXP problemsSEXP, SEXP runSEXP) {
@@ -521,6 +579,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// taxo_log_odds_cpp
+Rcpp::NumericVector taxo_log_odds_cpp(const Rcpp::NumericVector& score, const Rcpp::NumericVector& taxon, const Rcpp::NumericVector& weights);
+RcppExport SEXP _saltus_taxo_log_odds_cpp(SEXP scoreSEXP, SEXP taxonSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type score(scoreSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type taxon(taxonSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(taxo_log_odds_cpp(score, taxon, weights));
+    return rcpp_result_gen;
+END_RCPP
+}
 // core_draws_cpp
 Rcpp::List core_draws_cpp(int n, int seed, int task);
 RcppExport SEXP _saltus_core_draws_cpp(SEXP nSEXP, SEXP seedSEXP, SEXP taskSEXP) {
@@ -581,6 +651,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// mirt_lattice_cpp
+Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions, int seed);
+RcppExport SEXP _saltus_mirt_lattice_cpp(SEXP nSEXP, SEXP dimensionsSEXP, SEXP seedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type n(nSEXP);
+    Rcpp::traits::input_parameter< int >::type dimensions(dimensionsSEXP);
+    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_lattice_cpp(n, dimensions, seed));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_saltus_diagnose_cpp", (DL_FUNC) &_saltus_diagnose_cpp, 3},
@@ -598,6 +680,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_lca_residuals_cpp", (DL_FUNC) &_saltus_lca_residuals_cpp, 3},
     {"_saltus_lca_membership_cpp", (DL_FUNC) &_saltus_lca_membership_cpp, 4},
     {"_saltus_lca_outcome_cpp", (DL_FUNC) &_saltus_lca_outcome_cpp, 6},
+    {"_saltus_lca_means_cpp", (DL_FUNC) &_saltus_lca_means_cpp, 2},
     {"_saltus_mirt_search_cpp", (DL_FUNC) &_saltus_mirt_search_cpp, 6},
     {"_saltus_mirt_polish_cpp", (DL_FUNC) &_saltus_mirt_polish_cpp, 4},
     {"_saltus_mirt_objective_cpp", (DL_FUNC) &_saltus_mirt_objective_cpp, 6},
@@ -606,7 +689,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_mirt_pattern_scores_cpp", (DL_FUNC) &_saltus_mirt_pattern_scores_cpp, 4},
     {"_saltus_mirt_scores_cpp", (DL_FUNC) &_saltus_mirt_scores_cpp, 6},
     {"_saltus_mirt_curve_cpp", (DL_FUNC) &_saltus_mirt_curve_cpp, 4},
-    {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 3},
+    {"_saltus_mirt_patterns_cpp", (DL_FUNC) &_saltus_mirt_patterns_cpp, 2},
+    {"_saltus_mirt_margins_cpp", (DL_FUNC) &_saltus_mirt_margins_cpp, 3},
+    {"_saltus_mirt_margin_covariance_cpp", (DL_FUNC) &_saltus_mirt_margin_covariance_cpp, 2},
     {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
     {"_saltus_saltus_derivatives_cpp", (DL_FUNC) &_saltus_saltus_derivatives_cpp, 5},
     {"_saltus_saltus_shares_cpp", (DL_FUNC) &_saltus_saltus_shares_cpp, 3},
@@ -616,6 +701,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_saltus_describe_cpp", (DL_FUNC) &_saltus_saltus_describe_cpp, 5},
     {"_saltus_saltus_cell_logs_cpp", (DL_FUNC) &_saltus_saltus_cell_logs_cpp, 4},
     {"_saltus_saltus_sizes_cpp", (DL_FUNC) &_saltus_saltus_sizes_cpp, 3},
+    {"_saltus_saltus_residuals_cpp", (DL_FUNC) &_saltus_saltus_residuals_cpp, 4},
+    {"_saltus_saltus_class_shares_cpp", (DL_FUNC) &_saltus_saltus_class_shares_cpp, 3},
     {"_saltus_nodes_search_cpp", (DL_FUNC) &_saltus_nodes_search_cpp, 2},
     {"_saltus_nodes_evaluate_cpp", (DL_FUNC) &_saltus_nodes_evaluate_cpp, 4},
     {"_saltus_taxo_curves_cpp", (DL_FUNC) &_saltus_taxo_curves_cpp, 3},
@@ -623,11 +710,13 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_taxo_draw_cpp", (DL_FUNC) &_saltus_taxo_draw_cpp, 5},
     {"_saltus_taxo_score_cpp", (DL_FUNC) &_saltus_taxo_score_cpp, 1},
     {"_saltus_taxo_loadings_cpp", (DL_FUNC) &_saltus_taxo_loadings_cpp, 1},
+    {"_saltus_taxo_log_odds_cpp", (DL_FUNC) &_saltus_taxo_log_odds_cpp, 3},
     {"_saltus_core_draws_cpp", (DL_FUNC) &_saltus_core_draws_cpp, 3},
     {"_saltus_core_bfgs_cpp", (DL_FUNC) &_saltus_core_bfgs_cpp, 3},
     {"_saltus_core_chain_cpp", (DL_FUNC) &_saltus_core_chain_cpp, 5},
     {"_saltus_core_rule_cpp", (DL_FUNC) &_saltus_core_rule_cpp, 2},
     {"_saltus_core_maths_cpp", (DL_FUNC) &_saltus_core_maths_cpp, 2},
+    {"_saltus_mirt_lattice_cpp", (DL_FUNC) &_saltus_mirt_lattice_cpp, 3},
     {NULL, NULL, 0}
 };
 

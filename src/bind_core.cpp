@@ -52,7 +52,8 @@ Rcpp::List span_cpp(const Rcpp::NumericMatrix& x, const Rcpp::NumericMatrix& tar
 // [[Rcpp::export(rng = false)]]
 Rcpp::List invert_cpp(const Rcpp::NumericMatrix& information, double least, const Rcpp::List& run) {
   saltus::Runner runner = saltus::make_runner(run);
-  const saltus::Inverse inverse = saltus::invert_information(saltus::as_matrix(information), least, runner);
+  const saltus::Inverse inverse =
+      saltus::invert_information(saltus::as_matrix(information), least, runner);
   return Rcpp::List::create(Rcpp::Named("root") = saltus::to_r(inverse.root),
                             Rcpp::Named("flat") = saltus::to_r(inverse.flat));
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "bind.h"
-#include "lca/newton.h"
+#include "lca/information.h"
 #include "lca/residuals.h"
 #include "lca/search.h"
 #include "lca/step_three.h"
@@ -74,8 +74,8 @@ Rcpp::List describe(const Model& model, const Values& theta, bool simd) {
 
 // The information in the free coordinates, the `tangent` that takes them to the parameters (empty
 // without constraints), and the derivatives of the sizes and probabilities in the parameters.
-Rcpp::List derivatives(const Point& point, const Chart& chart, const Values& theta, Matrix information,
-                       Runner& runner) {
+Rcpp::List derivatives(const Point& point, const Chart& chart, const Values& theta,
+                       Matrix information, Runner& runner) {
   Vector gradient;
   if (information.size() == 0) point.derivatives(runner, gradient, information);
   Matrix tangent;
@@ -90,7 +90,8 @@ Rcpp::List derivatives(const Point& point, const Chart& chart, const Values& the
     for (const Entry& entry : rows[k]) jacobian(k, entry.parameter) = entry.value;
   }
   return Rcpp::List::create(Rcpp::Named("information") = to_r(information),
-                            Rcpp::Named("tangent") = to_r(tangent), Rcpp::Named("jacobian") = jacobian);
+                            Rcpp::Named("tangent") = to_r(tangent),
+                            Rcpp::Named("jacobian") = jacobian);
 }
 
 // `assignment` is the list that lca_assignment() makes in R.
@@ -107,7 +108,8 @@ Rcpp::List as_list(const StepThree& fit) {
       Rcpp::Named("estimate") = to_r(fit.estimate), Rcpp::Named("value") = fit.value,
       Rcpp::Named("converged") = fit.converged, Rcpp::Named("information") = to_r(fit.information),
       Rcpp::Named("scores") = to_r(Matrix(fit.scores.transpose())),
-      Rcpp::Named("sensitivity") = to_r(fit.sensitivity), Rcpp::Named("tangent") = to_r(fit.tangent));
+      Rcpp::Named("sensitivity") = to_r(fit.sensitivity),
+      Rcpp::Named("tangent") = to_r(fit.tangent));
 }
 
 }  // namespace
@@ -120,7 +122,8 @@ Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options,
   const Model model = as_model(data, problem);
   SearchPlan plan = as_plan(options);
   const Rcpp::List given = options["given"];
-  for (R_xlen_t i = 0; i < given.size(); ++i) plan.given.push_back(as_eigen(as_theta(model, given[i])));
+  for (R_xlen_t i = 0; i < given.size(); ++i)
+    plan.given.push_back(as_eigen(as_theta(model, given[i])));
   const Constraints wanted = as_constraints(options, "start");
   if (wanted.targets.size() > 0) {
     Rng rng(0, 0);
@@ -131,7 +134,8 @@ Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options,
   const Peaks peaks = find_peaks(model, constraints, plan, runner);
   const Values best = as_values(peaks.distinct.front().x);
   bool converged = peaks.distinct.front().converged;
-  Values theta = Rcpp::as<bool>(options["by_size"]) ? model.reorder(best, model.order_by_size(best)) : best;
+  Values theta =
+      Rcpp::as<bool>(options["by_size"]) ? model.reorder(best, model.order_by_size(best)) : best;
   if (!chart.holds_at(as_eigen(theta))) theta = best;
   Rcpp::RObject pieces;
   if (Rcpp::as<bool>(options["se"])) {
@@ -140,13 +144,15 @@ Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options,
     pieces = derivatives(Point(model, theta, runner.simd()), chart, theta, information, runner);
   }
   return Rcpp::List::create(Rcpp::Named("point") = describe(model, theta, runner.simd()),
-                            Rcpp::Named("derivatives") = pieces, Rcpp::Named("converged") = converged,
+                            Rcpp::Named("derivatives") = pieces,
+                            Rcpp::Named("converged") = converged,
                             Rcpp::Named("size") = chart.size(), Rcpp::Named("peaks") = to_r(peaks));
 }
 
 // The parameters at which class t is what class order[t] was.
 // [[Rcpp::export(rng = false)]]
-std::vector<double> lca_reorder_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const std::vector<int>& order) {
+std::vector<double> lca_reorder_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta,
+                                    const std::vector<int>& order) {
   const Patterns data = as_patterns(problem);
   const Model model = as_model(data, problem);
   return model.reorder(as_theta(model, theta), order);
@@ -213,7 +219,8 @@ Rcpp::List lca_membership_cpp(const Rcpp::List& assignment, const Rcpp::NumericM
                               const Rcpp::NumericVector& prior, const Rcpp::List& run) {
   Runner runner = make_runner(run);
   return as_list(fit_membership(as_assignment(assignment), as_matrix(design).transpose(),
-                                as_vector(prior), as_constraints(assignment, "constraints"), runner));
+                                as_vector(prior), as_constraints(assignment, "constraints"),
+                                runner));
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -223,4 +230,13 @@ Rcpp::List lca_outcome_cpp(const Rcpp::List& assignment, const Rcpp::NumericVect
   Runner runner = make_runner(run);
   const Outcome outcome{as_vector(values), categories, equal_variances};
   return as_list(fit_outcome(as_assignment(assignment), outcome, as_vector(start), runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List lca_means_cpp(const Rcpp::List& assignment, const Rcpp::NumericMatrix& outcomes) {
+  Matrix spread;
+  Rcpp::List result =
+      as_list(fit_means(as_assignment(assignment), as_matrix(outcomes).transpose(), spread));
+  result["spread"] = to_r(spread);
+  return result;
 }

@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "bind.h"
-#include "core/rng.h"
 #include "mirt/information.h"
-#include "mirt/lattice.h"
+#include "mirt/margins.h"
 #include "mirt/persons.h"
 #include "mirt/search.h"
+#include "model/patterns.h"
 
 // R keeps slopes as items x traits, and the core as traits x items.
 namespace {
@@ -55,13 +55,20 @@ std::pair<Data, Parameters> read_problem(const List& patterns, const List& model
       {(as_int_matrix(model["index"]).transpose().array() - 1).matrix(),
        as_int_matrix(model["folded"]).transpose(), Rcpp::as<bool>(model["exploratory"]),
        Rcpp::as<int>(model["independent"]), as_matrix(model["precision"]).transpose(),
-       Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1}, as_constraints(model, "constraints")};
+       Rcpp::as<double>(model["slope_limit"]), prior[0] - 1, prior[1] - 1},
+      as_constraints(model, "constraints")};
   return {read_data(patterns, model), std::move(parameters)};
 }
 
 Estimate read_estimate(const List& estimate) {
   return {as_matrix(estimate["slopes"]).transpose(), as_vector(estimate["intercepts"]),
           as_matrix(estimate["root"])};
+}
+
+// `parts` is the list that mirt_booklet_parts() makes in R.
+MarginModel read_margin_model(const List& parts) {
+  return {read_items(parts["model"]), as_matrix(parts["slopes"]), as_matrix(parts["cor"]),
+          as_vector(parts["intercepts"])};
 }
 
 bool allows_grid(const List& model) { return Rcpp::as<bool>(model["grid"]); }
@@ -87,7 +94,8 @@ Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
   SearchPlan plan = as_plan(options);
   for (const List estimate : given) plan.given.push_back(parameters.pack(read_estimate(estimate)));
   const Constraints wanted = as_constraints(options, "start");
-  if (wanted.targets.size() > 0) plan.given.push_back(parameters.pack(read_estimate(start(1)), wanted));
+  if (wanted.targets.size() > 0)
+    plan.given.push_back(parameters.pack(read_estimate(start(1)), wanted));
   const auto draw = [&](int index) { return read_estimate(start(index + 1)); };
   const Peaks peaks = find_peaks(data, parameters, allows_grid(model), draw, plan, runner);
   if (peaks.distinct.empty()) return {};
@@ -178,8 +186,8 @@ Rcpp::List mirt_scores_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
 
 // One item's category probabilities (values of u x categories) and information about u.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List mirt_curve_cpp(int kind, const Rcpp::NumericVector& steps, const Rcpp::NumericVector& intercepts,
-                          const Rcpp::NumericVector& u) {
+Rcpp::List mirt_curve_cpp(int kind, const Rcpp::NumericVector& steps,
+                          const Rcpp::NumericVector& intercepts, const Rcpp::NumericVector& u) {
   const Item item = read_item(kind, steps, 0);
   const int categories = item.categories;
   Matrix p(u.size(), categories);
@@ -193,15 +201,47 @@ Rcpp::List mirt_curve_cpp(int kind, const Rcpp::NumericVector& steps, const Rcpp
   return List::create(Named("p") = to_r(p), Named("information") = to_r(information));
 }
 
-// `n` standard normal lattice points, one to a row.
+// The distinct rows of `codes`, the heaviest first, in an order that does not depend on that of the
+// rows and puts like totals together: the `rows` that stand for them, their `weights`, and each
+// row's pattern, from 1.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions, int seed) {
-  const Lattice lattice(n, dimensions);
-  Rng rng(seed, 0);
-  Matrix points(n, dimensions);
-  for (int k = 0; k < dimensions; ++k) {
-    const Lattice::Shift shift = lattice.shift(k, rng.bits());
-    for (int s = 0; s < n; ++s) points(s, k) = *lattice.coordinates(s, shift);
-  }
-  return to_r(points);
+Rcpp::List mirt_patterns_cpp(const Rcpp::IntegerMatrix& codes, const Rcpp::NumericVector& weights) {
+  const int items = codes.ncol();
+  auto groups = group_by<std::uint8_t>(codes.nrow(), [&](int i, std::vector<std::uint8_t>& keys) {
+    keys.resize(keys.size() + 2 + items);
+    std::uint8_t* own = &keys[keys.size() - items];
+    int total = 0;
+    for (int j = 0; j < items; ++j) total += own[j] = std::max(codes(i, j), -1) + 1;
+    own[-2] = total / 256;
+    own[-1] = total % 256;
+  });
+  groups.sort();
+  const std::vector<double> totals = groups.totals(weights.begin());
+  std::vector<int> order(groups.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return totals[a] > totals[b]; });
+  groups.renumber(order);
+  const std::vector<double> sorted = groups.totals(weights.begin());
+  for (int& row : groups.example) ++row;
+  for (int& group : groups.group_of) ++group;
+  return List::create(Named("rows") = groups.example, Named("weights") = sorted,
+                      Named("pattern") = groups.group_of);
+}
+
+// `free` has the row and column, from 0, of each free entry of the traits' covariance matrix.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List mirt_margins_cpp(const Rcpp::List& parts, const Rcpp::IntegerMatrix& free, bool derive) {
+  const IntMatrix entries = as_int_matrix(free);
+  const Margins margins = model_margins(read_margin_model(parts), derive ? &entries : nullptr);
+  return List::create(Named("values") = to_r(margins.values),
+                      Named("correlations") = to_r(margins.correlations),
+                      Named("by_slope") = to_r(margins.by_slope),
+                      Named("by_intercept") = to_r(margins.by_intercept),
+                      Named("by_covariance") = to_r(margins.by_covariance));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix mirt_margin_covariance_cpp(const Rcpp::List& parts, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  return to_r(margin_covariance(read_margin_model(parts), runner));
 }

@@ -70,7 +70,8 @@ Specification read_specification(const Rcpp::List& model) {
   const ItemDesign design{as_matrix(model["basis"]), as_vector(model["basis_means"]),
                           as_vector(model["basis_variances"]), flag(model, "item_error"),
                           number(model, "resolution")};
-  return {read_shape(model), design, read_prior(model["prior"]), Rcpp::as<Ints>(model["ranks"]), as_constraints(model, "constraints")};
+  return {read_shape(model), design, read_prior(model["prior"]), Rcpp::as<Ints>(model["ranks"]),
+          as_constraints(model, "constraints")};
 }
 
 Problem read_problem(const Rcpp::List& model, const Rcpp::List& persons, const Runner& runner) {
@@ -136,13 +137,13 @@ Rcpp::IntegerVector cell_numbers(const Cells& cells) {
 // peaks.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons,
-                           const Rcpp::List& plan, const Rcpp::List& given,
-                           const Rcpp::List& run) {
+                           const Rcpp::List& plan, const Rcpp::List& given, const Rcpp::List& run) {
   Runner runner = make_runner(run);
   const Problem problem = read_problem(model, persons, runner);
   std::vector<Parameters> starts;
   if (given.size() > 0) starts = read_parameters(given, problem.specification.shape);
-  const Modes found = find_modes(problem, as_plan(plan), starts, as_constraints(plan, "start"), runner);
+  const Modes found =
+      find_modes(problem, as_plan(plan), starts, as_constraints(plan, "start"), runner);
   const Peak& best = found.peaks.distinct.front();
   Matrix modes(best.x.size(), std::min<std::size_t>(found.peaks.distinct.size(), 8));
   for (int m = 0; m < modes.cols(); ++m) modes.col(m) = found.peaks.distinct[m].x;
@@ -158,7 +159,8 @@ Rcpp::NumericMatrix saltus_derivatives_cpp(const Rcpp::List& model, const Rcpp::
                                            const Rcpp::NumericVector& x, bool scores,
                                            const Rcpp::List& run) {
   Runner runner = make_runner(run);
-  return to_r((scores ? person_scores : find_hessian)(read_problem(model, persons, runner), as_vector(x), runner));
+  return to_r((scores ? person_scores : find_hessian)(read_problem(model, persons, runner),
+                                                      as_vector(x), runner));
 }
 
 // Draws x (item group, class), where the class varies fastest.
@@ -175,8 +177,8 @@ Rcpp::NumericMatrix saltus_shares_cpp(const Rcpp::List& model, const Rcpp::List&
   return to_r(shares);
 }
 
-// Returns `x`, coordinates x (draw, chain), and a row of `sampler` for each chain, and the `shares` of
-// the modes.
+// Returns `x`, coordinates x (draw, chain), and a row of `sampler` for each chain, and the `shares`
+// of the modes.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons,
                              const Rcpp::NumericMatrix& modes, const Rcpp::List& control,
@@ -185,7 +187,8 @@ Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons,
   const Problem problem = read_problem(model, persons, runner);
   const ChainOptions options{count(control, "warmup"), count(control, "draws"),
                              count(control, "maxDepth"), number(control, "acceptance")};
-  const auto [chains, shares, mode_of] = sample(problem, as_matrix(modes), count(control, "chains"), options, runner);
+  const auto [chains, shares, mode_of] =
+      sample(problem, as_matrix(modes), count(control, "chains"), options, runner);
   Matrix x(modes.nrow(), chains.size() * options.draws);
   Matrix sampler = Matrix::Zero(chains.size(), 6);
   for (int c = 0; c < sampler.rows(); ++c) {
@@ -199,7 +202,8 @@ Rcpp::List saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons,
       sampler(c, 4) += transition.truncated ? 1 : 0;
     }
   }
-  return Rcpp::List::create(Rcpp::Named("x") = to_r(x), Rcpp::Named("sampler") = to_r(sampler), Rcpp::Named("shares") = shares);
+  return Rcpp::List::create(Rcpp::Named("x") = to_r(x), Rcpp::Named("sampler") = to_r(sampler),
+                            Rcpp::Named("shares") = shares);
 }
 
 // The parameters at each column of coordinates.
@@ -275,4 +279,21 @@ Rcpp::List saltus_sizes_cpp(const Rcpp::List& model, const Rcpp::List& persons,
   }
   return Rcpp::List::create(Rcpp::Named("cells") = problem.cells.count,
                             Rcpp::Named("units") = units, Rcpp::Named("blocks") = blocks);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector saltus_residuals_cpp(const Rcpp::List& model, const Rcpp::List& persons,
+                                         const Rcpp::List& blocks, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Problem problem = read_problem(model, persons, runner);
+  return to_r(residual_excess(problem, read_parameters(blocks, problem.specification.shape).front(),
+                              runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix saltus_class_shares_cpp(const Rcpp::NumericMatrix& gamma,
+                                            const Rcpp::List& persons, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  return to_r(mean_class_shares(as_matrix(gamma), as_matrix(persons["class_design"]),
+                                as_vector(persons["weights"]), runner));
 }

@@ -3,6 +3,7 @@
 #include "bind.h"
 #include "taxo/compare.h"
 #include "taxo/factor.h"
+#include "taxo/mixture.h"
 #include "taxo/population.h"
 
 namespace {
@@ -114,4 +115,12 @@ Rcpp::List taxo_score_cpp(const Rcpp::NumericMatrix& z) {
 // [[Rcpp::export(rng = false)]]
 std::vector<double> taxo_loadings_cpp(const Rcpp::NumericMatrix& correlations) {
   return taxo::principal_axes({correlations.begin(), correlations.end()}, correlations.nrow(), 1);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector taxo_log_odds_cpp(const Rcpp::NumericVector& score,
+                                      const Rcpp::NumericVector& taxon,
+                                      const Rcpp::NumericVector& weights) {
+  using saltus::as_vector;
+  return saltus::to_r(taxo::taxon_log_odds(as_vector(score), as_vector(taxon), as_vector(weights)));
 }

@@ -6,6 +6,7 @@
 #include "core/chain.h"
 #include "core/pack_math.h"
 #include "core/quadrature.h"
+#include "mirt/lattice.h"
 
 namespace {
 
@@ -51,7 +52,8 @@ Rcpp::List core_chain_cpp(const Rcpp::Function& f, int size, double lowest, int 
       Matrix::Identity(size, size), {300, draws, 10, 0.8}, Rng(seed, 0));
   while (!chain.done()) chain.advance();
   int divergences = 0;
-  for (const Transition& transition : chain.transitions()) divergences += transition.divergent ? 1 : 0;
+  for (const Transition& transition : chain.transitions())
+    divergences += transition.divergent ? 1 : 0;
   return Rcpp::List::create(Rcpp::Named("draws") = to_r(Matrix(chain.draws().transpose())),
                             Rcpp::Named("divergences") = divergences);
 }
@@ -80,10 +82,20 @@ Rcpp::NumericMatrix core_maths_cpp(const Rcpp::NumericVector& x, bool simd) {
       Floats up;
       Floats down;
       powers_of_two(small, up, down);
-      row = {exp(Pack(value)).v[3], log(Pack(grown)).v[3], exp(small).v[3],         log(large).v[3],
-             up.v[3],               down.v[3],             inverse_root(large).v[3]};
+      row = {exp(Pack(value)).v[3],
+             log(Pack(grown)).v[3],
+             exp(small).v[3],
+             log(large).v[3],
+             up.v[3],
+             down.v[3],
+             inverse_root(large).v[3]};
     });
     for (int j = 0; j < table.ncol(); ++j) table(i, j) = row.at(j);
   }
   return table;
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix mirt_lattice_cpp(int n, int dimensions, int seed) {
+  return saltus::to_r(saltus::mirt::lattice_points(n, dimensions, seed));
 }

@@ -49,7 +49,8 @@ void StepSize::learn(double acceptance) {
 double StepSize::current() const { return std::exp(log_step_); }
 double StepSize::settled() const { return std::exp(log_average_); }
 
-Chain::Chain(Objective objective, Region region, Vector centre, Matrix scale, const ChainOptions& options, Rng rng)
+Chain::Chain(Objective objective, Region region, Vector centre, Matrix scale,
+             const ChainOptions& options, Rng rng)
     : objective_(std::move(objective)),
       region_(std::move(region)),
       centre_(std::move(centre)),

@@ -39,7 +39,8 @@ class Chain {
 
   // Starts from a draw of N(centre, scale scale'). A transition that leaves the `region` is
   // rejected. NUTS is reversible, so the draws then follow the density truncated to the region.
-  Chain(Objective objective, Region region, Vector centre, Matrix scale, const ChainOptions& options, Rng rng);
+  Chain(Objective objective, Region region, Vector centre, Matrix scale,
+        const ChainOptions& options, Rng rng);
   Chain(const Chain&) = delete;
   Chain& operator=(const Chain&) = delete;
 

@@ -100,9 +100,11 @@ Matrix multiply(const Matrix& a, const Matrix& b, Runner& runner) {
   Matrix result(a.rows(), b.cols());
   runner.for_each(static_cast<int>((a.rows() + kRows - 1) / kRows), [&](int task, int) {
     const Matrix strip = a.middleRows(task * kRows, std::min(kRows, a.rows() - task * kRows));
-    Matrix sums = sparse ? Matrix::Zero(b.cols(), strip.rows()) : Matrix(product(strip, b).transpose());
+    Matrix sums =
+        sparse ? Matrix::Zero(b.cols(), strip.rows()) : Matrix(product(strip, b).transpose());
     for (Eigen::Index at = 0; sparse && at < strip.size(); ++at) {
-      if (strip(at) != 0) sums.col(at % strip.rows()) += strip(at) * rows_of_b.col(at / strip.rows());
+      if (strip(at) != 0)
+        sums.col(at % strip.rows()) += strip(at) * rows_of_b.col(at / strip.rows());
     }
     result.middleRows(task * kRows, strip.rows()) = sums.transpose();
   });

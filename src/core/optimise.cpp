@@ -84,7 +84,8 @@ Vector hessian_column(const Objective& objective, const Vector& x, Eigen::Index 
 
 Matrix hessian(const Objective& objective, const Vector& x, double step) {
   Matrix columns(x.size(), x.size());
-  for (Eigen::Index j = 0; j < x.size(); ++j) columns.col(j) = hessian_column(objective, x, j, step);
+  for (Eigen::Index j = 0; j < x.size(); ++j)
+    columns.col(j) = hessian_column(objective, x, j, step);
   return 0.5 * (columns + columns.transpose());
 }
 

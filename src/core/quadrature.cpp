@@ -39,6 +39,22 @@ const Rule& gauss_hermite(int size) {
   return rules[size];
 }
 
+NormalGrid normal_grid(const Vector& spacing, double radius) {
+  const Eigen::Index size = spacing.size();
+  const auto across = static_cast<int>(radius / spacing[0]);
+  const auto up = size > 1 ? static_cast<int>(radius / spacing[1]) : 0;
+  Matrix nodes((2 * across + 1) * (2 * up + 1), 2);
+  int used = 0;
+  for (int a = -across; a <= across; ++a) {
+    for (int b = -up; b <= up; ++b) {
+      nodes.row(used) << a * spacing[0], b * spacing[size - 1];
+      if (nodes.row(used).squaredNorm() <= square(radius)) ++used;
+    }
+  }
+  const Vector weights = (-0.5 * nodes.topRows(used).rowwise().squaredNorm()).array().exp();
+  return {nodes.topLeftCorner(used, size), weights / weights.sum()};
+}
+
 NormalRules::NormalRules(double tolerance)
     : digits_(-std::log(tolerance)),
       radius_(std::sqrt(2 * digits_) + 0.9),

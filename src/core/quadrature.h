@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include "core/linalg.h"
+
 namespace saltus {
 
 // Nodes and log weights for the mean of a function of one standard normal variable.
@@ -11,6 +13,14 @@ struct Rule {
   std::vector<double> log_weights;
   int size() const { return static_cast<int>(nodes.size()); }
 };
+
+// Equally spaced nodes within a radius of 0, for one or two standard normal variables.
+struct NormalGrid {
+  Matrix nodes;    // nodes x variables
+  Vector weights;  // they sum to 1
+};
+
+NormalGrid normal_grid(const Vector& spacing, double radius);
 
 constexpr int kMaxHermiteNodes = 20;
 

@@ -11,7 +11,8 @@ namespace {
 
 // The coordinates in the order in which Cholesky's method takes them, the best informed first, and
 // how many have `least` information given those before.
-std::pair<std::vector<int>, int> pivot_order(const Matrix& information, double least, Runner& runner) {
+std::pair<std::vector<int>, int> pivot_order(const Matrix& information, double least,
+                                             Runner& runner) {
   const auto size = static_cast<int>(information.rows());
   std::vector<int> order(size);
   std::iota(order.begin(), order.end(), 0);
@@ -26,7 +27,8 @@ std::pair<std::vector<int>, int> pivot_order(const Matrix& information, double l
     const int pivot = order[rank];
     if (!(left[pivot] > least)) break;
     const Vector row = lower.row(pivot).head(rank);
-    lower.col(rank) = (information.col(pivot) - lower.leftCols(rank) * row) / std::sqrt(left[pivot]);
+    lower.col(rank) =
+        (information.col(pivot) - lower.leftCols(rank) * row) / std::sqrt(left[pivot]);
     left -= lower.col(rank).cwiseAbs2();
   }
   return {order, rank};
@@ -67,7 +69,8 @@ Span column_span(Matrix x, Matrix targets, double tolerance, const std::function
   for (int at = 0; at < size; ++at) sorted.row(at) = r.row(order[at]).head(rank);
   const Matrix mix =
       solve_lower_transposed(sorted.topRows(rank), sorted.bottomRows(size - rank).transpose());
-  Span span{{order.begin(), order.begin() + rank}, Matrix::Zero(size, size - rank), std::move(targets)};
+  Span span{
+      {order.begin(), order.begin() + rank}, Matrix::Zero(size, size - rank), std::move(targets)};
   for (int at = 0; at < rank; ++at) span.null.row(order[at]) = -mix.row(at);
   for (int at = rank; at < size; ++at) span.null(order[at], at - rank) = 1;
   return span;

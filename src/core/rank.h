@@ -18,7 +18,8 @@ struct Span {
 
 // Gram-Schmidt with pivoting. A column counts while more than the share `tolerance` of its length
 // is left. `poll` is called at each step.
-Span column_span(Matrix x, Matrix targets, double tolerance, const std::function<void()>& poll = {});
+Span column_span(Matrix x, Matrix targets, double tolerance,
+                 const std::function<void()>& poll = {});
 
 // The inverse of an information matrix is root root', with the flat directions held still.
 struct Inverse {

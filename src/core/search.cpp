@@ -96,7 +96,8 @@ class Search {
     }
     std::stable_sort(distinct.begin(), distinct.end(),
                      [](const Peak& a, const Peak& b) { return a.value > b.value; });
-    for (std::size_t at = kCurvatures; at < distinct.size(); ++at) distinct[at].inverse_hessian = {};
+    for (std::size_t at = kCurvatures; at < distinct.size(); ++at)
+      distinct[at].inverse_hessian = {};
   }
 
   static constexpr std::size_t kCurvatures = 3;  // how many peaks keep theirs

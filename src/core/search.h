@@ -27,8 +27,8 @@ class Landscape {
   virtual void climb(std::vector<Peak>& batch, Runner& runner) = 0;
   virtual bool same(const Peak& a, const Peak& b) const = 0;
 
-  // For a model with classes: a start at which class `merged` has given its persons up to the others
-  // and taken half of those of class `split` (Ueda, Nakano, Ghahramani and Hinton, 2000).
+  // For a model with classes: a start at which class `merged` has given its persons up to the
+  // others and taken half of those of class `split` (Ueda, Nakano, Ghahramani and Hinton, 2000).
   virtual int classes() const { return 1; }
   virtual Vector split_and_merge(const Vector& x, int /*split*/, int /*merged*/, Rng& /*rng*/) {
     return x;

@@ -139,8 +139,8 @@ Values Model::random_start(Rng& rng) const {
   Values theta(size);
   for (std::size_t j = 0; j < data.items.size(); ++j) {
     const Item& item = data.items[j];
-    (item.ordinal ? start_ordinal : start_nominal)(&data.share[item.first_cell], item,
-                                                   classes, rng, theta.data() + first_parameter[j]);
+    (item.ordinal ? start_ordinal : start_nominal)(&data.share[item.first_cell], item, classes, rng,
+                                                   theta.data() + first_parameter[j]);
   }
   return theta;
 }

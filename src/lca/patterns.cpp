@@ -5,23 +5,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include "model/patterns.h"
+
 namespace saltus::lca {
-namespace {
-
-// Copies one person's answers as bytes, and returns their FNV-1a hash.
-std::uint64_t read_answers(const Persons& persons, const std::vector<Item>& items, int person,
-                           std::uint8_t* answers) {
-  std::uint64_t hash = 0xcbf29ce484222325ULL;
-  for (std::size_t j = 0; j < items.size(); ++j) {
-    const int code = persons.codes[j * persons.count + person];
-    if (code >= items[j].categories) throw std::invalid_argument("an answer is out of range");
-    answers[j] = code < 0 ? items[j].categories : code;
-    hash = (hash ^ answers[j]) * 0x100000001b3ULL;
-  }
-  return hash;
-}
-
-}  // namespace
 
 Patterns::Patterns(const Persons& persons, std::vector<Item> item_list)
     : items(std::move(item_list)), design_rows(persons.design_rows), terms(persons.terms) {
@@ -39,32 +25,29 @@ Patterns::Patterns(const Persons& persons, std::vector<Item> item_list)
   bundle();
 }
 
-// An open-addressing hash table keeps the time linear in persons.
+// A person's key is their answers as bytes, and then the bytes of their row of the design.
 void Patterns::merge(const Persons& persons) {
-  int bits = 1;
-  while ((std::size_t{1} << bits) < 2 * static_cast<std::size_t>(persons.count)) ++bits;
-  std::vector<int> table(std::size_t{1} << bits, -1);
-  codes.resize(persons.count * items.size());
-  of_person.resize(persons.count);
-  for (int i = 0; i < persons.count; ++i) {
-    std::uint8_t* own = &codes[count * items.size()];
-    const int own_row = persons.rows != nullptr ? persons.rows[i] - 1 : 0;
-    const auto is_own = [&](int pattern) {
-      return std::equal(own, own + items.size(), answers(pattern)) &&
-             (row.empty() || row[pattern] == own_row);
-    };
-    const std::uint64_t hash = read_answers(persons, items, i, own) + own_row;
-    std::size_t slot = (hash * 0x9e3779b97f4a7c15ULL) >> (64 - bits);
-    while (table[slot] >= 0 && !is_own(table[slot])) slot = (slot + 1) & (table.size() - 1);
-    if (table[slot] < 0) {
-      table[slot] = count++;
-      weight.push_back(0);
-      if (persons.rows != nullptr) row.push_back(own_row);
-    }
-    of_person[i] = table[slot];
-    weight[table[slot]] += persons.weights[i];
+  const std::size_t size = items.size();
+  Grouping<std::uint8_t> groups =
+      group_by<std::uint8_t>(persons.count, [&](int i, std::vector<std::uint8_t>& keys) {
+        keys.resize(keys.size() + size);
+        std::uint8_t* own = &keys[keys.size() - size];
+        for (std::size_t j = 0; j < size; ++j) {
+          const int code = persons.codes[j * persons.count + i];
+          if (code >= items[j].categories) throw std::invalid_argument("an answer is out of range");
+          own[j] = code < 0 ? items[j].categories : code;
+        }
+        for (int shift = 0; persons.rows != nullptr && shift < 32; shift += 8)
+          keys.push_back(persons.rows[i] >> shift);
+      });
+  count = groups.size();
+  weight = groups.totals(persons.weights);
+  codes.reserve(count * size);
+  for (int g = 0; g < count; ++g) {
+    codes.insert(codes.end(), groups.key(g), groups.key(g) + size);
+    if (persons.rows != nullptr) row.push_back(persons.rows[groups.example[g]] - 1);
   }
-  codes.resize(count * items.size());
+  of_person = std::move(groups.group_of);
 }
 
 void Patterns::tally() {

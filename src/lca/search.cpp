@@ -6,6 +6,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "core/newton.h"
 #include "core/special.h"
 #include "lca/em.h"
 #include "lca/information.h"
@@ -121,10 +122,12 @@ class ClassLandscape : public Landscape {
         for (int cycle = chart.holds_at(batch[s].x) ? 5 : 0; cycle < 5; ++cycle) em.cycle(climb, 0);
         const Vector z = chart.reduce(as_eigen(climb.theta).cwiseMax(-8).cwiseMin(8));
         const Matrix scale = Matrix::Identity(z.size(), z.size()) * 10 / model_.data.total;
-        running[s] = std::make_unique<Bfgs>(std::ref(objectives[s]), z, BfgsOptions{3000, 1e-8, 3, 1}, scale);
+        running[s] = std::make_unique<Bfgs>(std::ref(objectives[s]), z,
+                                            BfgsOptions{3000, 1e-8, 3, 1}, scale);
       }
       if (!running[s]->step()) return false;
-      batch[s] = {chart.expand(running[s]->x()).x, -running[s]->value(), running[s]->converged(), {}};
+      batch[s] = {
+          chart.expand(running[s]->x()).x, -running[s]->value(), running[s]->converged(), {}};
       running[s].reset();
       return true;
     });
@@ -137,7 +140,8 @@ class ClassLandscape : public Landscape {
 }  // namespace
 
 Report make_report(const Model& model) {
-  return [&model, state = std::make_shared<Expectation>(model.data, model.classes, false)](const Vector& theta) {
+  return [&model, state = std::make_shared<Expectation>(model.data, model.classes, false)](
+             const Vector& theta) {
     model.unpack(as_values(theta), *state);
     Values values = model.class_sizes(*state);
     for (int t = 0; t < model.classes; ++t) {
@@ -162,6 +166,21 @@ Peaks find_peaks(const Model& model, const Constraints& constraints, const Searc
   Peaks peaks = search(landscape, plan, runner);
   if (peaks.distinct.empty()) throw std::runtime_error("every start failed");
   return peaks;
+}
+
+bool polish(const Model& model, Values& theta, Matrix& information, Runner& runner) {
+  Expectation state(model.data, model.classes, runner.simd());
+  const Curved function{[&](const Vector& x) { return model.evaluate(as_values(x), state); },
+                        [&](const Vector& x, Vector& gradient, Matrix& curvature) {
+                          const Point point(model, as_values(x), runner.simd());
+                          point.derivatives(runner, gradient, curvature);
+                          return point.value;
+                        },
+                        model.data.total};
+  Vector x = as_eigen(theta);
+  const bool converged = newton(function, x, information, runner);
+  theta = as_values(x);
+  return converged;
 }
 
 }  // namespace saltus::lca

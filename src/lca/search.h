@@ -23,6 +23,10 @@ Chart make_chart(const Model& model, const Constraints& constraints);
 Peaks find_peaks(const Model& model, const Constraints& constraints, const SearchPlan& plan,
                  Runner& runner);
 
+// Finishes an unconstrained estimate by Newton's method, and leaves the information there. True if
+// it is a stationary point.
+bool polish(const Model& model, Values& theta, Matrix& information, Runner& runner);
+
 }  // namespace saltus::lca
 
 #endif

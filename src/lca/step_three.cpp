@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/newton.h"
 #include "core/optimise.h"
 #include "core/special.h"
 
@@ -90,15 +91,6 @@ void reset_pieces(const Assignment& assignment, Eigen::Index size, StepThree& re
   result.sensitivity.setZero(size, assignment.errors.size());
 }
 
-// With a tangent T the move is T (T' information T)^-1 T' gradient.
-Vector newton_move(const StepThree& at, const Vector& gradient, double least) {
-  const Matrix& tangent = at.tangent;
-  if (tangent.rows() == 0) return product(definite_inverse(at.information, least), gradient);
-  if (tangent.cols() == 0) return Vector::Zero(gradient.size());
-  const Matrix inverse = definite_inverse(crossprod(tangent, product(at.information, tangent)), least);
-  return product(tangent, product(inverse, crossprod(tangent, gradient)));
-}
-
 struct Membership {
   const Assignment& assignment;
   const Matrix& design;
@@ -147,27 +139,33 @@ struct Membership {
     }
   }
 
-  // Newton steps, halved until they gain. The ML objective is not concave, so the information's
-  // eigenvalues are made positive.
+  // Constraints leave the moves z along the tangent.
   void maximise(StepThree& result) const {
-    constexpr int kSteps = 100;
-    constexpr int kHalvings = 30;
-    const double total = assignment.weights.sum();
-    Vector gradient;
-    evaluate(result, gradient, false);
-    result.converged = false;
-    for (int step = 0; step < kSteps && !result.converged; ++step) {
-      const Vector from = result.estimate;
-      const double before = result.value;
-      const Vector move = newton_move(result, gradient, 1e-13 * total);
-      result.converged = move.dot(gradient) < 1e-12 * total;
-      double length = std::min(1.0, 2 / move.cwiseAbs().maxCoeff());
-      for (int halvings = 0; halvings < kHalvings; ++halvings, length /= 2) {
-        result.estimate = from + length * move;
-        evaluate(result, gradient, false);
-        if (result.value >= before - 1e-13 * total) break;
+    const Vector origin = result.estimate;
+    const Matrix tangent =
+        result.tangent.rows() > 0 ? result.tangent : Matrix::Identity(origin.size(), origin.size());
+    Vector full;
+    Vector last;
+    const auto value = [&](const Vector& z) {
+      if (last.size() == 0 || last != z) {
+        result.estimate = origin + tangent * z;
+        evaluate(result, full, false);
+        last = z;
       }
-    }
+      return result.value;
+    };
+    const Curved function{value,
+                          [&](const Vector& z, Vector& gradient, Matrix& information) {
+                            value(z);
+                            gradient = tangent.transpose() * full;
+                            information = crossprod(tangent, product(result.information, tangent));
+                            return result.value;
+                          },
+                          assignment.weights.sum()};
+    Vector z = Vector::Zero(tangent.cols());
+    Matrix information;
+    result.converged = z.size() == 0 || newton(function, z, information, runner);
+    result.estimate = origin + tangent * z;
   }
 };
 
@@ -254,7 +252,7 @@ double outcome_likelihood(const Assignment& assignment, const Outcome& outcome, 
 }  // namespace
 
 StepThree fit_membership(const Assignment& assignment, const Matrix& design, const Vector& prior,
- const Constraints& constraints, Runner& runner) {
+                         const Constraints& constraints, Runner& runner) {
   StepThree result;
   result.estimate.setZero(design.rows() * (assignment.errors.rows() - 1));
   const Chart chart([](const Vector& x) { return x; }, constraints, result.estimate);
@@ -273,6 +271,47 @@ StepThree fit_membership(const Assignment& assignment, const Matrix& design, con
   model.maximise(result);
   Vector gradient;
   model.evaluate(result, gradient, true);
+  return result;
+}
+
+// Class t's score is w_t (y - mean_t), where w is the slope of a person's term.
+StepThree fit_means(const Assignment& assignment, const Matrix& outcomes, Matrix& spread) {
+  const auto classes = static_cast<int>(assignment.errors.rows());
+  const Eigen::Index size = outcomes.rows();
+  const Vector none = Vector::Zero(classes);
+  Term term(assignment);
+  Vector totals = none;
+  Matrix means = Matrix::Zero(size, classes);
+  for (Eigen::Index i = 0; i < outcomes.cols(); ++i) {
+    term.evaluate(i, none);
+    totals += assignment.weights[i] * term.slope;
+    for (int t = 0; t < classes; ++t)
+      means.col(t) += assignment.weights[i] * term.slope[t] * outcomes.col(i);
+  }
+  means = means * totals.cwiseInverse().asDiagonal();
+  StepThree result;
+  result.estimate = Eigen::Map<Vector>(means.data(), means.size());
+  result.converged = true;
+  reset_pieces(assignment, means.size(), result);
+  result.information = spread = Matrix::Zero(means.size(), means.size());
+  Vector residual(size);
+  for (Eigen::Index i = 0; i < outcomes.cols(); ++i) {
+    term.evaluate(i, none);
+    for (int t = 0; t < classes; ++t) {
+      residual = outcomes.col(i) - means.col(t);
+      result.scores.col(i).segment(t * size, size) = term.slope[t] * residual;
+      residual *= assignment.weights[i];
+      spread.block(t * size, t * size, size, size) +=
+          residual.lazyProduct(result.scores.col(i).segment(t * size, size).transpose()) /
+          totals[t];
+      for (int k = 0; k < classes * classes; ++k) {
+        result.sensitivity.col(k).segment(t * size, size) +=
+            term.sensitivity(t, k % classes, k / classes) * residual;
+      }
+    }
+  }
+  for (int t = 0; t < classes; ++t)
+    result.information.diagonal().segment(t * size, size).setConstant(totals[t]);
   return result;
 }
 

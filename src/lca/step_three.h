@@ -33,7 +33,11 @@ struct StepThree {
 // The multinomial logit of class on `design` (terms x persons), with class 1 as the reference and
 // the estimate stacked class by class. `prior` is each person's pseudo-count for every class.
 StepThree fit_membership(const Assignment& assignment, const Matrix& design, const Vector& prior,
- const Constraints& constraints, Runner& runner);
+                         const Constraints& constraints, Runner& runner);
+
+// The weighted means of `outcomes` (values x persons) in each class, by BCH or with no correction.
+// Sets `spread` to their covariance within each class, as a block-diagonal matrix.
+StepThree fit_means(const Assignment& assignment, const Matrix& outcomes, Matrix& spread);
 
 struct Outcome {
   Vector values;   // standardised, or category numbers from 0

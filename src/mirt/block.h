@@ -210,8 +210,8 @@ SALTUS_INLINE void read_answers(const BlockModel& model, const F* codes, Block<F
 // The log-probability of a partial-credit answer. Leaves all categories' probabilities in `p`, and
 // the answer's score in `score`.
 template <typename F>
-SALTUS_INLINE F partial_credit(const Item& item, const float* d, const Answer<F>& a, const F& u, F* p,
-                               F& score) {
+SALTUS_INLINE F partial_credit(const Item& item, const float* d, const Answer<F>& a, const F& u,
+                               F* p, F& score) {
   const int categories = item.categories;
   F top = 0.0f;
   F chosen = 0.0f;

@@ -98,7 +98,8 @@ class Grid : public Engine {
       } else {
         run_batch<Simd<double, 2>>(batch);
       }
-      for (int own = 0; own < batch.patterns && (scores.size() > 0 || request.pattern_posterior); ++own) {
+      for (int own = 0; own < batch.patterns && (scores.size() > 0 || request.pattern_posterior);
+           ++own) {
         const NodePosterior posterior = list_posterior(batch, own);
         if (request.pattern_posterior) request.pattern_posterior(i + own, posterior);
         write_moments(posterior, scores, i + own, result);
@@ -197,7 +198,8 @@ class Grid : public Engine {
       value -= 2 * kStep;
       differentiate_item(point, bundle, member, below);
       value += kStep;
-      const Eigen::Index at = p < point.traits() ? member.item * point.traits() + p : point.slopes.size() + c;
+      const Eigen::Index at =
+          p < point.traits() ? member.item * point.traits() + p : point.slopes.size() + c;
       curvature.col(at) = (below - above) / (2 * kStep);
     }
   }

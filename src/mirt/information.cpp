@@ -1,11 +1,11 @@
-// On the grid, the information follows from Louis's identity. With s(theta) the score that a pattern
-// would have if its traits were known,
+// On the grid, the information follows from Louis's identity. With s(theta) the score that a
+// pattern would have if its traits were known,
 //
 //   information = sum over patterns of weight * (E[-ds/dparameters] - Var[s]),
 //
 // both under the pattern's posterior. The first part needs only the expected counts at each node.
-// For the second, s is expanded in functions that are orthonormal under the posterior: Var[s] is the
-// sum of the outer products of its coefficients. The scores are smooth, so a few carry it all.
+// For the second, s is expanded in functions that are orthonormal under the posterior: Var[s] is
+// the sum of the outer products of its coefficients. The scores are smooth, so a few carry it all.
 
 #include "mirt/information.h"
 
@@ -49,8 +49,8 @@ class ScoreTables {
     });
   }
 
-  // The nodes of `posterior` x the parameters of the answered items, whose `places` in a gradient it
-  // also lists. Each row is multiplied by its entry of `roots`.
+  // The nodes of `posterior` x the parameters of the answered items, whose `places` in a gradient
+  // it also lists. Each row is multiplied by its entry of `roots`.
   Matrix scores(const std::int8_t* y, const NodePosterior& posterior, const Vector& roots,
                 std::vector<int>& places) const {
     const int traits = point_.traits();
@@ -61,7 +61,8 @@ class ScoreTables {
         places.push_back(static_cast<int>(point_.slopes.size()) + c);
     }
     Matrix scaled(roots.size(), traits);
-    for (Eigen::Index q = 0; q < roots.size(); ++q) scaled.row(q) = roots[q] * nodes_.col(posterior.nodes[q]);
+    for (Eigen::Index q = 0; q < roots.size(); ++q)
+      scaled.row(q) = roots[q] * nodes_.col(posterior.nodes[q]);
     Matrix result(roots.size(), places.size());
     for (int j = 0, at = 0; j < data_.n_items(); ++j) {
       if (y[j] < 0) continue;
@@ -86,7 +87,8 @@ class ScoreTables {
 // Parameters x functions: the coefficients of `scores`, the constant first. With `spread`, each
 // further function is the score of which most is left, until a negligible share of the variance is.
 Matrix expand_scores(const Matrix& scores, const Vector& roots, bool spread) {
-  const Eigen::Index most = spread ? std::min({scores.rows(), scores.cols() + 1, Eigen::Index{96}}) : 1;
+  const Eigen::Index most =
+      spread ? std::min({scores.rows(), scores.cols() + 1, Eigen::Index{96}}) : 1;
   Matrix basis(scores.rows(), most);
   Matrix coefficients(scores.cols(), most);
   basis.col(0) = roots;
@@ -116,7 +118,11 @@ Evaluation expand_patterns(const Data& data, const Point& point, bool spread, co
   Request request;
   request.gradient = request.curvature = spread;
   request.pattern_posterior = [&](int i, const NodePosterior& posterior) {
-    const Vector roots = Eigen::Map<const Vector>(posterior.weights.data(), static_cast<Eigen::Index>(posterior.weights.size())).cwiseSqrt().normalized();
+    const Vector roots =
+        Eigen::Map<const Vector>(posterior.weights.data(),
+                                 static_cast<Eigen::Index>(posterior.weights.size()))
+            .cwiseSqrt()
+            .normalized();
     std::vector<int> places;
     const Matrix scores = tables.scores(data.pattern(i), posterior, roots, places);
     visit(i, places, expand_scores(scores, roots, spread));
@@ -133,7 +139,8 @@ class Quadratic : public Engine {
         gradient_(Vector::Zero(point.size())),
         information_(Matrix::Zero(point.size(), point.size())) {
     const int batch = std::max(64, (1 << 21) / point.size());
-    for (int first = 0; first < data.n_patterns(); first += batch) add(thin(data, first, 1, batch), point, runner);
+    for (int first = 0; first < data.n_patterns(); first += batch)
+      add(thin(data, first, 1, batch), point, runner);
   }
 
   Evaluation evaluate(const Point& point, const Request& /*request*/) override {
@@ -159,7 +166,8 @@ class Quadratic : public Engine {
     std::vector<Matrix> spreads(part.n_patterns());
     const Visit keep = [&](int i, const std::vector<int>& own, const Matrix& coefficients) {
       places[i] = own;
-      spreads[i] = std::sqrt(part.weights[i]) * coefficients.rightCols(coefficients.cols() - 1).transpose();
+      spreads[i] =
+          std::sqrt(part.weights[i]) * coefficients.rightCols(coefficients.cols() - 1).transpose();
     };
     const Evaluation complete = expand_patterns(part, point, true, keep, runner);
     gradient_ += complete.gradient;
@@ -170,7 +178,8 @@ class Quadratic : public Engine {
       Eigen::Index rows = 0;
       for (const int i : patterns) rows += spreads[i].rows();
       Matrix stack(rows, own.size());
-      for (const int i : patterns) stack.middleRows(rows -= spreads[i].rows(), spreads[i].rows()) = spreads[i];
+      for (const int i : patterns)
+        stack.middleRows(rows -= spreads[i].rows(), spreads[i].rows()) = spreads[i];
       const Matrix missing = stack.rows() > 100 ? gram(stack, runner) : crossprod(stack, stack);
       for (std::size_t b = 0; b < own.size(); ++b) {
         for (std::size_t a = 0; a < own.size(); ++a) information_(own[a], own[b]) -= missing(a, b);

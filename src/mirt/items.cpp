@@ -35,10 +35,8 @@ void guessing_curve(const double* c, double u, Curve& curve) {
 
 // Fills the probabilities of a partial-credit item, and returns the log of their denominator.
 double partial_probabilities(const Item& item, const double* d, double u, ByCategory& p) {
-  const int categories = item.categories;
-  p[0] = 0;
-  for (int k = 1; k < categories; ++k) p[k] = item.steps[k] * u + d[k - 1];
-  return softmax(p.data(), categories);
+  return adjacent_probabilities(
+      item.categories, [&](int k) { return item.steps[k] * u + d[k - 1]; }, p);
 }
 
 void partial_curve(const Item& item, const double* d, double u, Curve& curve) {

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "model/adjacent.h"
+
 // Item curves as functions of u = a'theta. With F the logistic function and c the item's
 // intercepts:
 //   binary    P(y = 1) = F(u + c0)
@@ -14,15 +16,12 @@
 //   partial   P(y = k) is proportional to exp(s_k u + c[k - 1]), and to 1 for k = 0
 namespace saltus::mirt {
 
-constexpr int kMaxCategories = 50;
-using ByCategory = std::array<double, kMaxCategories>;
-
 enum class Kind : std::uint8_t { kBinary, kGuessing, kGraded, kPartial };
 
 struct Item {
   Kind kind;
   int categories;
-  int first;  // where its intercepts start among those of all items
+  int first;                                // where its intercepts start among those of all items
   std::array<float, kMaxCategories> steps;  // s_k: whole numbers that rise from 0
 
   int intercepts() const { return kind == Kind::kGuessing ? 2 : categories - 1; }

@@ -75,4 +75,15 @@ Lattice::Shift Lattice::shift(int axis, std::uint64_t random_bits) const {
   return {&quantiles[(axis * (kCells / n) + cell / n) * (n + kRun)], cell % n};
 }
 
+Matrix lattice_points(int n, int dimensions, std::uint64_t seed) {
+  const Lattice lattice(n, dimensions);
+  Rng rng(seed, 0);
+  Matrix points(n, dimensions);
+  for (int k = 0; k < dimensions; ++k) {
+    const Lattice::Shift shift = lattice.shift(k, rng.bits());
+    for (int s = 0; s < n; ++s) points(s, k) = *lattice.coordinates(s, shift);
+  }
+  return points;
+}
+
 }  // namespace saltus::mirt

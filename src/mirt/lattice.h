@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/linalg.h"
+
 namespace saltus::mirt {
 
 constexpr int kMaxLattice = 1 << 14;
@@ -30,6 +32,9 @@ struct Lattice {
   int n;
   std::vector<float> quantiles;  // axes x rows x (n + kRun)
 };
+
+// `n` standard normal lattice points, one to a row.
+Matrix lattice_points(int n, int dimensions, std::uint64_t seed);
 
 }  // namespace saltus::mirt
 

@@ -36,9 +36,12 @@ Parameters::Parameters(const std::vector<Item>& items, Model model, const Constr
   }
   if (constraints.targets.size() == 0) return;
   Vector reference(size_);
-  for (int p = 0; p < size_; ++p) reference[p] = (0.4 + 0.1 * std::sin(p)) / (p < first_intercept_ ? std::sqrt(traits_) : 1);
+  for (int p = 0; p < size_; ++p)
+    reference[p] = (0.4 + 0.1 * std::sin(p)) / (p < first_intercept_ ? std::sqrt(traits_) : 1);
   // The report outlives this object's address, so it has a copy of its own.
-  const Report report = [plain = *this](const Vector& x) { return plain.values(plain.unpack_all(x).estimate); };
+  const Report report = [plain = *this](const Vector& x) {
+    return plain.values(plain.unpack_all(x).estimate);
+  };
   chart_.emplace(report, constraints, reference);
 }
 
@@ -303,7 +306,8 @@ Matrix Parameters::jacobian(const Vector& x) const {
     return values(unpack(x + shift * Vector::Unit(size(), p)).estimate);
   };
   Matrix derivatives(model_.index.size() + size_ - first_intercept_, size());
-  for (int p = 0; p < size(); ++p) derivatives.col(p) = (moved(p, kStep) - moved(p, -kStep)) / (2 * kStep);
+  for (int p = 0; p < size(); ++p)
+    derivatives.col(p) = (moved(p, kStep) - moved(p, -kStep)) / (2 * kStep);
   return derivatives;
 }
 

@@ -14,7 +14,8 @@ constexpr double kLogit = 1.702;  // the SD, nearly, of a logistic error
 // Which parameters are free, and the penalties on them. Matrices are traits x items.
 struct Model {
   IntMatrix index;     // each slope's parameter, from 0, or -1 for a zero; equal indices tie slopes
-  IntMatrix folded;    // 1 where a tied slope is its parameter's size, so that the parameter's sign is that of a product
+  IntMatrix folded;    // 1 where a tied slope is its parameter's size, so that the parameter's sign
+                       // is that of a product
   bool exploratory;    // all slopes are free, and numbered trait by trait
   int independent;     // this many leading traits are uncorrelated with all others
   Matrix precision;    // of a normal penalty on each slope
@@ -84,7 +85,9 @@ class Parameters {
 
  private:
   bool tied(int k, int j) const { return uses_[model_.index(k, j)] > 1; }
-  double tied_sign(int k, int j, double x) const { return model_.folded(k, j) != 0 && x < 0 ? -1 : 1; }
+  double tied_sign(int k, int j, double x) const {
+    return model_.folded(k, j) != 0 && x < 0 ? -1 : 1;
+  }
   Vector pack_all(const Estimate& estimate) const;
   State unpack_all(const Vector& x) const;
   Vector values(const Estimate& estimate) const;

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <map>
 
+#include "core/quadrature.h"
 #include "core/rng.h"
-#include "core/special.h"
 #include "mirt/engine.h"
 #include "mirt/propagation.h"
 #include "mirt/sampling.h"
@@ -99,14 +99,14 @@ std::vector<float> measure_drift(const Data& data, const Vector& before, const V
 
 // The test's information matrix, averaged over persons.
 Matrix mean_information(const Data& data, const Point& point) {
+  const NormalGrid grid = normal_grid(Vector::Constant(1, 0.25), 3);
   Matrix scaled = point.slopes;
   for (int j = 0; j < data.n_items(); ++j) {
     const double sd = point.slopes.col(j).norm();
     double information = 0;
-    for (int q = -12; q <= 12; ++q) {
-      const double x = 0.25 * q;
-      information += 0.25 * normal_density(x) *
-                     item_information(data.items[j], point.intercepts.data(), sd * x);
+    for (Eigen::Index q = 0; q < grid.weights.size(); ++q) {
+      information += grid.weights[q] *
+                     item_information(data.items[j], point.intercepts.data(), sd * grid.nodes(q));
     }
     scaled.col(j) *= information;
   }
@@ -150,8 +150,9 @@ class BlockPosterior : public Posterior {
     for (int k = 0; k < traits_; ++k) {
       axes_.col(k) = parts.vectors.col(k) * (parts.vectors.col(k).sum() < 0 ? -1.0 : 1.0);
     }
-    // Guessing leaves the posterior with the prior's lower tail, which needs heavier tails still. Many
-    // points reach far into that tail, where thin ones would give a few of them all the weight.
+    // Guessing leaves the posterior with the prior's lower tail, which needs heavier tails still.
+    // Many points reach far into that tail, where thin ones would give a few of them all the
+    // weight.
     const double guessing = pairs.back() >= 512 ? 0.35 : 0.1;
     const double fattening = data_.has_guessing() ? guessing : 0.035;
     fattening_.clear();

@@ -162,8 +162,7 @@ SALTUS_INLINE Site<F> match_by_quadrature(const BlockModel& model, int j, Block<
     const float x = kSpacing * static_cast<float>(step);
     const F delta = x * sd;
     F r;
-    const F log_p =
-        partial_credit(item, &model.intercepts[item.first], a, m + delta, p, r);
+    const F log_p = partial_credit(item, &model.intercepts[item.first], a, m + delta, p, r);
     if (q == 0) centre = log_p;
     const F log_weight = log_p - centre - delta * (alpha - 0.5f * tau * delta) - 0.5f * x * x;
     const F weight = exp(clamp(log_weight, -30.0f, 30.0f));

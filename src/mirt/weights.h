@@ -178,8 +178,8 @@ SALTUS_INLINE void weigh_partial(const Item& item, int j, const float* d, Block<
   F* extras = &block.extras[item.first * kPoints];
   for (int q = 0; q < kPoints; ++q) {
     const F u = block.m[j] + (q % 2 == 0 ? 1.0f : -1.0f) * block.t[j * kPairs + q / 2];
-    weights.log_part[q] += partial_credit(item, d, block.answers[j], u, p,
-                                          block.residuals[j * kPoints + q]);
+    weights.log_part[q] +=
+        partial_credit(item, d, block.answers[j], u, p, block.residuals[j * kPoints + q]);
     for (int k = 1; kScores && k < item.categories; ++k) extras[(k - 1) * kPoints + q] = p[k];
   }
 }

@@ -30,7 +30,8 @@ Vector miss(const Report& report, const Constraints& constraints, const Vector& 
 Matrix differentiate(const Report& report, const Constraints& constraints, Vector x,
                      const Ints& columns) {
   constexpr double kStep = 1e-6;
-  Matrix jacobian = Matrix::Zero(constraints.rows.rows(), static_cast<Eigen::Index>(columns.size()));
+  Matrix jacobian =
+      Matrix::Zero(constraints.rows.rows(), static_cast<Eigen::Index>(columns.size()));
   for (std::size_t c = 0; c < columns.size(); ++c) {
     const double centre = x[columns[c]];
     x[columns[c]] = centre + kStep;
@@ -62,8 +63,10 @@ double descend(const Report& report, const Constraints& constraints, const Ints&
     const Vector move = least_squares(differentiate(report, constraints, x, columns), now, ridge);
     const double before = now.norm();
     Vector trial = x;
-    for (double length = std::min(1.0, 2 / move.cwiseAbs().maxCoeff()), tries = 0; tries < 20; ++tries) {
-      for (std::size_t c = 0; c < columns.size(); ++c) trial[columns[c]] = x[columns[c]] - length * move[c];
+    for (double length = std::min(1.0, 2 / move.cwiseAbs().maxCoeff()), tries = 0; tries < 20;
+         ++tries) {
+      for (std::size_t c = 0; c < columns.size(); ++c)
+        trial[columns[c]] = x[columns[c]] - length * move[c];
       const Vector next = miss(report, constraints, trial);
       if (next.norm() < before) {
         x = trial;
@@ -100,7 +103,8 @@ Chart::Chart(Report report, Constraints constraints, const Vector& reference)
     throw std::domain_error("The fixed and tied terms contradict each other, or the model.");
   }
   Vector elsewhere = reference_;
-  for (Eigen::Index j = 0; j < elsewhere.size(); ++j) elsewhere[j] *= 0.9 + 0.05 * std::sin(j + 1.0);
+  for (Eigen::Index j = 0; j < elsewhere.size(); ++j)
+    elsewhere[j] *= 0.9 + 0.05 * std::sin(j + 1.0);
   choose_pivots(differentiate(report_, constraints_, reference_, free_),
                 differentiate(report_, constraints_, elsewhere, free_));
 }
@@ -112,20 +116,24 @@ void Chart::choose_pivots(const Matrix& jacobian, const Matrix& elsewhere) {
   const Matrix links = jacobian.cwiseAbs() + elsewhere.cwiseAbs();
   Vector live = Vector::Ones(jacobian.cols());
   for (const int pivot : pivots) live[pivot] = 0;
-  free_.erase(std::remove_if(free_.begin(), free_.end(), [&](int j) { return live[j] == 0; }), free_.end());
+  free_.erase(std::remove_if(free_.begin(), free_.end(), [&](int j) { return live[j] == 0; }),
+              free_.end());
   for (double before = -1; live.sum() > before;) {
     before = live.sum();
     live = (live + links.transpose() * (links * live)).cwiseSign();
   }
   const Vector active = (links * live).cwiseSign();
-  active_ = {Matrix(static_cast<int>(active.sum()), constraints_.rows.cols()), Vector(static_cast<int>(active.sum()))};
+  active_ = {Matrix(static_cast<int>(active.sum()), constraints_.rows.cols()),
+             Vector(static_cast<int>(active.sum()))};
   for (int i = 0, at = 0; i < active.size(); ++i) {
     if (active[i] == 0) continue;
     active_.rows.row(at) = constraints_.rows.row(i);
     active_.targets[at++] = constraints_.targets[i];
   }
-  std::copy_if(pivots.begin(), pivots.end(), std::back_inserter(pivots_), [&](int j) { return live[j] > 0; });
-  std::copy_if(free_.begin(), free_.end(), std::back_inserter(movers_), [&](int j) { return links.col(j).sum() > 0; });
+  std::copy_if(pivots.begin(), pivots.end(), std::back_inserter(pivots_),
+               [&](int j) { return live[j] > 0; });
+  std::copy_if(free_.begin(), free_.end(), std::back_inserter(movers_),
+               [&](int j) { return links.col(j).sum() > 0; });
   if (!pivots_.empty() && (active.asDiagonal() * (jacobian - elsewhere)).norm() < 1e-7) {
     Place place{reference_, {}};
     solve(place);
@@ -162,7 +170,8 @@ Chart::Place Chart::expand(const Vector& z) const {
   }
   for (std::size_t m = 0; m < movers_.size(); ++m) {
     const double move = place.x[movers_[m]] - reference_[movers_[m]];
-    for (std::size_t p = 0; p < pivots_.size(); ++p) place.x[pivots_[p]] += place.slope(p, m) * move;
+    for (std::size_t p = 0; p < pivots_.size(); ++p)
+      place.x[pivots_[p]] += place.slope(p, m) * move;
   }
   return place;
 }
@@ -171,7 +180,8 @@ Vector Chart::pull_back(const Place& place, const Vector& gradient) const {
   if (!constrains()) return gradient;
   Vector total = gradient;
   for (std::size_t m = 0; m < movers_.size() && !pivots_.empty(); ++m) {
-    for (std::size_t p = 0; p < pivots_.size(); ++p) total[movers_[m]] += place.slope(p, m) * gradient[pivots_[p]];
+    for (std::size_t p = 0; p < pivots_.size(); ++p)
+      total[movers_[m]] += place.slope(p, m) * gradient[pivots_[p]];
   }
   Vector reduced(size());
   for (int j = 0; j < size(); ++j) reduced[j] = total[free_[j]];
@@ -198,7 +208,8 @@ Matrix Chart::tangent(const Place& place) const {
 
 // The constraints bend, and the gradient across them is not 0. Differences of the quadratic
 // expansion's gradient take in both.
-Matrix Chart::information(const Vector& z, const Vector& gradient, const Matrix& information) const {
+Matrix Chart::information(const Vector& z, const Vector& gradient,
+                          const Matrix& information) const {
   const Vector centre = expand(z).x;
   const Objective quadratic = wrap([&](const Vector& x, Vector& slope) {
     slope = information * (x - centre) - gradient;

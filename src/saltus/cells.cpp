@@ -2,34 +2,19 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
+
+#include "model/patterns.h"
 
 namespace saltus::stages {
 namespace {
 
-struct Grouping {
-  Ints group_of;  // by person
-  Ints example;   // one person of each group
-  int size() const { return static_cast<int>(example.size()); }
-};
+using Groups = Grouping<double>;
 
-// Groups persons by the key that `describe` appends, and numbers the groups in key order.
-Grouping group_by(int persons, const std::function<void(int, Doubles&)>& describe) {
-  std::map<Doubles, int> first_person;
-  Ints first_of(persons);
-  Doubles key;
-  for (int p = 0; p < persons; ++p) {
-    key.clear();
-    describe(p, key);
-    first_of[p] = first_person.try_emplace(key, p).first->second;
-  }
-  Grouping grouping{Ints(persons), {}};
-  for (const auto& entry : first_person) {
-    grouping.group_of[entry.second] = grouping.size();
-    grouping.example.push_back(entry.second);
-  }
-  for (int p = 0; p < persons; ++p) grouping.group_of[p] = grouping.group_of[first_of[p]];
-  return grouping;
+// The groups are in the order of their keys.
+Groups sorted_groups(int persons, const std::function<void(int, Doubles&)>& describe) {
+  Groups groups = group_by<double>(persons, describe);
+  groups.sort();
+  return groups;
 }
 
 void append_row(const Matrix& matrix, int row, Doubles& values) {
@@ -57,15 +42,16 @@ double score(const Persons& persons, const Ints& items, int p) {
 // Fills the dimension's blocks, patterns and units, and returns each person's unit.
 Ints collapse_dimension(const Shape& shape, const Persons& persons, Dimension& dimension) {
   const Ints& items = dimension.items;
-  const Grouping units = group_by(static_cast<int>(persons.codes.rows()), [&](int p, Doubles& key) {
-    append_row(persons.trait_design, p, key);
-    const Ints missing = missing_positions(persons, items, p);
-    key.push_back(static_cast<double>(missing.size()));
-    key.insert(key.end(), missing.begin(), missing.end());
-    key.push_back(score(persons, items, p));
-    if (!shape.free_slopes) return;
-    for (const int item : items) key.push_back(points(persons, p, item));
-  });
+  const Groups units =
+      sorted_groups(static_cast<int>(persons.codes.rows()), [&](int p, Doubles& key) {
+        append_row(persons.trait_design, p, key);
+        const Ints missing = missing_positions(persons, items, p);
+        key.push_back(static_cast<double>(missing.size()));
+        key.insert(key.end(), missing.begin(), missing.end());
+        key.push_back(score(persons, items, p));
+        if (!shape.free_slopes) return;
+        for (const int item : items) key.push_back(points(persons, p, item));
+      });
   for (int u = 0; u < units.size(); ++u) {
     const int p = units.example[u];
     Doubles covariates;
@@ -139,13 +125,13 @@ Cells collapse(const Shape& shape, const Persons& persons) {
   for (int k = 0; k < shape.dimensions; ++k) {
     unit_of[k] = collapse_dimension(shape, persons, cells.dimensions[k]);
   }
-  const Grouping joints = group_by(n, [&](int p, Doubles& key) {
+  const Groups joints = sorted_groups(n, [&](int p, Doubles& key) {
     for (const Ints& units : unit_of) key.push_back(units[p]);
   });
   for (int k = 0; k < shape.dimensions; ++k) {
     for (const int p : joints.example) cells.dimensions[k].unit_of.push_back(unit_of[k][p]);
   }
-  const Grouping grouping = group_by(n, [&](int p, Doubles& key) {
+  const Groups grouping = sorted_groups(n, [&](int p, Doubles& key) {
     key.push_back(joints.group_of[p]);
     append_group_scores(shape, persons, p, key);
     append_row(persons.class_design, p, key);

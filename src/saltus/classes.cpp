@@ -4,26 +4,15 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/special.h"
+#include "core/quadrature.h"
 
 namespace saltus::stages {
 namespace {
 
-// The mean score of an item whose step l has the log odds `level` - difficulty[l].
-double expected_score(double level, const double* difficulty, int steps) {
-  if (steps == 1) return logistic(level - difficulty[0]);
-  std::array<double, kMaxSteps + 1> p;
-  p[0] = 0;
-  for (int l = 0; l < steps; ++l) p[l + 1] = p[l] + level - difficulty[l];
-  softmax(p.data(), steps + 1);
-  double mean = 0;
-  for (int l = 1; l <= steps; ++l) mean += l * p[l];
-  return mean;
-}
-
 // Item i's mean score in class g. A step h of the logit errs by about exp(-2 pi^2 / h), and one of
 // the standardised trait by exp(-2 pi^2 / h^2), so `reach` near 1 gives eight digits.
-double expected_score(const Shape& shape, const Parameters& parameters, int g, int i, double reach) {
+double expected_score(const Shape& shape, const Parameters& parameters, int g, int i,
+                      double reach) {
   const Item& item = shape.items[i];
   const double* row = &parameters.factor[shape.factor_at(g) + item.dimension * shape.dimensions];
   const double sd = std::sqrt(std::inner_product(row, row + shape.dimensions, row, 0.0));
@@ -31,19 +20,30 @@ double expected_score(const Shape& shape, const Parameters& parameters, int g, i
   const double centre = parameters.slope[i] * parameters.mean[shape.mean_at(g, item.dimension)] +
                         parameters.tau[shape.tau_at(g, item.group, item.dimension)];
   const double step = reach / std::clamp(spread * item.steps, 1.3, 100.0);
-  const int half = static_cast<int>((7 - 2 * reach) / step);
+  const NormalGrid grid = normal_grid(Vector::Constant(1, step), 7 - 2 * reach);
   double sum = 0;
-  double total = 0;
-  for (int n = -half; n <= half; ++n) {
-    const double weight = std::exp(-0.5 * square(n * step));
-    sum += weight * expected_score(centre + spread * n * step,
-                                   &parameters.difficulty[item.first_step], item.steps);
-    total += weight;
+  ByCategory p;
+  for (Eigen::Index n = 0; n < grid.weights.size(); ++n) {
+    sum += grid.weights[n] * answer_curve(item, parameters, centre + spread * grid.nodes(n), p);
   }
-  return sum / total;
+  return sum;
 }
 
 }  // namespace
+
+double answer_curve(const Item& item, const Parameters& parameters, double level, ByCategory& p) {
+  const double* difficulty = &parameters.difficulty[item.first_step];
+  if (item.steps == 1) {
+    p[1] = logistic(level - difficulty[0]);
+    p[0] = 1 - p[1];
+    return p[1];
+  }
+  adjacent_probabilities(
+      item.steps + 1, [&](int k) { return p[k - 1] + level - difficulty[k - 1]; }, p);
+  double mean = 0;
+  for (int k = 1; k <= item.steps; ++k) mean += k * p[k];
+  return mean;
+}
 
 Matrix expected_shares(const Shape& shape, const Parameters& parameters) {
   Matrix points = Matrix::Zero(shape.classes, shape.groups);
@@ -65,7 +65,8 @@ Ints class_order(const Shape& shape, const Parameters& parameters, const Ints& r
   }
   Ints rising(shape.classes);
   for (int g = 0; g < shape.classes; ++g) rising[ranks[g]] = g;
-  std::stable_sort(rising.begin(), rising.end(), [&](int a, int b) { return points[a] < points[b]; });
+  std::stable_sort(rising.begin(), rising.end(),
+                   [&](int a, int b) { return points[a] < points[b]; });
   Ints order(shape.classes);
   for (int g = 0; g < shape.classes; ++g) order[g] = rising[ranks[g]];
   return order;

@@ -2,16 +2,21 @@
 #define SALTUS_SALTUS_CLASSES_H
 
 #include "core/linalg.h"
+#include "model/adjacent.h"
 #include "saltus/model.h"
 
 // What each class can do, and the order that this gives the classes.
 namespace saltus::stages {
 
+// Fills the probabilities of an item's scores at `level`, which is slope * trait + tau, and returns
+// their mean.
+double answer_curve(const Item& item, const Parameters& parameters, double level, ByCategory& p);
+
 // Classes x item groups: the expected share of the points, at the mean of any trait covariates.
 Matrix expected_shares(const Shape& shape, const Parameters& parameters);
 
-// For each place in `ranks`, the class that has that rank by its expected share of the points on the
-// item groups after the first. The classes are in order if this gives 0, 1, 2 and so on.
+// For each place in `ranks`, the class that has that rank by its expected share of the points on
+// the item groups after the first. The classes are in order if this gives 0, 1, 2 and so on.
 Ints class_order(const Shape& shape, const Parameters& parameters, const Ints& ranks);
 
 // The parameters at which class g is what class order[g] was. The difficulties take up the mean

@@ -103,7 +103,8 @@ void add_class_parts(const Specification& specification, Parts& parts) {
     std::iota(free.begin(), free.end(), first);
     parts.push_back(std::make_unique<NormalBlock>(prior, normal, block, free));
   };
-  parts.push_back(std::make_unique<NormalBlock>(prior, prior.tau, &Parameters::tau, free_taus(shape)));
+  parts.push_back(
+      std::make_unique<NormalBlock>(prior, prior.tau, &Parameters::tau, free_taus(shape)));
   parts.push_back(std::make_unique<ClassShares>(specification));
   add_block(prior.mu, &Parameters::mean, shape.dimensions, shape.mean_at(shape.classes, 0));
   for (int g = 1; g < shape.classes; ++g) {

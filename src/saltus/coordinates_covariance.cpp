@@ -47,7 +47,8 @@ class Covariance : public Part {
   void constrain(const double* x, Parameters& parameters) override {
     for (int k = 0, start = 0; k < size_; start += ++k) {
       double* row = &parameters.factor[first_ + k * size_];
-      double rest = values_[start + k] = prior_.flat ? sign_of(x[start + k]) * x[start + k] : sampled_sd(x[start + k]);
+      double rest = values_[start + k] =
+          prior_.flat ? sign_of(x[start + k]) * x[start + k] : sampled_sd(x[start + k]);
       for (int d = 0; d < k; ++d) {
         const int at = start + d;
         values_[at] = prior_.flat ? std::sin(x[at]) : std::tanh(x[at]);

@@ -43,7 +43,8 @@ Matrix person_scores(const Problem& problem, const Vector& x, Runner& runner) {
       const Vector moved = x + std::copysign(kStep, side) * Vector::Unit(x.size(), j);
       const Parameters& parameters = coordinates.constrain(moved.data());
       if (!std::isfinite(likelihood.forward(parameters))) return void(scores.col(j).setZero());
-      for (Eigen::Index p = 0; p < codes.rows(); ++p) scores(p, j) += side * likelihood.cell_logs()[problem.cells.cell_of[p]];
+      for (Eigen::Index p = 0; p < codes.rows(); ++p)
+        scores(p, j) += side * likelihood.cell_logs()[problem.cells.cell_of[p]];
       for (std::size_t l = 0; l < costs.size(); ++l) costs[l] += side * parameters.difficulty[l];
     }
     for (int i = 0; i < shape.item_count(); ++i) {
@@ -65,12 +66,12 @@ Sample sample(const Problem& problem, const Matrix& modes, int chains, const Cha
   std::vector<Matrix> scales;
   for (int m = 0; m < count; ++m) {
     // No direction starts wider than the default priors.
-    const Inverse inverse = invert_information(find_hessian(problem, modes.col(m), runner), 0.1, runner);
+    const Inverse inverse =
+        invert_information(find_hessian(problem, modes.col(m), runner), 0.1, runner);
     scales.emplace_back(modes.rows(), modes.rows()) << inverse.root, inverse.flat;
     Vector gradient(modes.rows());
-    result.shares[m] =
-        inverse.log_volume -
-        Posterior(specification, problem.cells, problem.integration)(modes.col(m), gradient);
+    result.shares[m] = inverse.log_volume - Posterior(specification, problem.cells,
+                                                      problem.integration)(modes.col(m), gradient);
   }
   softmax(result.shares.data(), count);
   Ints heaviest(count);
@@ -88,14 +89,14 @@ Sample sample(const Problem& problem, const Matrix& modes, int chains, const Cha
     if (!chain) {
       const auto coordinates = std::make_shared<Coordinates>(specification);
       const auto in_order = [coordinates, &specification](const Vector& x) {
-        const Ints order = class_order(specification.shape, coordinates->constrain(x.data()),
-                                       specification.ranks);
+        const Ints order =
+            class_order(specification.shape, coordinates->constrain(x.data()), specification.ranks);
         return std::is_sorted(order.begin(), order.end());
       };
-      chain = std::make_unique<Chain>(
-          make_objective(specification, problem.cells, problem.integration), in_order,
-          modes.col(result.mode_of[c]), scales[result.mode_of[c]], options,
-          Rng(runner.seed(), kChainStream, c));
+      chain =
+          std::make_unique<Chain>(make_objective(specification, problem.cells, problem.integration),
+                                  in_order, modes.col(result.mode_of[c]), scales[result.mode_of[c]],
+                                  options, Rng(runner.seed(), kChainStream, c));
     }
     if (chain->advance()) runner.advance();
     return chain->done();

@@ -72,7 +72,7 @@ struct Parameters {
 };
 
 constexpr double kLargestLog = 690;  // whose exponential is still finite
-constexpr double kPrecise = 1e-9;     // the tolerance of all that is reported
+constexpr double kPrecise = 1e-9;    // the tolerance of all that is reported
 
 // How the traits are integrated out.
 struct Integration {
@@ -85,7 +85,9 @@ struct Integration {
   bool must_settle = true;  // whether sites that do not settle are out of bounds too
 
   // Derivatives by differencing, and all that is reported, need more accuracy than sampling does.
-  Integration precise(double room = 1) const { return {propagate, kPrecise, simd, room * kLargestLog}; }
+  Integration precise(double room = 1) const {
+    return {propagate, kPrecise, simd, room * kLargestLog};
+  }
 };
 
 }  // namespace saltus::stages

@@ -189,9 +189,11 @@ Modes find_modes(const Problem& problem, SearchPlan plan, const std::vector<Para
                  const Constraints& wanted, Runner& runner) {
   const Specification& specification = problem.specification;
   const bool ordered = plan.starts > 0;
-  const bool symmetric = specification.prior.flat && specification.design.basis.size() == 0 && specification.constraints.targets.size() == 0;
+  const bool symmetric = specification.prior.flat && specification.design.basis.size() == 0 &&
+                         specification.constraints.targets.size() == 0;
   // The maxima multiply with the classes, and the highest often has a small basin.
-  plan.least_starts = plan.starts * static_cast<int>(square(std::max(specification.shape.classes - 2, 0)));
+  plan.least_starts =
+      plan.starts * static_cast<int>(square(std::max(specification.shape.classes - 2, 0)));
   StageLandscape landscape(problem, ordered && !symmetric);
   for (const Parameters& start : given) plan.given.push_back(landscape.warm_start(start));
   if (wanted.targets.size() > 0) plan.given.push_back(landscape.start_at(wanted));

@@ -20,7 +20,8 @@ Vector report(const Shape& shape, Parameters parameters) {
   }
   softmax(shares.data(), shape.classes);
   Doubles values;
-  for (const Doubles* block : parameters.blocks()) values.insert(values.end(), block->begin(), block->end());
+  for (const Doubles* block : parameters.blocks())
+    values.insert(values.end(), block->begin(), block->end());
   for (const double share : shares) values.push_back(logit(share));
   return Eigen::Map<Vector>(values.data(), static_cast<Eigen::Index>(values.size()));
 }

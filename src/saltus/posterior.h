@@ -23,8 +23,8 @@ class Coordinates {
   int size() const { return chart_ ? chart_->size() : size_; }
   const Parameters& constrain(const double* x);
 
-  // After constrain(): the log prior, and the gradient of the log posterior from `slopes`. The prior
-  // is not finite where the constraints cannot be met.
+  // After constrain(): the log prior, and the gradient of the log posterior from `slopes`. The
+  // prior is not finite where the constraints cannot be met.
   double differentiate(const double* x, Parameters& slopes, double* gradient);
 
   // The coordinates nearest `parameters`, after they have been moved to meet `wanted`.

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "model/patterns.h"
+#include "saltus/classes.h"
+
 namespace saltus::stages {
 namespace {
 
@@ -12,8 +15,8 @@ Integration lenient(Integration settings) {
   return settings;
 }
 
-// An estimate that has run off may be beyond the precise rule, and on the edge of the one that found
-// it.
+// An estimate that has run off may be beyond the precise rule, and on the edge of the one that
+// found it.
 class Evaluator {
  public:
   explicit Evaluator(const Problem& problem)
@@ -30,6 +33,13 @@ class Evaluator {
   Likelihood precise_;
   Likelihood coarse_;
 };
+
+template <typename Probability>
+int draw_category(int categories, const Probability& probability, Rng& rng) {
+  int k = 0;
+  for (double rest = rng.uniform(); k < categories - 1 && (rest -= probability(k)) > 0;) ++k;
+  return k;
+}
 
 }  // namespace
 
@@ -78,6 +88,62 @@ Matrix cell_log_likelihoods(const Problem& problem, const std::vector<Parameters
     runner.advance();
   });
   return logs;
+}
+
+Vector residual_excess(const Problem& problem, const Parameters& parameters, Runner& runner) {
+  const Shape& shape = problem.specification.shape;
+  const IntMatrix& codes = problem.persons.codes;
+  const CellPosterior cells = describe_cells(problem, {parameters}, true, runner);
+  Rng rng(runner.seed(), 0);
+  Vector excess = Vector::Zero(shape.item_count());
+  Doubles traits(shape.dimensions);
+  ByCategory p;
+  for (Eigen::Index person = 0; person < codes.rows(); ++person) {
+    const int c = problem.cells.cell_of[person];
+    const int g = draw_category(
+        shape.classes, [&](int k) { return cells.probability(c, k); }, rng);
+    for (int k = 0; k < shape.dimensions; ++k) {
+      const double mean = cells.first(c, shape.mean_at(g, k)) / cells.probability(c, g);
+      const double variance =
+          cells.second(c, shape.mean_at(g, k)) / cells.probability(c, g) - square(mean);
+      traits[k] = mean + std::sqrt(std::max(variance, 0.0)) * rng.normal();
+    }
+    for (int i = 0; i < shape.item_count(); ++i) {
+      if (codes(person, i) < 0) continue;
+      const Item& item = shape.items[i];
+      const double level = parameters.slope[i] * traits[item.dimension] +
+                           parameters.tau[shape.tau_at(g, item.group, item.dimension)];
+      const double expected = answer_curve(item, parameters, level, p);
+      const int again = draw_category(
+          item.steps + 1, [&](int k) { return p[k]; }, rng);
+      excess[i] += square(again - expected) - square(codes(person, i) - expected);
+    }
+  }
+  return excess;
+}
+
+Matrix mean_class_shares(const Matrix& gamma, const Matrix& design, const Vector& weights,
+                         Runner& runner) {
+  const Eigen::Index terms = design.cols();
+  const auto classes = static_cast<int>(gamma.cols() / terms);
+  const auto rows = group_by<double>(static_cast<int>(design.rows()), [&](int p, Doubles& key) {
+    for (Eigen::Index j = 0; j < terms; ++j) key.push_back(design(p, j));
+  });
+  const Doubles totals = rows.totals(weights.data());
+  Matrix shares(gamma.rows(), classes);
+  runner.for_each(static_cast<int>(gamma.rows()), [&](int draw, int /*slot*/) {
+    const Vector own = gamma.row(draw);
+    Vector sum = Vector::Zero(classes);
+    Vector p(classes);
+    for (int r = 0; r < rows.size(); ++r) {
+      for (int g = 0; g < classes; ++g)
+        p[g] = std::inner_product(rows.key(r), rows.key(r + 1), &own[g * terms], 0.0);
+      softmax(p.data(), classes);
+      sum += totals[r] * p;
+    }
+    shares.row(draw) = sum / sum.sum();
+  });
+  return shares;
 }
 
 }  // namespace saltus::stages

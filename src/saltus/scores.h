@@ -24,6 +24,16 @@ CellPosterior describe_cells(const Problem& problem, const std::vector<Parameter
 Matrix cell_log_likelihoods(const Problem& problem, const std::vector<Parameters>& draws,
                             Runner& runner);
 
+// By item: how much larger the sum of squared residuals is for new answers than for the persons'
+// own. Each person's class is drawn from its posterior, and their traits from the normal
+// distribution with their posterior means and variances in that class.
+Vector residual_excess(const Problem& problem, const Parameters& parameters, Runner& runner);
+
+// Draws x classes: the class probabilities, averaged over persons. `gamma` is draws x (class,
+// term).
+Matrix mean_class_shares(const Matrix& gamma, const Matrix& design, const Vector& weights,
+                         Runner& runner);
+
 }  // namespace saltus::stages
 
 #endif

@@ -1,8 +1,8 @@
 #include "structures/forms.h"
 
 #include <cmath>
-#include <vector>
 
+#include "core/quadrature.h"
 #include "core/special.h"
 
 namespace saltus::structures {
@@ -21,18 +21,10 @@ FormObjective::FormObjective(const Form& form, const Answers& answers, bool simd
     : form_(form), likelihood_(answers, simd), intercepts_(answers.steps.sum()) {
   constexpr double kRadius = 4.8;
   const int traits = form.shape == Shape::kSkewed ? form.size : 1;
-  const int reach = form.shape == Shape::kLocated ? 0 : static_cast<int>(kRadius / form.step);
-  const int second_reach = traits == 2 ? reach : 0;
-  std::vector<double> points;
-  for (int a = -reach; a <= reach; ++a) {
-    for (int b = -second_reach; b <= second_reach; ++b) {
-      if (std::hypot(a, b) * form.step <= kRadius)
-        points.insert(points.end(), {a * form.step, b * form.step});
-    }
-  }
-  normals_ = Eigen::Map<Matrix>(points.data(), 2, points.size() / 2).transpose();
-  normal_log_weights_ = -0.5 * normals_.rowwise().squaredNorm();
-  normal_log_weights_.array() -= std::log(normal_log_weights_.array().exp().sum());
+  const NormalGrid grid =
+      normal_grid(Vector::Constant(traits, form.step), form.shape == Shape::kLocated ? 0 : kRadius);
+  normals_ = grid.nodes;
+  normal_log_weights_ = grid.weights.array().log();
 }
 
 void FormObjective::place_skewed(const double* own) {

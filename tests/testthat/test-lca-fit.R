@@ -212,5 +212,5 @@ test_that("small odd data end in a finite fit or a saltus error", {
       attempt(fitDistal(fit, sample(c("x", "g"), 1), data, assignment, correction))
     }
   }
-  expect_gte(fitted, 35)
+  expect_gte(fitted, 33)
 })

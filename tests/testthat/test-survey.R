@@ -220,6 +220,5 @@ test_that("intervals cover, and tests hold their level, in clustered samples wit
       M2 = glance(checkFit(rasch))$p.value > 0.05
     )
   }) |> suppressWarnings(classes = "saltus_warning")
-  cat("\n", paste(rownames(runs), round(rowMeans(runs), 3)), "\n")
   expect_within(rowMeans(runs), 0.95, 0.02)
 })
