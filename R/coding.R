@@ -36,7 +36,7 @@ code_item <- function(x, name, directed, counted) {
   labels <- as.character(values)
   labelled <- match(values, attr(x, "labels"))
   labels[!is.na(labelled)] <- names(attr(x, "labels"))[labelled[!is.na(labelled)]]
-  if (directed) check_all_answers(x, values, labels, name)
+  if (directed && (is.factor(x) || !all(is.na(labelled)))) check_all_answers(x, values, labels, name)
   order <- category_order(x, labels)
   if (is.null(order) && directed && length(values) > 1) abort_order(name, labels, is.ordered(x))
   order <- order %||% seq_along(values)
@@ -86,6 +86,9 @@ category_keys <- function(values) {
 
 # The rank of each label on the first of `answer_scales` that has them all, or NULL.
 word_ranks <- function(labels) {
+  if (!any(grepl("[[:alpha:]]", labels))) {
+    return(NULL)
+  }
   words <- text_key(trim_text(labels))
   for (scale in answer_scales) {
     ranks <- rep(seq_along(scale), lengths(scale))[match(words, unlist(scale))]
@@ -141,6 +144,9 @@ category_scores <- function(x, values) {
 # An item's scores as whole steps from 0, in the largest unit that fits them.
 category_steps <- function(item) {
   steps <- item$scores - item$scores[1]
+  if (all(steps == seq_along(steps) - 1)) {
+    return(seq_along(steps) - 1)
+  }
   steps <- round(steps / min(diff(steps)), 6)
   whole <- Find(function(k) all(abs(k * steps - round(k * steps)) < 1e-4), 1:10)
   if (is.null(whole)) seq_along(steps) - 1 else round(whole * steps)

@@ -11,7 +11,9 @@ trim_text <- function(x) {
 fold_case <- function(x) tolower(utf8::utf8_normalize(as.character(x), map_compat = TRUE))
 
 # What two spellings of one answer share. A full stop after a word makes no difference.
-text_key <- function(x) sub("([[:alpha:]])\\.$", "\\1", fold_case(x))
+text_key <- function(x) {
+  if (is.numeric(x)) as.character(x) else sub("([[:alpha:]])\\.$", "\\1", fold_case(x))
+}
 
 # Sorts the same way in every locale: numbers by value, and words regardless of case.
 sort_text <- function(x) x[order(as_number(x), tolower(x), x, method = "radix")]
@@ -23,10 +25,13 @@ fold_text <- function(x, codes = NULL) {
   given <- if (is.factor(x)) levels(x) else unique(x)
   index <- if (is.factor(x)) as.integer(x) else match(x, given)
   spellings <- trim_text(utf8::as_utf8(given))
-  spellings[is_code(spellings, codes)] <- NA
+  if (length(codes) > 0) spellings[is_code(spellings, codes)] <- NA
   keys <- text_key(spellings)
-  ranked <- spellings[order(-tabulate(index, length(spellings)), spellings, method = "radix")]
-  labels <- ranked[match(keys, text_key(ranked))]
+  labels <- spellings
+  if (anyDuplicated(keys)) {
+    ranked <- order(-tabulate(index, length(spellings)), spellings, method = "radix")
+    labels <- spellings[ranked][match(keys, keys[ranked])]
+  }
   levels <- unique(labels[!is.na(labels)])
   if (!is.factor(x)) levels <- sort_text(levels)
   structure(match(labels, levels)[index],

@@ -67,10 +67,10 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
 }
 
 lca_check_simulator <- function(fit, starts) {
-  force(fit)
+  own <- lca_problem_of(fit)
   force(starts)
   function(i) {
-    problem <- lca_sample_problem(fit, draw_sample(fit))
+    problem <- lca_sample_problem(own, draw_sample(fit))
     lca_fit_statistics(problem, lca_estimate(problem, starts, given = list(fit$parameters)))
   }
 }

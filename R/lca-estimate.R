@@ -95,6 +95,9 @@ lca_estimate_aligned <- function(problem, fit, starts, start = fit$parameters, s
     return(found)
   }
   given <- list(call_core(lca_reorder_cpp(problem, found$parameters, order - 1L)))
+  if (!se && is.null(problem$constraints)) {
+    return(c(lca_point(problem, given[[1]]), found["converged"]))
+  }
   aligned <- lca_estimate(problem, 0L, given = given, se = se, by_size = FALSE, seed = 1L, threads = threads)
   if (is.null(problem$constraints) || aligned$objective > found$objective - 1e-3) {
     return(aligned)

@@ -45,8 +45,8 @@ lca_draw_codes <- function(probabilities, classes) {
   do.call(cbind, lapply(probabilities, draw_categories, classes)) - 1L
 }
 
-lca_sample_problem <- function(fit, sample) {
-  problem <- replace(lca_problem_of(fit), c("codes", "weights"), sample[c("codes", "weights")])
+lca_sample_problem <- function(problem, sample) {
+  problem[c("codes", "weights")] <- sample[c("codes", "weights")]
   if (length(problem$rows) > 0) problem$rows <- problem$rows[sample$persons]
   problem
 }
@@ -55,17 +55,22 @@ lca_sample_problem <- function(fit, sample) {
 refitter.lca_fit <- function(fit, want, starts = if (want == "estimates") 0 else fit$model$starts,
                              ...) {
   starts <- check_count(starts, as.numeric(want == "likelihood"), 1e5)
+  own <- lca_problem_of(fit)
+  contrasts <- lca_slope_contrasts(fit$model, fit$covariates)
   function(sample, smaller = NULL) {
-    problem <- lca_sample_problem(fit, sample)
+    problem <- lca_sample_problem(own, sample)
     if (want == "likelihood") {
       return(lca_estimate(problem, starts, given = list(fit$parameters)))
     }
     estimate <- lca_estimate_aligned(problem, fit, starts, se = want == "errors" && !is.null(fit$vcov))
-    found <- lca_summarise(estimate, fit$responses["coding"], fit$model, fit$covariates)
-    if (want == "errors") {
-      found$table <- lca_estimate_table(found$coefficients, found$vcov, fit, df = Inf)
-      found$posterior <- lca_posterior(estimate)
+    if (want == "estimates") {
+      values <- stats::setNames(lca_values(estimate, contrasts), names(fit$coefficients))
+      return(list(coefficients = hold_fixed(values, own$constraints), converged = estimate$converged))
     }
-    c(found, estimate["converged"])
+    found <- lca_summarise(estimate, fit$responses["coding"], fit$model, fit$covariates)
+    list(
+      table = lca_estimate_table(found$coefficients, found$vcov, fit, df = Inf),
+      posterior = lca_posterior(estimate), converged = estimate$converged
+    )
   }
 }

@@ -50,13 +50,17 @@ lca_slope_rows <- function(contrasts, before = 0) {
 #' @export
 term_table.lca_fit <- function(fit) lca_term_table(fit$responses$coding, fit$model, fit$covariates)
 
+lca_values <- function(point, contrasts) {
+  slopes <- if (!is.null(contrasts)) contrasts %*% point$parameters[seq_len(ncol(contrasts))]
+  c(point$sizes, point$probabilities, slopes)
+}
+
 # The `coefficients` at a result of lca_estimate() and, if that has derivatives, their `vcov`, the
 # parameters' own `parameterVcov`, and any `scaling`.
 lca_summarise <- function(estimate, responses, model, covariates) {
   contrasts <- lca_slope_contrasts(model, covariates)
-  slopes <- if (!is.null(contrasts)) contrasts %*% estimate$parameters[seq_len(ncol(contrasts))]
   terms <- lca_terms(responses$coding, seq_len(model$classes), contrasts)
-  values <- stats::setNames(c(estimate$sizes, estimate$probabilities, slopes), terms)
+  values <- stats::setNames(lca_values(estimate, contrasts), terms)
   summary <- list(coefficients = hold_fixed(values, model$constraints), vcov = NULL)
   if (is.null(estimate$derivatives)) {
     return(summary)

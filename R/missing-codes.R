@@ -104,7 +104,7 @@ is_under_floor <- function(x) {
 # of an item in which -1 seems to mean missing, or NULL.
 find_minus_one <- function(columns) {
   lowest <- vapply(columns, min, 0, Inf, na.rm = TRUE)
-  suspects <- which(lowest == -1 & vapply(columns, function(x) 0 %in% x, TRUE))
+  suspects <- Filter(function(j) 0 %in% columns[[j]], which(lowest == -1))
   if (length(suspects) == 0 || any(lowest < -1)) {
     return(NULL)
   }

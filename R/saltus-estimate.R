@@ -39,9 +39,11 @@ find_saltus_mode <- function(model, persons, control, run, from = NULL) {
 saltus_linear_parts <- function(model, persons, x, run) {
   derivatives <- function(scores) call_saltus(saltus_derivatives_cpp, model, persons, x, scores, run)
   step <- diag(1e-5, length(x))
-  change <- if (is.null(model$prior)) terms_at(model, persons, x + step) - terms_at(model, persons, x - step)
+  terms <- if (is.null(model$prior)) t(terms_at(model, persons, x + cbind(step, -step)))
+  up <- seq_along(x)
   list(
-    information = derivatives(FALSE), jacobian = if (!is.null(change)) t(change) / 2e-5,
+    information = derivatives(FALSE),
+    jacobian = if (!is.null(terms)) (terms[, up, drop = FALSE] - terms[, -up, drop = FALSE]) / 2e-5,
     scores = once(function() derivatives(TRUE))
   )
 }

@@ -116,7 +116,7 @@ default_terms <- function(model, layout) {
     cor = ifelse(layout$cor$g == 1, 0.9, 0.7), pi = 1 / model$classes, gamma = 0, delta = 0, b = 0,
     sd_item = 1, beta = 0, step = layout$step$l - (model$steps[layout$step$i] + 1) / 2, a = 1
   )
-  terms <- unlist(Map(rep_len, defaults, vapply(layout, nrow, 0L)), use.names = FALSE)
+  terms <- unlist(Map(rep_len, defaults, term_counts(layout)), use.names = FALSE)
   names(terms) <- layout_terms(layout)
   if (model$classes == 2 && identical(dimension_names(model), c("NE", "NN"))) {
     known <- intersect(names(drv_estimates), names(terms))

@@ -63,10 +63,9 @@ posterior_stages <- function(model, terms) {
 
 # The `stages` of a likelihood fit, by the delta method. `vcov` has no NA.
 likelihood_stages <- function(model, estimate, vcov) {
-  shares <- function(terms) expected_shares(model, terms)[1, ]
-  jacobian <- t(expected_shares(model, t(estimate + diag(1e-6, length(estimate)))))
-  jacobian <- (jacobian - shares(estimate)) / 1e-6
-  list(estimate = shares(estimate), vcov = map_covariance(jacobian, vcov))
+  shares <- expected_shares(model, t(estimate + cbind(0, diag(1e-6, length(estimate)))))
+  jacobian <- (t(shares[-1, , drop = FALSE]) - shares[1, ]) / 1e-6
+  list(estimate = shares[1, ], vcov = map_covariance(jacobian, vcov))
 }
 
 # The comparisons in which the `higher` class does clearly worse on a `group` than the `lower`.

@@ -11,26 +11,29 @@ saltus_layout <- function(model, number = seq_len(model$classes)) {
   others <- classes[-base_class(model)]
   label <- function(k) if (size > 1) dimensions[k]
   # The last index varies fastest.
-  indices <- function(...) rev(expand.grid(rev(list(...)), KEEP.OUT.ATTRS = FALSE))
+  indices <- function(...) {
+    sets <- list(...)
+    later <- rev(cumprod(rev(c(lengths(sets)[-1], 1))))
+    new_table(Map(function(x, each) rep_len(rep(x, each = each), prod(lengths(sets))), sets, later))
+  }
   entry <- function(index, name, ..., at = seq_len(nrow(index))) {
     new_table(c(index, list(term = term_names(name, ...), at = at)))
   }
-  later <- items[items$group > 1, ]
   tau <- indices(g = others, h = classes[-1], k = seq_len(size))
-  tau <- tau[paste(tau$h, tau$k) %in% paste(later$group, as.integer(later$dimension)), ]
+  tau <- vctrs::vec_slice(tau, (tau$h * size + tau$k) %in% (items$group * size + as.integer(items$dimension)))
   mu <- indices(g = others, k = seq_len(size))
   sd <- indices(g = classes, k = seq_len(size))
   cor <- indices(g = classes, k = seq_len(size), l = seq_len(size))
-  cor <- cor[cor$k < cor$l, ]
+  cor <- vctrs::vec_slice(cor, cor$k < cor$l)
   covariance_at <- function(g, k, l) ((g - 1) * size + k - 1) * size + l
   class_terms <- names(model$covariates$class$centre)
   if (length(class_terms) > 0) class_terms <- c("(Intercept)", class_terms)
   gamma <- indices(g = others, j = seq_along(class_terms))
   trait_terms <- names(model$covariates$trait$centre)
   delta <- indices(k = seq_len(size), j = seq_along(trait_terms))
-  step <- data.frame(i = rep(seq_along(model$steps), model$steps), l = sequence(model$steps))
-  step$at <- seq_len(nrow(step))
-  step <- step[model$steps[step$i] > 1, ]
+  owner <- rep(seq_along(model$steps), model$steps)
+  partial <- which(model$steps[owner] > 1)
+  step <- list(i = owner[partial], l = sequence(model$steps)[partial])
   named <- function(name, labels) new_table(list(term = term_names(name, as.character(labels))))
   list(
     tau = entry(tau, "tau", number[tau$g], tau$h, label(tau$k),
@@ -38,26 +41,31 @@ saltus_layout <- function(model, number = seq_len(model$classes)) {
     ),
     mu = entry(mu, "mu", number[mu$g], label(mu$k), at = (mu$g - 1) * size + mu$k),
     sd = entry(sd, "sd", number[sd$g], label(sd$k), at = covariance_at(sd$g, sd$k, sd$k)),
-    cor = cbind(
-      entry(cor, "cor", number[cor$g], label(cor$k), label(cor$l), at = covariance_at(cor$g, cor$k, cor$l)),
-      mirror = covariance_at(cor$g, cor$l, cor$k),
-      first = (cor$g - 1) * size + cor$k, second = (cor$g - 1) * size + cor$l
+    cor = entry(
+      c(cor, list(
+        mirror = covariance_at(cor$g, cor$l, cor$k), first = (cor$g - 1) * size + cor$k,
+        second = (cor$g - 1) * size + cor$l
+      )),
+      "cor", number[cor$g], label(cor$k), label(cor$l),
+      at = covariance_at(cor$g, cor$k, cor$l)
     ),
     pi = named("pi", if (model$classes > 1) number),
     gamma = entry(gamma, "gamma", number[gamma$g], class_terms[gamma$j]),
     delta = entry(delta, "delta", label(delta$k), trait_terms[delta$j]),
     b = named("b", colnames(model$design$x)),
-    sd_item = data.frame(term = "sd_item"[model$itemError]),
+    sd_item = new_table(list(term = "sd_item"[model$itemError])),
     beta = named("beta", if (is.null(model$design) || model$itemError) items$item),
-    step = entry(step[c("i", "l")], "step", items$item[step$i], step$l, at = step$at),
+    step = entry(step, "step", items$item[step$i], step$l, at = partial),
     a = named("a", if (model$itemType == "2pl") items$item)
   )
 }
 
-layout_terms <- function(layout) unlist(lapply(layout, `[[`, "term"), use.names = FALSE)
+layout_terms <- function(layout) unlist(lapply(layout, .subset2, "term"), use.names = FALSE)
+
+term_counts <- function(layout) lengths(lapply(layout, .subset2, "term"))
 
 # The kind of each term: "tau", "mu" and so on.
-layout_kinds <- function(layout) rep(names(layout), vapply(layout, nrow, 0L))
+layout_kinds <- function(layout) rep(names(layout), term_counts(layout))
 
 # With item error, b is drawn from its conditional posterior, which uses R's random stream.
 saltus_terms <- function(model, blocks, persons) {
@@ -80,7 +88,7 @@ saltus_terms <- function(model, blocks, persons) {
     step = columns(blocks$difficulty, layout$step$at) - columns(beta, layout$step$i),
     a = blocks$slope
   )
-  terms <- do.call(cbind, values[vapply(layout, nrow, 0L) > 0])
+  terms <- do.call(cbind, values[term_counts(layout) > 0])
   dimnames(terms) <- list(NULL, layout_terms(layout))
   terms
 }

@@ -6,8 +6,11 @@
 screen_columns <- function(columns, role, counted = TRUE, chosen = TRUE, known = list()) {
   used <- if (all(counted)) columns else lapply(columns, replace, !counted, NA)
   numbers <- Filter(Negate(is.null), lapply(used, numbers_of))
-  scale <- if (role == "item") unique(unlist(lapply(numbers, unique)))
-  for (name in names(used)) {
+  values <- if (role == "item") lapply(used[names(numbers)], distinct_numbers)
+  scale <- unique(unlist(values, use.names = FALSE))
+  # Most items are a few small whole numbers without a gap, and none of those is a code.
+  plain <- vapply(values, function(x) all(x %in% c(NA, 0:6)) && all((x + 1) %in% c(x, max(x, -1, na.rm = TRUE) + 1)), TRUE)
+  for (name in setdiff(names(used), names(values)[plain])) {
     x <- used[[name]]
     if (role == "item" && !is.factor(x)) check_item_values(x, name)
     if (role == "indicator" && !chosen) check_not_id(numbers, name)
@@ -15,7 +18,7 @@ screen_columns <- function(columns, role, counted = TRUE, chosen = TRUE, known =
     check_not_mistyped(x, name)
     if (role %in% c("item", "indicator") && is.factor(x)) check_item_values(x, name)
   }
-  if (role == "item") {
+  if (-1 %in% scale) {
     name <- find_minus_one(numbers)
     if (!is.null(name) && !says_no_codes(used[[name]])) abort_code(used[[name]], name, -1)
   }
@@ -31,7 +34,11 @@ numbers_of <- function(x) {
     return(as.numeric(x))
   }
   numbers <- as_number(levels(x))
-  if (!anyNA(numbers[tabulate(x, nlevels(x)) > 0])) numbers[x]
+  if (!anyNA(numbers[tabulate(x, nlevels(x)) > 0])) .subset(numbers, x)
+}
+
+distinct_numbers <- function(x) {
+  as_number(if (is.factor(x)) levels(x)[tabulate(x, nlevels(x)) > 0] else unique(x))
 }
 
 describe_cell <- function(x, value) {

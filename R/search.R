@@ -30,7 +30,7 @@ search_plan <- function(starts, most_starts = 5 * starts) {
 search_summary <- function(peaks) {
   list(
     tried = length(peaks$values), best = peaks$hits[1], failed = sum(is.na(peaks$values)),
-    values = peaks$values, maxima = data.frame(value = peaks$maxima, starts = peaks$hits)
+    values = peaks$values, maxima = new_table(list(value = peaks$maxima, starts = peaks$hits))
   )
 }
 

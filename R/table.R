@@ -106,8 +106,9 @@ find_header_row <- function(table) {
   if (length(text) < 2 || nrow(table) < 8 || length(text) < 0.8 * sum(!blank_columns(table))) {
     return(NA)
   }
+  top <- vapply(text, function(x) as.character(x[1:6]), character(6))
   is_header <- function(row) {
-    cells <- vapply(text, function(x) as.character(x[row]), "")
+    cells <- top[row, ]
     !anyNA(cells) && !anyDuplicated(cells) && all(validEnc(cells)) &&
       all(is.na(as_number(cells))) &&
       all(mapply(function(x, cell) sum(x == cell, na.rm = TRUE) == 1, text, cells))

@@ -2,7 +2,8 @@
 
 # Terms such as a[item,trait], from a name and vectors of indices.
 term_names <- function(name, ...) {
-  indices <- Filter(Negate(is.null), list(...))
+  indices <- list(...)
+  indices <- indices[!vapply(indices, is.null, TRUE)]
   paste0(name, "[", do.call(paste, c(indices, sep = ",", recycle0 = TRUE)), "]", recycle0 = TRUE)
 }
 

@@ -82,6 +82,20 @@ Vector hessian_column(const Objective& objective, const Vector& x, Eigen::Index 
   return (above - below) / std::max(width, step);
 }
 
+Matrix forward_hessian(const Objective& objective, const Vector& x, double step) {
+  Matrix columns(x.size(), x.size());
+  Vector centre(x.size());
+  Vector moved(x.size());
+  objective(x, centre);
+  for (Eigen::Index j = 0; j < x.size(); ++j) {
+    const double shift = -std::copysign(step, x[j]);
+    const bool inside = std::isfinite(objective(x + shift * Vector::Unit(x.size(), j), moved));
+    columns.col(j) =
+        inside ? Vector((moved - centre) / shift) : hessian_column(objective, x, j, step);
+  }
+  return 0.5 * (columns + columns.transpose());
+}
+
 Matrix hessian(const Objective& objective, const Vector& x, double step) {
   Matrix columns(x.size(), x.size());
   for (Eigen::Index j = 0; j < x.size(); ++j)

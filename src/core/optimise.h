@@ -58,6 +58,9 @@ Vector hessian_column(const Objective& objective, const Vector& x, Eigen::Index 
 // All its columns, made symmetric.
 Matrix hessian(const Objective& objective, const Vector& x, double step);
 
+// The same at half the cost, by one-sided differences towards 0.
+Matrix forward_hessian(const Objective& objective, const Vector& x, double step);
+
 }  // namespace saltus
 
 #endif

@@ -50,7 +50,8 @@ class Search {
   }
 
   void try_starts(std::vector<Peak> batch) {
-    for (const int end = std::min(drawn_ + plan_.starts, plan_.most_starts); drawn_ < end;) {
+    const int size = plan_.one_by_one && drawn_ > 0 ? 1 : plan_.starts;
+    for (const int end = std::min(drawn_ + size, plan_.most_starts); drawn_ < end;) {
       Rng rng(runner_.seed(), drawn_);
       batch.emplace_back().x = landscape_.start(drawn_++, rng);
     }

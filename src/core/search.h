@@ -41,6 +41,7 @@ struct SearchPlan {
   int most_starts;            // of all kinds but the given
   int least_starts = 0;       // before stopping, once there is more than one peak
   int wanted_hits = 3;
+  bool one_by_one = false;  // after the first batch, where each climb takes all the threads
 };
 
 struct Peaks {

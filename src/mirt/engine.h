@@ -80,6 +80,10 @@ std::vector<int> pairs_by_weight(const Data& data, int pairs);
 // from its last answer, and gives an approximate likelihood until sample() is called.
 class Posterior : public Engine {
  public:
+  // Makes later samples reach further into the tails that guessing leaves, as second derivatives
+  // need. It costs the likelihood some precision.
+  virtual void reach_tails() = 0;
+
   // From now on, corrects EP by importance sampling at mirrored pairs of lattice points, laid
   // along the principal axes of `point`. `pairs` has a power of two for each group of patterns, and
   // `replicate` picks the random shifts.

@@ -195,8 +195,9 @@ class Quadratic : public Engine {
 
 }  // namespace
 
-// Without the grid, the differences are those of the sampled gradient, with the sites held still.
-// Guessing makes the weights uneven, and needs many more points.
+// Without the grid, the information comes from forward differences of the sampled gradient, with
+// the sites held still. Their errors average out over the answers, so many answers need few points.
+// Guessing makes the weights uneven, and needs many more.
 Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
                             bool allow_grid, Runner& runner) {
   const Point point = parameters.unpack(x).estimate.point();
@@ -205,20 +206,22 @@ Matrix observed_information(const Data& data, const Parameters& parameters, cons
   if (grid) {
     engine = std::make_unique<Quadratic>(data, point, runner);
   } else {
+    int pairs = 8;
+    while (pairs < 128 && pairs * data.codes.size() < 1000000) pairs *= 2;
     std::unique_ptr<Posterior> posterior = make_posterior(data, point.traits(), runner);
-    const int pairs = (data.n_patterns() < 1000 ? 128 : 64) * (data.has_guessing() ? 16 : 1);
-    posterior->sample(point, pairs_by_weight(data, pairs), 0);
+    posterior->reach_tails();
+    posterior->sample(point, pairs_by_weight(data, pairs * (data.has_guessing() ? 16 : 1)), 0);
     posterior->evaluate(point, {});
     posterior->freeze();
     engine = std::move(posterior);
   }
-  runner.expect(2 * x.size());
+  runner.expect(x.size() + 1);
   const Objective objective = [&](const Vector& at, Vector& gradient) {
     runner.advance();
     runner.poll();
     return penalised(*engine, parameters, at, &gradient);
   };
-  return -hessian(objective, x, grid ? 1e-5 : 1e-3);
+  return grid ? -hessian(objective, x, 1e-5) : -forward_hessian(objective, x, 2e-4);
 }
 
 Matrix pattern_scores(const Data& data, const Parameters& parameters, const Vector& x,

@@ -151,10 +151,7 @@ class BlockPosterior : public Posterior {
       axes_.col(k) = parts.vectors.col(k) * (parts.vectors.col(k).sum() < 0 ? -1.0 : 1.0);
     }
     // Guessing leaves the posterior with the prior's lower tail, which needs heavier tails still.
-    // Many points reach far into that tail, where thin ones would give a few of them all the
-    // weight.
-    const double guessing = pairs.back() >= 512 ? 0.35 : 0.1;
-    const double fattening = data_.has_guessing() ? guessing : 0.035;
+    const double fattening = data_.has_guessing() ? guess_fattening_ : 0.035;
     fattening_.clear();
     for (int k = 0; k < traits_; ++k) {
       const double e = std::max(parts.values[k], 0.0);
@@ -167,6 +164,7 @@ class BlockPosterior : public Posterior {
     }
   }
 
+  void reach_tails() override { guess_fattening_ = 0.35; }
   void freeze() override { frozen_ = true; }
 
   Evaluation evaluate(const Point& point, const Request& request) override {
@@ -269,6 +267,7 @@ class BlockPosterior : public Posterior {
   Vector last_intercepts_;
   bool cold_ = true;
   bool frozen_ = false;
+  double guess_fattening_ = 0.1;
 
   Matrix axes_;
   std::vector<float> fattening_;

@@ -145,6 +145,7 @@ Peaks find_peaks(const Data& data, const Parameters& parameters, bool allow_grid
                  const std::function<Estimate(int)>& start, SearchPlan plan, Runner& runner) {
   TraitLandscape landscape(data, parameters, allow_grid, start);
   plan.wanted_hits = 2;
+  plan.one_by_one = true;
   return search(landscape, plan, runner);
 }
 

@@ -64,6 +64,7 @@ Grouping<T> group_by(int persons, const Describe& describe) {
   };
   for (int p = 0; p < persons; ++p) {
     describe(p, groups.keys);
+    if (p == 0) groups.keys.reserve(groups.keys.size() * std::min(persons, 1 << 17));
     const std::string_view own = bytes(groups.starts.back(), groups.keys.size());
     std::size_t slot = std::hash<std::string_view>{}(own) & (slots - 1);
     while (table[slot] >= 0 &&

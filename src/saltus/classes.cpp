@@ -9,35 +9,47 @@
 namespace saltus::stages {
 namespace {
 
-// Item i's mean score in class g. A step h of the logit errs by about exp(-2 pi^2 / h), and one of
-// the standardised trait by exp(-2 pi^2 / h^2), so `reach` near 1 gives eight digits.
-double expected_score(const Shape& shape, const Parameters& parameters, int g, int i,
-                      double reach) {
-  const Item& item = shape.items[i];
-  const double* row = &parameters.factor[shape.factor_at(g) + item.dimension * shape.dimensions];
-  const double sd = std::sqrt(std::inner_product(row, row + shape.dimensions, row, 0.0));
-  const double spread = std::abs(parameters.slope[i]) * sd;
-  const double centre = parameters.slope[i] * parameters.mean[shape.mean_at(g, item.dimension)] +
-                        parameters.tau[shape.tau_at(g, item.group, item.dimension)];
-  const double step = reach / std::clamp(spread * item.steps, 1.3, 100.0);
-  const NormalGrid grid = normal_grid(Vector::Constant(1, step), 7 - 2 * reach);
-  double sum = 0;
+// Classes x item groups, from `first_group` on: the expected points. A step h of the logit errs by
+// about exp(-2 pi^2 / h), and one of the standardised trait by exp(-2 pi^2 / h^2), so `reach` near
+// 1 gives eight digits.
+Matrix expected_points(const Shape& shape, const Parameters& parameters, int first_group,
+                       double reach) {
+  Matrix points = Matrix::Zero(shape.classes, shape.groups);
+  NormalGrid grid;
+  double step = 0;
   ByCategory p;
-  for (Eigen::Index n = 0; n < grid.weights.size(); ++n) {
-    sum += grid.weights[n] * answer_curve(item, parameters, centre + spread * grid.nodes(n), p);
+  for (int g = 0; g < shape.classes; ++g) {
+    for (int i = 0; i < shape.item_count(); ++i) {
+      const Item& item = shape.items[i];
+      if (item.group < first_group) continue;
+      const double* row =
+          &parameters.factor[shape.factor_at(g) + item.dimension * shape.dimensions];
+      const double spread = std::abs(parameters.slope[i]) *
+                            std::sqrt(std::inner_product(row, row + shape.dimensions, row, 0.0));
+      const double centre =
+          parameters.slope[i] * parameters.mean[shape.mean_at(g, item.dimension)] +
+          parameters.tau[shape.tau_at(g, item.group, item.dimension)];
+      const double wanted = reach / std::clamp(spread * item.steps, 1.3, 100.0);
+      if (step != wanted) grid = normal_grid(Vector::Constant(1, step = wanted), 7 - 2 * reach);
+      const auto levels = centre + spread * grid.nodes.col(0).array();
+      double& sum = points(g, item.group);
+      if (item.steps == 1) {
+        sum +=
+            (grid.weights.array() / (1 + (parameters.difficulty[item.first_step] - levels).exp()))
+                .sum();
+        continue;
+      }
+      for (Eigen::Index n = 0; n < levels.size(); ++n)
+        sum += grid.weights[n] * answer_curve(item, parameters, levels[n], p);
+    }
   }
-  return sum;
+  return points;
 }
 
 }  // namespace
 
 double answer_curve(const Item& item, const Parameters& parameters, double level, ByCategory& p) {
   const double* difficulty = &parameters.difficulty[item.first_step];
-  if (item.steps == 1) {
-    p[1] = logistic(level - difficulty[0]);
-    p[0] = 1 - p[1];
-    return p[1];
-  }
   adjacent_probabilities(
       item.steps + 1, [&](int k) { return p[k - 1] + level - difficulty[k - 1]; }, p);
   double mean = 0;
@@ -46,23 +58,15 @@ double answer_curve(const Item& item, const Parameters& parameters, double level
 }
 
 Matrix expected_shares(const Shape& shape, const Parameters& parameters) {
-  Matrix points = Matrix::Zero(shape.classes, shape.groups);
+  Matrix points = expected_points(shape, parameters, 0, 1);
   Vector most = Vector::Zero(shape.groups);
-  for (int i = 0; i < shape.item_count(); ++i) {
-    most[shape.items[i].group] += shape.items[i].steps;
-    for (int g = 0; g < shape.classes; ++g)
-      points(g, shape.items[i].group) += expected_score(shape, parameters, g, i, 1);
-  }
+  for (const Item& item : shape.items) most[item.group] += item.steps;
   for (int h = 0; h < shape.groups; ++h) points.col(h) /= most[h];
   return points;
 }
 
 Ints class_order(const Shape& shape, const Parameters& parameters, const Ints& ranks) {
-  Doubles points(shape.classes);
-  for (int i = 0; i < shape.item_count(); ++i) {
-    for (int g = 0; g < shape.classes && shape.items[i].group > 0; ++g)
-      points[g] += expected_score(shape, parameters, g, i, 1.6);
-  }
+  const Vector points = expected_points(shape, parameters, 1, 1.6).rowwise().sum();
   Ints rising(shape.classes);
   for (int g = 0; g < shape.classes; ++g) rising[ranks[g]] = g;
   std::stable_sort(rising.begin(), rising.end(),
