@@ -70,9 +70,9 @@ anova_table <- function(fits, obstacle) {
   )
 }
 
-# The likelihood-ratio test, with no p-value if there is a `reason` against it. Under a survey design
-# the ratio is a sum of chi-squares times design effects. Their mean scales it, and their spread
-# gives its degrees of freedom (Satterthwaite).
+# The likelihood-ratio test, with no p-value if there is a `reason` against it. Under a survey
+# design the ratio is a sum of chi-squares times design effects. Their mean scales it, and their
+# spread gives its degrees of freedom (Satterthwaite).
 ratio_test <- function(smaller, larger, reason = NULL) {
   ratio <- likelihood_ratio(tested_form(smaller), tested_form(larger))
   df <- as.numeric(larger$npar - smaller$npar)
@@ -81,7 +81,9 @@ ratio_test <- function(smaller, larger, reason = NULL) {
   reason <- reason %||% too_few_clusters(df, residual_df)
   if (!is.null(reason) || df == 0) {
     statistic <- if (ratio >= 0) ratio else NA_real_
-    return(list(statistic = statistic, df = df, p.value = NA_real_, scaling = NA_real_, notes = reason))
+    return(
+      list(statistic = statistic, df = df, p.value = NA_real_, scaling = NA_real_, notes = reason)
+    )
   }
   surveyed <- !is.null(larger$responses$survey)
   effects <- if (surveyed) tested_design_effects(smaller, larger, df) else rep(1, df)
@@ -90,7 +92,9 @@ ratio_test <- function(smaller, larger, reason = NULL) {
     statistic = max(ratio, 0) / mean(effects), df = df, scaling = mean(effects),
     p.value = stats::pf(ratio / sum(effects), spread, residual_df, lower.tail = FALSE),
     notes = c(
-      if (ratio < -2) "A model fits worse than one nested in it, so its search fell short. Raise starts.",
+      if (ratio < -2) {
+        "A model fits worse than one nested in it, so its search fell short. Raise starts."
+      },
       if (surveyed) "Rao-Scott test: the statistic is the likelihood ratio over its scaling."
     )
   )

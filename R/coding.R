@@ -36,7 +36,9 @@ code_item <- function(x, name, directed, counted) {
   labels <- as.character(values)
   labelled <- match(values, attr(x, "labels"))
   labels[!is.na(labelled)] <- names(attr(x, "labels"))[labelled[!is.na(labelled)]]
-  if (directed && (is.factor(x) || !all(is.na(labelled)))) check_all_answers(x, values, labels, name)
+  if (directed && (is.factor(x) || !all(is.na(labelled)))) {
+    check_all_answers(x, values, labels, name)
+  }
   order <- category_order(x, labels)
   if (is.null(order) && directed && length(values) > 1) abort_order(name, labels, is.ordered(x))
   order <- order %||% seq_along(values)
@@ -51,9 +53,10 @@ code_item <- function(x, name, directed, counted) {
 abort_order <- function(name, labels, ordered) {
   abort_saltus(if (ordered) {
     c(
-      "Item {.val {name}} has the order {format_order(labels)}, which is only that of the alphabet.",
-      i = "Give {.fn ordered} the {.arg levels}, lowest first. If this order is right, score the item
-           as numbers."
+      "Item {.val {name}} has the order {format_order(labels)}, which is only that of the
+       alphabet.",
+      i = "Give {.fn ordered} the {.arg levels}, lowest first. If this order is right, score the
+           item as numbers."
     )
   } else {
     c(
@@ -73,7 +76,8 @@ check_all_answers <- function(x, values, labels, name) {
     abort_saltus(c(
       "Item {.val {name}} has {.val {labels[odd]}} (first in row {match(values[odd], x)}), which is
        neither lower nor higher than its other answers.",
-      i = "If that means missing, set it to NA or list it in {.code na =}. To score it, use an ordered factor."
+      i = "If that means missing, set it to NA or list it in {.code na =}. To score it, use an
+           ordered factor."
     ))
   }
 }

@@ -154,7 +154,8 @@ drop_declared_missing <- function(x) {
 # A label without a letter or digit only holds a place, and is dropped. One that several codes share
 # gets its code added. Words take their labels as levels.
 attach_labels <- function(x, labels) {
-  labels <- labels[!is.na(labels) & (grepl("[[:alnum:]]", names(labels)) | is_unique(names(labels)))]
+  telling <- grepl("[[:alnum:]]", names(labels)) | is_unique(names(labels))
+  labels <- labels[!is.na(labels) & telling]
   shared <- !is_unique(text_key(trim_text(names(labels))))
   names(labels)[shared] <- sprintf("%s (%s)", names(labels), labels)[shared]
   if (!is.factor(x)) {

@@ -27,7 +27,8 @@ guard_memory <- function(code) {
       "cannot allocate vector of size %0.1f Gb", "vector memory exhausted (limit reached?)",
       "vector memory limit of %0.1f %s reached, see mem.maxVSize()"
     ))
-    if (inherits(error, "std::bad_alloc") || any(startsWith(paste(error$message[1], ""), sub("%.*", "", refused)))) {
+    if (inherits(error, "std::bad_alloc") ||
+          any(startsWith(paste(error$message[1], ""), sub("%.*", "", refused)))) {
       invokeRestart("saltus_out_of_memory")
     }
   }

@@ -1,6 +1,7 @@
 # What the fits of all families share. A fit has the classes <family>_fit and saltus_model.
 # The methods here read these fields, where the family has them:
-#   call, nobs, converged, coefficients (named), vcov, logLik, npar, scaling (the mean design effect)
+#   call, nobs, converged, coefficients (named), vcov, logLik, npar, scaling (the mean design
+#   effect)
 
 format_version <- 2L
 
@@ -18,8 +19,8 @@ new_fit <- function(fields, class) {
 #' @param level The coverage of the intervals.
 #' @param ... `confint()` passes them to the fit's `tidy()`. Otherwise not used.
 #' @return `coef()` gives a named vector, `vcov()` and `confint()` a matrix, `logLik()` an object of
-#'   class `logLik`, and `nobs()` the number of persons in the fit. Under a survey design the `df` of
-#'   `logLik()` is the number of parameters times their mean design effect.
+#'   class `logLik`, and `nobs()` the number of persons in the fit. Under a survey design the `df`
+#'   of `logLik()` is the number of parameters times their mean design effect.
 #' @name saltus-methods
 NULL
 

@@ -102,7 +102,8 @@ format_names <- function(x, most = 30) {
   paste0(toString(utils::head(x, most)), if (rest > 0) sprintf(" and %d more", rest))
 }
 
-# The "Items" fact: the items listed by type, and those of `responses` that were reversed or dropped.
+# The "Items" fact: the items listed by type, and those of `responses` that were reversed or
+# dropped.
 format_items <- function(items, types, responses) {
   by_type <- split(items, factor(rep_len(types, length(items)), unique(types)))
   listed <- vapply(by_type, format_names, "")

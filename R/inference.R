@@ -168,7 +168,9 @@ bread.saltus_model <- function(x, ...) {
 
 sandwich_parts <- function(fit) {
   if (!is.null(fit$draws)) {
-    abort_saltus("{.arg x} is Bayesian. Give its call {.arg cluster}, or use {.code method = \"ml\"}.")
+    abort_saltus(
+      "{.arg x} is Bayesian. Give its call {.arg cluster}, or use {.code method = \"ml\"}."
+    )
   }
   parts <- linearise(fit)
   root <- invert_information(parts$information, parts$unit %||% 1)$root

@@ -30,7 +30,10 @@ print.lca_check <- function(x, ...) {
   if (length(x$replicates) >= 19) {
     p <- stats::na.omit(x$residuals$p.value)
     print_note(c(
-      paste(if (is.null(x$designEffect)) "L2" else "The sum of the residuals", if (x$p.value <= 0.05) "rejects" else "does not reject", "the model at 5%."),
+      paste(
+        if (is.null(x$designEffect)) "L2" else "The sum of the residuals",
+        if (x$p.value <= 0.05) "rejects" else "does not reject", "the model at 5%."
+      ),
       sprintf(
         "Pairs with p of 0.05 or less: %d of %d, where chance gives about %.1f.",
         sum(p <= 0.05), length(p), 0.05 * length(p)

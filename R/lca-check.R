@@ -22,8 +22,8 @@
 #' @param ... Must be empty.
 #' @return A list of class `lca_check`. `glance()` gives `L2`, its `df` (at most the number of
 #'   persons less the parameters), the bootstrap `p.value`, and `p.chisq`, which is `NA` when the
-#'   table is too sparse for it; `statistic` is what was tested. `tidy()` gives `item1`, `item2`, the
-#'   `residual` and its `p.value` for each pair, and `plot()` draws them.
+#'   table is too sparse for it; `statistic` is what was tested. `tidy()` gives `item1`, `item2`,
+#'   the `residual` and its `p.value` for each pair, and `plot()` draws them.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 #' checkFit(fit, reps = 50, seed = 1)

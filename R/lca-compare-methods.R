@@ -67,7 +67,10 @@ plot.lca_comparison <- function(x, classes = NULL, terms = NULL, conf.level = 0.
   table <- lca_comparison_rows(x, classes, terms, conf.level)
   kind <- ifelse(table$assignment == "one-step", "one step", table$correction)
   table$kind <- factor(sub("none", "uncorrected", kind), c("ML", "uncorrected", "one step", "BCH"))
-  table$class <- factor(table$class, unique(table$class), paste("Class", class_labels(unique(table$class), x$classNames)))
+  table$class <- factor(
+    table$class, unique(table$class),
+    paste("Class", class_labels(unique(table$class), x$classNames))
+  )
   facets <- if (nlevels(table$term) == 1) term ~ class else class ~ term
   ggplot2::ggplot(table, ggplot2::aes(.data$estimate, .data$method, colour = .data$kind)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey40") +

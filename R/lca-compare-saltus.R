@@ -13,7 +13,10 @@ lca_one_step_saltus <- function(fit, formula, setup, seed, threads) {
   persons <- subset_persons(fitted_persons(fit), sample$person)
   persons$class_design <- cbind(1, covariate_matrix(design, table)[sample$rows, , drop = FALSE])
   model$constraints <- saltus_kept_constraints(model)
-  estimate <- estimate_saltus(model, persons, fit$control, seed, threads, responses = sample$origin, robust = lca_is_robust(setup))
+  estimate <- estimate_saltus(
+    model, persons, fit$control, seed, threads, responses = sample$origin,
+    robust = lca_is_robust(setup)
+  )
   x <- cbind(1, apply_design(design$recipe, table)[sample$rows, names(design$centre), drop = FALSE])
   z <- setup$design$distinct[setup$design$row, , drop = FALSE]
   against_first <- cbind(-1, diag(setup$classes - 1))[, -base_class(model), drop = FALSE]

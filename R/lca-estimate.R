@@ -26,8 +26,9 @@ lca_parameter_count <- function(problem, categories = problem$categories) {
 }
 
 # Maximises from `starts` random starts, the parameter vectors in `given`, and `start`, which comes
-# from read_start(). The result is that of lca_point(), with `npar`, `converged` and `starts`. It has
-# `derivatives` if `se`, where NA means in a small model. Classes are in order of size if `by_size`.
+# from read_start(). The result is that of lca_point(), with `npar`, `converged` and `starts`. It
+# has `derivatives` if `se`, where NA means in a small model. Classes are in order of size if
+# `by_size`.
 lca_estimate <- function(problem, starts, most_starts = starts, given = list(), se = FALSE,
                          start = NULL, by_size = TRUE, seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
@@ -98,7 +99,9 @@ lca_estimate_aligned <- function(problem, fit, starts, start = fit$parameters, s
   if (!se && is.null(problem$constraints)) {
     return(c(lca_point(problem, given[[1]]), found["converged"]))
   }
-  aligned <- lca_estimate(problem, 0L, given = given, se = se, by_size = FALSE, seed = 1L, threads = threads)
+  aligned <- lca_estimate(
+    problem, 0L, given = given, se = se, by_size = FALSE, seed = 1L, threads = threads
+  )
   if (is.null(problem$constraints) || aligned$objective > found$objective - 1e-3) {
     return(aligned)
   }

@@ -175,7 +175,9 @@ lca_warn <- function(fit) {
   }
   slopes <- rownames(lca_slope_contrasts(fit$model, fit$covariates))
   slopes <- setdiff(slopes, names(fit$model$constraints$fixed))
-  if (!fit$converged) warn_saltus("With {fit$classes} class{?es}: {lca_problem_text(fit)}", "convergence")
+  if (!fit$converged) {
+    warn_saltus("With {fit$classes} class{?es}: {lca_problem_text(fit)}", "convergence")
+  }
   unbounded <- if (!is.null(fit$vcov)) slopes[is.na(diag(fit$vcov)[slopes])]
   if (length(unbounded) > 0) {
     warn_saltus(c(

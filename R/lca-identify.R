@@ -14,7 +14,8 @@ lca_identification <- function(problem) {
     TRUE
   }
   # The rank costs size^3, so in a large model the fullest row has to speak for all items.
-  enough <- (!constrained || size > 400) && lca_meets_kruskal(problem$categories[answered], problem$classes)
+  enough <- (!constrained || size > 400) &&
+    lca_meets_kruskal(problem$categories[answered], problem$classes)
   if (problem$classes == 1 || (enough && (all(answered) || size > 400)) || size > 1500) {
     return(NULL)
   }
@@ -36,7 +37,8 @@ lca_meets_kruskal <- function(categories, classes) {
 }
 
 # The number of free parameters, and the rank of the patterns' scores at random values of them,
-# which is the same almost everywhere. The patterns are random too, with the covariates and the missing answers of real persons.
+# which is the same almost everywhere. The patterns are random too, with the covariates and the
+# missing answers of real persons.
 lca_generic_rank <- function(problem, size) {
   n <- 4 * size + 300
   gaps <- is.na(problem$codes)
@@ -60,7 +62,9 @@ lca_generic_rank <- function(problem, size) {
   for (attempt in 1:3) {
     scores <- call_core(lca_scores_cpp(problem, stats::rnorm(size) * spread))
     # Constraints are differentiated numerically, which leaves more noise.
-    rank <- max(rank, column_span(scores, tolerance = if (ncol(scores) < size) 1e-7 else 1e-10)$rank)
+    rank <- max(
+      rank, column_span(scores, tolerance = if (ncol(scores) < size) 1e-7 else 1e-10)$rank
+    )
     if (rank == ncol(scores)) break
   }
   c(ncol(scores), rank)

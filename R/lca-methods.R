@@ -98,7 +98,9 @@ predict.lca_fit <- function(object, newdata = NULL, type = c("prob", "class"), .
   posterior <- if (is.null(newdata)) {
     expand_rows(object$posterior, object$responses)
   } else {
-    lca_classify(object, as_new_table(newdata, names(object$probabilities), na, object$responses$na))
+    lca_classify(
+      object, as_new_table(newdata, names(object$probabilities), na, object$responses$na)
+    )
   }
   class_prediction(posterior, check_choice(type, c("prob", "class")), object$classNames)
 }

@@ -27,7 +27,9 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
   default <- if (all(lca_has_profile(x))) "profile" else "probabilities"
   type <- type %||% if (is.null(covariate)) default else "covariate"
   type <- check_choice(type, c("profile", "probabilities", "covariate"))
-  given <- c(covariate = !is.null(covariate), conf.level = !missing(conf.level), items = !is.null(items))
+  given <- c(
+    covariate = !is.null(covariate), conf.level = !missing(conf.level), items = !is.null(items)
+  )
   check_unused(given & (type == "covariate") != (names(given) != "items"), "on this type of plot")
   switch(type,
     profile = lca_profile_plot(x, plotted_items(x, items)),
@@ -35,7 +37,9 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
     covariate = {
       logits <- seq_len((x$classes - 1) * NROW(x$covariates$transform))
       vcov <- if (x$identified) x$parameterVcov$vcov[logits, logits, drop = FALSE]
-      lca_covariate_plot(x, x$parameters[logits], vcov, design_df(x$responses), covariate, conf.level)
+      lca_covariate_plot(
+        x, x$parameters[logits], vcov, design_df(x$responses), covariate, conf.level
+      )
     }
   )
 }
@@ -54,7 +58,9 @@ plot.lca_fit_set <- function(x, criteria = c("AIC", "BIC", "AIC3", "CAIC", "SABI
 }
 
 lca_class_labels <- function(fit) {
-  labels <- sprintf("%s (%s)", class_labels(seq_len(fit$classes), fit$classNames), format_percent(fit$sizes))
+  labels <- sprintf(
+    "%s (%s)", class_labels(seq_len(fit$classes), fit$classNames), format_percent(fit$sizes)
+  )
   factor(labels, labels)
 }
 

@@ -35,7 +35,9 @@ simulate.lca_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
 #' @export
 draw_answers.lca_fit <- function(fit, persons) {
   design <- fit$covariates$distinct %||% matrix(1)
-  prior <- lca_class_probabilities(design, fit$parameters[seq_len((fit$classes - 1) * ncol(design))])
+  prior <- lca_class_probabilities(
+    design, fit$parameters[seq_len((fit$classes - 1) * ncol(design))]
+  )
   classes <- draw_categories(prior, fit$covariates$row[persons] %||% rep(1L, length(persons)))
   list(codes = lca_draw_codes(fit$probabilities, classes), classes = classes)
 }
@@ -62,10 +64,14 @@ refitter.lca_fit <- function(fit, want, starts = if (want == "estimates") 0 else
     if (want == "likelihood") {
       return(lca_estimate(problem, starts, given = list(fit$parameters)))
     }
-    estimate <- lca_estimate_aligned(problem, fit, starts, se = want == "errors" && !is.null(fit$vcov))
+    estimate <- lca_estimate_aligned(
+      problem, fit, starts, se = want == "errors" && !is.null(fit$vcov)
+    )
     if (want == "estimates") {
       values <- stats::setNames(lca_values(estimate, contrasts), names(fit$coefficients))
-      return(list(coefficients = hold_fixed(values, own$constraints), converged = estimate$converged))
+      return(
+        list(coefficients = hold_fixed(values, own$constraints), converged = estimate$converged)
+      )
     }
     found <- lca_summarise(estimate, fit$responses["coding"], fit$model, fit$covariates)
     list(

@@ -53,7 +53,9 @@ lca_join <- function(fit, data, cluster, na) {
     units <- survey$unit[step$responses$rows[step$person[rows]]]
     if (length(units) == 0 || any(step$cluster[rows] != step$cluster[rows][match(units, units)]) ||
           anyDuplicated(step$cluster[rows][!duplicated(units)])) {
-      abort_saltus("{.arg fit} has a survey design, which step 3 follows. Leave out {.arg cluster}.")
+      abort_saltus(
+        "{.arg fit} has a survey design, which step 3 follows. Leave out {.arg cluster}."
+      )
     }
     step$cluster <- NULL
   }
@@ -75,7 +77,8 @@ lca_match_persons <- function(step, table) {
     return(person)
   }
   given <- tryCatch(match_responses(table, responses$coding), saltus_error = function(error) NULL)
-  if (!is.null(given) && isTRUE(step$by_pattern) && all(responses$weights == 1) && is.null(responses$survey)) {
+  if (!is.null(given) && isTRUE(step$by_pattern) && all(responses$weights == 1) &&
+        is.null(responses$survey)) {
     pattern <- lca_row_ids(rbind(responses$codes, given$codes))
     own <- seq_along(responses$rows)
     if (all(tabulate(pattern[-own], max(pattern)) <= tabulate(pattern[own], max(pattern)))) {
@@ -236,7 +239,9 @@ lca_step_vcov <- function(pieces, sample, two, se) {
 lca_check_se <- function(se, fit, cluster) {
   se <- check_choice(se, c("corrected", "sandwich", "hessian"))
   if (se == "hessian" && (!is.null(cluster) || (is.list(fit) && !is.null(fit$responses$survey)))) {
-    abort_saltus("{.code se = \"hessian\"} ignores clusters and sampling weights. Use another {.arg se}.")
+    abort_saltus(
+      "{.code se = \"hessian\"} ignores clusters and sampling weights. Use another {.arg se}."
+    )
   }
   se
 }

@@ -135,7 +135,9 @@ reorder_classes.lca_fit <- function(fit, order) {
     table <- lca_term_table(fit$responses$coding, model, fit$covariates)
     model$constraints <- new_constraints(own$fixed, own$tied, table)
   }
-  point <- lca_point(lca_problem(fit$responses, model, fit$covariates), parameters, !is.null(fit$vcov))
+  point <- lca_point(
+    lca_problem(fit$responses, model, fit$covariates), parameters, !is.null(fit$vcov)
+  )
   estimate <- c(point, fit[c("npar", "converged", "starts")])
   lca_new_fit(estimate, fit$responses, model, fit$covariates, fit$call)
 }

@@ -87,7 +87,8 @@ predict.lca_three_step <- function(object, newdata = NULL, type = c("prob", "cla
                                    na = NULL) {
   design <- object$covariates
   if (is.null(newdata)) {
-    z <- design$distinct[design$row[match(seq_len(nrow(design$table)), design$rows)], , drop = FALSE]
+    person <- match(seq_len(nrow(design$table)), design$rows)
+    z <- design$distinct[design$row[person], , drop = FALSE]
     row_names <- design$row_names
   } else {
     table <- as_new_table(newdata, names(design$table), na, design$recipe$na)

@@ -155,7 +155,9 @@ lca_free_pieces <- function(pieces) {
 lca_membership <- function(assignment, design) {
   z <- design$distinct[design$row, , drop = FALSE]
   run <- new_run(1L, 1L, "Step 3")
-  maximise <- function(prior) lca_free_pieces(call_core(lca_membership_cpp(assignment, z, prior, run)))
+  maximise <- function(prior) {
+    lca_free_pieces(call_core(lca_membership_cpp(assignment, z, prior, run)))
+  }
   pieces <- maximise(numeric(nrow(z)))
   runaway <- lca_runaway(pieces, design, z, assignment$weights)
   if (is.null(runaway)) {

@@ -22,7 +22,9 @@ bootstrapLRT <- function(smaller, larger, reps = 99, ..., seed = NULL,
                          threads = getOption("saltus.threads", 2)) {
   if (inherits(smaller, "saltus_fit_set")) {
     if (!missing(larger)) {
-      abort_saltus("A set of fits is tested on its own. Name any other argument, as in {.code reps = 99}.")
+      abort_saltus(
+        "A set of fits is tested on its own. Name any other argument, as in {.code reps = 99}."
+      )
     }
     return(bootstrap_each_size(open_result(smaller), reps, ..., seed = seed, threads = threads))
   }
@@ -151,7 +153,9 @@ plot.saltus_lrt_set <- function(x, ...) {
 plot_ratios <- function(tests) {
   column <- function(field) {
     values <- lapply(tests, `[[`, field)
-    data.frame(test = factor(rep(names(tests), lengths(values)), names(tests)), statistic = unlist(values))
+    data.frame(
+      test = factor(rep(names(tests), lengths(values)), names(tests)), statistic = unlist(values)
+    )
   }
   ggplot2::ggplot(column("replicates"), ggplot2::aes(.data$statistic)) +
     ggplot2::geom_histogram(bins = 40, fill = "grey70") +

@@ -105,7 +105,9 @@ mirt_whiten_booklet <- function(booklet, fit, several, run) {
   expected <- call_core(mirt_margins_cpp(parts, free - 1L, TRUE))
   model <- fit$model
   own <- model$owner %in% booklet$items
-  by_shift <- t(rowsum(t(expected$by_intercept) * mirt_intercept_rates(model)[own], parts$model$owner))
+  by_shift <- t(
+    rowsum(t(expected$by_intercept) * mirt_intercept_rates(model)[own], parts$model$owner)
+  )
   by_cell <- expected$by_slope + kronecker(t(booklet$mean), by_shift)
   index <- model$index[booklet$items, , drop = FALSE]
   signed <- t(by_cell) * c(mirt_slope_signs(fit)[booklet$items, ])

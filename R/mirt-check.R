@@ -9,9 +9,9 @@
 #' correlations of the items.
 #'
 #' Persons who were given different sets of items are sorted into booklets of at least 50. Each
-#' booklet has its own margins, and its own means and covariances of the traits, since booklets often
-#' go to different grades. The test is then of the items' model, and does not show that the fit's one
-#' trait distribution suits everyone; the printout gives the booklets' means.
+#' booklet has its own margins, and its own means and covariances of the traits, since booklets
+#' often go to different grades. The test is then of the items' model, and does not show that the
+#' fit's one trait distribution suits everyone; the printout gives the booklets' means.
 #'
 #' Within a booklet, each share or pair uses everyone who answered its items, and the statistic
 #' allows for their overlap. That takes scattered omissions to be completely at random. Pairs that
@@ -49,7 +49,9 @@ mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
   state <- list(fit = fit, booklets = mirt_booklets(fit, run))
   sizes <- vapply(state$booklets, function(booklet) booklet$layout$size, 0)
   if (max(sizes) > most_margins || sum(sizes) > 4 * most_margins) {
-    test <- list(reason = sprintf("There are %s margins, too many for M2.", format_count(sum(sizes))))
+    test <- list(
+      reason = sprintf("There are %s margins, too many for M2.", format_count(sum(sizes)))
+    )
   } else {
     state <- mirt_linearise(fit, state$booklets, run)
     test <- mirt_m2(state$residuals, state$derivatives)

@@ -4,8 +4,8 @@
 #' test is given only where the smaller model is nested in the larger and they differ in identified
 #' parameters. Where a whole trait is added or split the test is approximate, and [bootstrapLRT()]
 #' gives a better one. Where guessing is added the smaller model lies on a boundary, and only
-#' [bootstrapLRT()] gives a test. Fits with shrunk slopes are tested in their constrained form, without
-#' that penalty, so their statistic need not be twice the difference of the `logLik` shown.
+#' [bootstrapLRT()] gives a test. Fits with shrunk slopes are tested in their constrained form,
+#' without that penalty, so their statistic need not be twice the difference of the `logLik` shown.
 #'
 #' A model cannot fit worse than one nested in it. If it seems to, it is fitted again from the
 #' smaller model's estimate, and the table uses the better result.
@@ -55,13 +55,15 @@ mirt_relation_notes <- c(
 mirt_relation <- function(smaller, larger) {
   map <- mirt_trait_map(smaller$model, larger$model)
   if (smaller$npar == larger$npar) {
-    within <- function(a, b) !is.null(mirt_trait_map(a$model, b$model)) && constraint_relation(a, b) != "apart"
+    within <- function(a, b) {
+      !is.null(mirt_trait_map(a$model, b$model)) && constraint_relation(a, b) != "apart"
+    }
     if (within(smaller, larger) || within(larger, smaller)) "same" else "apart"
   } else if (is.null(map)) {
     "apart"
   } else if (constraint_relation(smaller, larger) != "nested") {
     constraint_relation(smaller, larger)
-  } else if (length(setdiff(mirt_guessed(larger), c(names(coef(smaller)), names(larger$model$constraints$fixed)))) > 0) {
+  } else if (!all(mirt_free_guesses(larger) %in% names(coef(smaller)))) {
     "boundary"
   } else if (length(map) > ncol(smaller$model$pattern)) {
     "trait"
@@ -70,7 +72,9 @@ mirt_relation <- function(smaller, larger) {
   }
 }
 
-mirt_guessed <- function(fit) names(fit$coefficients)[mirt_term_kinds(fit) == "guess"]
+mirt_free_guesses <- function(fit) {
+  setdiff(names(coef(fit))[mirt_term_kinds(fit) == "guess"], names(fit$model$constraints$fixed))
+}
 
 # Whether a difference of two log-likelihoods is under twice its integration error.
 mirt_within_error <- function(difference, first, second) {
@@ -147,7 +151,9 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   fits <- repaired$fits
   against <- against %||% rep(which.min(vapply(fits, stats::BIC, 0)), length(fits))
   against[which(against == seq_along(fits))] <- NA
-  rows <- Map(mirt_theory_row, seq_along(fits), against, list(fits), list(lapply(fits, tested_form)))
+  rows <- Map(
+    mirt_theory_row, seq_along(fits), against, list(fits), list(lapply(fits, tested_form))
+  )
   structure(
     list(
       fits = fits, table = do.call(rbind, rows), refitted = repaired$refitted,
@@ -236,7 +242,9 @@ plot.mirt_theories <- function(x, ...) {
   )
   ggplot2::ggplot(long, ggplot2::aes(.data$distance, .data$model, colour = .data$criterion)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey40") +
-    ggplot2::geom_point(ggplot2::aes(shape = .data$criterion), size = 2.5, position = ggplot2::position_dodge(0.4)) +
+    ggplot2::geom_point(
+      ggplot2::aes(shape = .data$criterion), size = 2.5, position = ggplot2::position_dodge(0.4)
+    ) +
     group_scales(NULL) +
     ggplot2::labs(x = "Distance from the best theory (lower is better)", y = NULL) +
     theme_saltus() +

@@ -31,7 +31,9 @@
 itemCorrelations <- function(data, partial = FALSE, ..., items = NULL, weights = NULL, key = NULL,
                              na = NULL, reverse = NULL) {
   check_dots_empty(...)
-  responses <- mirt_responses(data, items, weights, key, na, reverse, if (is.null(weights)) "auto" else "sampling")
+  responses <- mirt_responses(
+    data, items, weights, key, na, reverse, if (is.null(weights)) "auto" else "sampling"
+  )
   y <- responses$codes
   if (check_flag(partial)) y <- mirt_remove_total(y, responses$weights)
   kind <- if (partial) "partial" else "items"

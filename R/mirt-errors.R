@@ -19,14 +19,19 @@ vcov.mirt_fit <- function(object, form = "ad", information = c("auto", "observed
   kinds <- mirt_term_kinds(object)
   boundary <- (kinds == "guess" & values < 1e-3) | (kinds == "cor" & abs(values) > 0.998)
   terms <- mirt_term_names(object, form)
-  undefined <- is.na(values + coef(object, form)) | boundary | terms %in% names(object$model$constraints$fixed)
-  structure(blank_terms(term_covariance(jacobian, spread), undefined), dimnames = list(terms, terms))
+  undefined <- is.na(values + coef(object, form)) | boundary |
+    terms %in% names(object$model$constraints$fixed)
+  structure(
+    blank_terms(term_covariance(jacobian, spread), undefined), dimnames = list(terms, terms)
+  )
 }
 
 # coordinate_spread(), with the `jacobian` of the terms in the form "ad".
 mirt_spread <- function(fit, information = "auto", threads = getOption("saltus.threads", 2)) {
   information <- mirt_choose_information(fit, information)
-  key <- rlang::hash(list(fit[c("estimate", "model", "basis", "rotation", "seed", "responses")], information))
+  key <- rlang::hash(
+    list(fit[c("estimate", "model", "basis", "rotation", "seed", "responses")], information)
+  )
   if (!identical(mirt_last_spread$key, key)) {
     withr::local_options(saltus.threads = threads)
     parts <- linearise(fit, information = information)
@@ -56,7 +61,9 @@ linearise.mirt_fit <- function(fit, information = "auto", ...) {
     call_core(binding(patterns, fit$model, fit$estimate, ..., run))
   }
   core <- call_engine(mirt_information_cpp, mirt_choose_information(fit, information) == "outer")
-  kept <- setdiff(seq_len(ncol(core$jacobian)), if (fit$model$exploratory) mirt_pinned_loadings(fit))
+  kept <- setdiff(
+    seq_len(ncol(core$jacobian)), if (fit$model$exploratory) mirt_pinned_loadings(fit)
+  )
   list(
     information = core$information[kept, kept, drop = FALSE], unit = 0.045,
     jacobian = mirt_term_jacobian(fit, core$jacobian[, kept, drop = FALSE]),

@@ -12,7 +12,7 @@
 #' | `"2pl"` | \eqn{P(y = 1) = F(u + d)} |
 #' | `"3pl"` | \eqn{P(y = 1) = g + (1 - g) F(u + d)} |
 #' | `"graded"` | \eqn{P(y \ge k) = F(u + d_k)} |
-#' | `"gpcm"` | \eqn{P(y = k) \propto \exp(k u + d_k)} for the scores \eqn{k} that occur; \eqn{d_0 = 0} |
+#' | `"gpcm"` | \eqn{P(y = k) \propto \exp(k u + d_k)} for each score that occurs; \eqn{d_0 = 0} |
 #' | `"rasch"`, `"pcm"` | as `"2pl"` or `"gpcm"`, with one slope shared by a trait's items |
 #'
 #' A shared Rasch slope is the SD that the trait would have if the slopes were 1. Missing answers
@@ -140,7 +140,9 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
     check_unused(c(guessPrior = any(guessPrior != 1) && !"3pl" %in% types), "without 3PL items")
     mirt_check_keying(responses, models[[1]])
     run <- new_run(seed, threads, "Fitting")
-    solutions <- mirt_estimate_series(mirt_fitting_patterns(responses), models, run, starts, maxStarts, start)
+    solutions <- mirt_estimate_series(
+      mirt_fitting_patterns(responses), models, run, starts, maxStarts, start
+    )
     calls <- list(match.call())
     if (length(models) > 1) calls <- lapply(factors, function(n) replace(calls[[1]], "factors", n))
     fits <- Map(mirt_new_fit, solutions, list(responses), list(rotation), calls, run$seed)
@@ -212,7 +214,11 @@ mirt_new_fit <- function(solution, responses, rotation, call, seed) {
   lengths <- sqrt(rowSums(mirt_plain_slopes(solution$estimate)^2))
   fit <- new_fit(c(solution, list(
     call = call, nobs = count_persons(responses), responses = responses, seed = seed,
-    rotation = if (model$exploratory && !mirt_lacks_groups(rotation, ncol(model$pattern))) rotation else "none",
+    rotation = if (model$exploratory && !mirt_lacks_groups(rotation, ncol(model$pattern))) {
+      rotation
+    } else {
+      "none"
+    },
     stretch = mirt_stretch(model, lengths, solution$estimate$intercepts),
     heywood = names(model$types)[lengths > model$slope_limit]
   )), "mirt_fit")
@@ -226,7 +232,9 @@ mirt_problems <- function(fit) {
   close <- which(abs(fit$cor) > 0.95 & upper.tri(fit$cor), arr.ind = TRUE)
   traits <- colnames(fit$cor)
   c(
-    convergence = if (!fit$converged) search_problem(fit$starts, "Try more starts or fewer traits."),
+    convergence = if (!fit$converged) {
+      search_problem(fit$starts, "Try more starts or fewer traits.")
+    },
     heywood = if (length(fit$heywood) > 0) {
       sprintf(
         "Heywood cases, whose slopes pass %s and are held back by a penalty: %s.",
@@ -251,10 +259,9 @@ mirt_problems <- function(fit) {
 
 mirt_warn <- function(fit, settings, in_set) {
   notes <- mirt_identification_notes(fit$model)
+  unasked <- settings$unidentified == "constrain" || length(fit$model$unseen) > 0
   problems <- c(
-    identification = if (length(notes) > 0 && (settings$unidentified == "constrain" || length(fit$model$unseen) > 0)) {
-      paste(notes, collapse = " ")
-    },
+    identification = if (length(notes) > 0 && unasked) paste(notes, collapse = " "),
     mirt_problems(fit)
   )
   if (length(problems) == 0) {

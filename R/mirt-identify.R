@@ -84,7 +84,8 @@ mirt_correlation_terms <- function(traits, independent) {
 
 # The rank of the map from loadings L and correlations Phi to L Phi L' at the pairs of items that
 # were answered `together` (see mirt_overlap()), and which parameters are `loose`: they have weight
-# in its null space. The rank is the same at almost all values. What `constraints` settle counts too.
+# in its null space. The rank is the same at almost all values. What `constraints` settle counts
+# too.
 mirt_rank <- function(index, independent, together = NULL, constraints = NULL) {
   free <- index > 0
   pairs <- mirt_free_pairs(ncol(index), independent)
@@ -107,11 +108,14 @@ mirt_rank <- function(index, independent, together = NULL, constraints = NULL) {
 }
 
 # Each row of the Jacobian is that of u'(L Phi L')v, for random u and v that meet only in pairs that
-# were answered. That takes far fewer rows than one for each pair of items. The parameters numbered in `zero` are 0.
+# were answered. That takes far fewer rows than one for each pair of items. The parameters numbered
+# in `zero` are 0.
 mirt_random_jacobian <- function(index, pairs, together, zero) {
   cells <- which(index > 0, arr.ind = TRUE)
   items <- nrow(index)
-  values <- replace(c(stats::runif(max(index), 0.3, 1), stats::runif(nrow(pairs), 0.1, 0.5)), zero, 0)
+  values <- replace(
+    c(stats::runif(max(index), 0.3, 1), stats::runif(nrow(pairs), 0.1, 0.5)), zero, 0
+  )
   loadings <- replace(index * 0, cells, values[index[cells]])
   phi <- diag(ncol(index))
   phi[pairs] <- phi[pairs[, 2:1, drop = FALSE]] <- values[-seq_len(max(index))]
@@ -128,7 +132,8 @@ mirt_random_jacobian <- function(index, pairs, together, zero) {
   one_way <- function(u, v) {
     along <- crossprod(loadings, v)
     by_slope <- u[cells[, 1], , drop = FALSE] * (phi %*% along)[cells[, 2], , drop = FALSE]
-    by_pair <- crossprod(loadings, u)[pairs[, 1], , drop = FALSE] * along[pairs[, 2], , drop = FALSE]
+    by_pair <- crossprod(loadings, u)[pairs[, 1], , drop = FALSE] *
+      along[pairs[, 2], , drop = FALSE]
     rbind(rowsum(by_slope, index[cells]), by_pair)
   }
   t(one_way(u, v) + one_way(v, u))
@@ -139,13 +144,16 @@ mirt_random_jacobian <- function(index, pairs, together, zero) {
 # `paired`, its `rank`, and the correlations that are `unseen`, which no answers inform.
 mirt_identify <- function(theory, rasch, unidentified, together = NULL) {
   theory$index <- mirt_number_slopes(theory$pattern, rasch)
-  rank_of <- function(theory) mirt_rank(theory$index, theory$independent, together, theory$constraints)
+  rank_of <- function(theory) {
+    mirt_rank(theory$index, theory$independent, together, theory$constraints)
+  }
   found <- rank_of(theory)
   theory[c("written", "rank", "dropped", "paired")] <-
     list(found$parameters, found$rank, character(), character())
   if (found$rank == 0) {
     abort_saltus(c(
-      "No two items that somebody answered share a trait in {.arg Q}, so no slope can be estimated.",
+      "No two items that somebody answered share a trait in {.arg Q}, so no slope can be
+       estimated.",
       i = "Put at least two items on one trait."
     ), "identification")
   }
@@ -162,7 +170,9 @@ mirt_identify <- function(theory, rasch, unidentified, together = NULL) {
     linked <- crossprod(theory$pattern, together %*% theory$pattern) > 0
     terms <- mirt_correlation_terms(colnames(theory$pattern), theory$independent)
     unseen <- terms[!linked[mirt_free_pairs(ncol(linked), theory$independent)]]
-    theory$unseen <- setdiff(unseen, c(names(theory$constraints$fixed), unlist(theory$constraints$tied)))
+    theory$unseen <- setdiff(
+      unseen, c(names(theory$constraints$fixed), unlist(theory$constraints$tied))
+    )
   }
   theory
 }

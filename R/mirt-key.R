@@ -2,7 +2,8 @@
 
 # as_responses(), plus the item columns as `given`, all `columns` of the table and, where there is a
 # key, `key`: the `coding` of the raw answers and each item's `right` code (NA if it is not keyed).
-mirt_responses <- function(data, items, weights, key, na = NULL, reverse = NULL, weightType = "auto") {
+mirt_responses <- function(data, items, weights, key, na = NULL, reverse = NULL,
+                           weightType = "auto") {
   table <- as_table(data, na = na)
   weights <- read_sample(table, weights, weightType)
   given <- select_items(table, items, named_column(weights, table))

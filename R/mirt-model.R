@@ -101,7 +101,9 @@ mirt_constrained_model <- function(responses, types, theory, settings = mirt_set
   written <- function() mirt_term_table(c(theory, mirt_item_fields(responses, types)))
   theory$constraints <- read_constraints(settings$fixed, settings$tied, written(), "mirt_fit")
   settings[c("fixed", "tied")] <- list(theory$constraints$fixed, theory$constraints$tied)
-  theory <- mirt_identify(theory, mirt_is_rasch(types), settings$unidentified, mirt_overlap(responses))
+  theory <- mirt_identify(
+    theory, mirt_is_rasch(types), settings$unidentified, mirt_overlap(responses)
+  )
   mirt_new_model(responses, types, theory, settings, exploratory = FALSE)
 }
 
@@ -125,15 +127,19 @@ mirt_new_model <- function(responses, types, theory, settings, exploratory) {
   check_limit(length(types), mirt_limits$items, "items", "data")
   check_limit(size, mirt_limits$parameters, "parameters", "data")
   check_room(nrow(responses$codes), length(types) + ncol(theory$pattern), size)
-  model$constraints <- read_constraints(settings$fixed, settings$tied, mirt_term_table(model), "mirt_fit")
-  held <- if (is.null(model$constraints)) 0L else sum(vapply(mirt_tangents(model), function(x) -diff(dim(x)), 0L))
-  c(model, list(npar = theory$rank + intercepts - held, npar_written = theory$written + intercepts - held))
+  model$constraints <- read_constraints(
+    settings$fixed, settings$tied, mirt_term_table(model), "mirt_fit"
+  )
+  tangents <- if (!is.null(model$constraints)) mirt_tangents(model)
+  free <- intercepts - sum(vapply(tangents, function(x) nrow(x) - ncol(x), 0L))
+  c(model, list(npar = theory$rank + free, npar_written = theory$written + free))
 }
 
 # Which intercepts are guessing probabilities.
 mirt_is_guess <- function(model) model$types[model$owner] == "3pl" & duplicated(model$owner)
 
-# The first slope of each tied pair is its parameter's size, so the parameter's sign is the product's.
+# The first slope of each tied pair is its parameter's size, so the parameter's sign is the
+# product's.
 mirt_folded <- function(theory) {
   pattern <- theory$pattern
   pattern & apply(pattern, 2, cumsum) == 1 & colnames(pattern)[col(pattern)] %in% theory$paired

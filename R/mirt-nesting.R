@@ -14,7 +14,7 @@ mirt_trait_map <- function(smaller, larger) {
 
 # Slopes that the larger model ties must be tied in the smaller too, or all be absent from it.
 mirt_ties_hold <- function(smaller, larger, map) {
-  index <- cbind(0, smaller$index[rownames(larger$pattern), , drop = FALSE])[, map + 1, drop = FALSE]
+  index <- cbind(0, smaller$index)[rownames(larger$pattern), map + 1, drop = FALSE]
   ties <- split(index[larger$pattern], larger$index[larger$pattern])
   all(vapply(ties, function(own) all(own == own[1]), TRUE))
 }
@@ -112,7 +112,9 @@ tested_form.mirt_fit <- function(fit) {
   if (!any(fit$model$precision > 0)) {
     return(fit)
   }
-  settings <- c(list(unidentified = "constrain"), fit$model[c("slope_limit", "guess_prior", "grid")])
+  settings <- c(
+    list(unidentified = "constrain"), fit$model[c("slope_limit", "guess_prior", "grid")]
+  )
   settings[c("fixed", "tied")] <- list(fit$model$constraints$fixed, fit$model$constraints$tied)
   theory <- fit$model[c("pattern", "general", "independent")]
   model <- mirt_constrained_model(fit$responses, fit$model$types, theory, settings)

@@ -17,12 +17,17 @@ mirt_refit <- function(fit, responses) {
 }
 
 #' @export
-draw_answers.mirt_fit <- function(fit, persons) list(codes = mirt_simulate_codes(fit, length(persons)))
+draw_answers.mirt_fit <- function(fit, persons) {
+  list(codes = mirt_simulate_codes(fit, length(persons)))
+}
 
 #' @export
 refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto") {
   information <- check_choice(information, c("auto", "observed", "outer"))
-  given <- c(form = !missing(form) && want != "estimates", information = information != "auto" && want != "errors")
+  given <- c(
+    form = !missing(form) && want != "estimates",
+    information = information != "auto" && want != "errors"
+  )
   check_unused(given, "here")
   refit <- function(sample, smaller = NULL) {
     responses <- c(sample[c("codes", "weights")], fit$responses["coding"])
@@ -37,7 +42,9 @@ refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto")
     values <- coef(found, form)
     tied <- match(mirt_pair_cells(fit$model), which(fit$model$pattern))
     signs <- sign(mirt_pair_slopes(fit, values[mirt_term_kinds(fit) == "product"]))
-    list(coefficients = replace(values, tied, signs * abs(values[tied])), converged = found$converged)
+    list(
+      coefficients = replace(values, tied, signs * abs(values[tied])), converged = found$converged
+    )
   }
   structure(refit, estimate = coef(fit, form))
 }

@@ -67,7 +67,11 @@ mirt_starter <- function(patterns, model, run) {
   }
   perturb <- if (model$exploratory) mirt_mix_axes else mirt_jitter_loadings
   function(i) {
-    loadings <- if (i > 1) with_seed((run$seed + 7919 * i) %% 2e9, perturb(first, model, i - 1)) else first
+    loadings <- if (i > 1) {
+      with_seed((run$seed + 7919 * i) %% 2e9, perturb(first, model, i - 1))
+    } else {
+      first
+    }
     loadings <- mirt_face_fixed(loadings[, seq_len(traits), drop = FALSE], model)
     mirt_start_at(loadings, patterns, model)
   }

@@ -2,7 +2,9 @@
 # reports every slope cell item by item, then the intercepts, then the free correlations.
 
 mirt_slope_names <- function(pattern, letter = "a") {
-  term_names(letter, rownames(pattern)[row(pattern)[pattern]], colnames(pattern)[col(pattern)[pattern]])
+  term_names(
+    letter, rownames(pattern)[row(pattern)[pattern]], colnames(pattern)[col(pattern)[pattern]]
+  )
 }
 
 # The order of the rows is that of coef(), which lacks the correlations of an orthogonal rotation.
@@ -11,7 +13,11 @@ mirt_term_table <- function(model) {
   item <- row(pattern)[pattern]
   guess <- mirt_is_guess(model)
   rotated <- isTRUE(model$exploratory)
-  refusal <- if (rotated) "the terms of exploratory factors depend on the rotation, so give a Q" else NA
+  refusal <- if (rotated) {
+    "the terms of exploratory factors depend on the rotation, so give a Q"
+  } else {
+    NA
+  }
   correlations <- mirt_correlation_terms(colnames(pattern), if (rotated) 0 else model$independent)
   before <- length(pattern) + length(guess)
   new_term_table(
@@ -20,7 +26,8 @@ mirt_term_table <- function(model) {
       item = rownames(pattern)[item], absent = 0, refusal = refusal,
       shared = ifelse(mirt_is_rasch(model$types)[item], col(pattern)[pattern], NA)
     ),
-    term_rows(mirt_intercept_names(model), ifelse(guess, "g", "d"), length(pattern) + seq_along(guess),
+    term_rows(
+      mirt_intercept_names(model), ifelse(guess, "g", "d"), length(pattern) + seq_along(guess),
       item = names(model$types)[model$owner], range = ifelse(guess, "guess", "real"),
       absent = ifelse(guess, 0, NA), refusal = refusal
     ),

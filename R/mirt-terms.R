@@ -77,7 +77,9 @@ mirt_present <- function(fit, basis) {
   if (mirt_uncorrelated(fit) == ncol(basis)) parts$cor[] <- diag(ncol(basis))
   lengths <- mirt_slope_lengths(parts)
   scale <- mirt_loading_scale(fit$model, lengths, parts$intercepts)
-  unseen <- which(outer(colnames(parts$cor), colnames(parts$cor), term_names, name = "cor") %in% fit$model$unseen)
+  unseen <- which(
+    outer(colnames(parts$cor), colnames(parts$cor), term_names, name = "cor") %in% fit$model$unseen
+  )
   parts$cor[unseen] <- NA
   parts$cor[is.na(t(parts$cor))] <- NA
   fit[names(parts)] <- parts
@@ -114,12 +116,15 @@ mirt_values <- function(parts, fit, form = "ad") {
     }
     intercepts[located] <- -(steps / scale[model$owner])[located]
     for (j in which(model$kinds == 3 & form == "standardised")) {
-      intercepts[model$owner == j] <- mirt_as_normal(model, j, lengths[j], parts$intercepts)$thresholds
+      normal <- mirt_as_normal(model, j, lengths[j], parts$intercepts)
+      intercepts[model$owner == j] <- normal$thresholds
     }
   }
   pairs <- mirt_free_pairs(ncol(slopes), mirt_uncorrelated(fit))
   tied <- mirt_pair_cells(model)
-  unname(c(slopes[model$pattern], intercepts, parts$cor[pairs], slopes[tied[1, ]] * slopes[tied[2, ]]))
+  unname(
+    c(slopes[model$pattern], intercepts, parts$cor[pairs], slopes[tied[1, ]] * slopes[tied[2, ]])
+  )
 }
 
 # The reverse of mirt_values() for the form "ad".

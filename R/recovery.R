@@ -9,8 +9,8 @@
 #' @inheritParams saltus-arguments
 #' @param ... Passed to the family's method.
 #' @return A list of class `saltus_recovery` with `truth`, `n`, the count `failed`, `estimates`
-#'   (each converged replication's estimates and 95% intervals), and by replication `converged` and `accuracy`
-#'   (the share of persons put in their true class, for models with classes).
+#'   (each converged replication's estimates and 95% intervals), and by replication `converged` and
+#'   `accuracy` (the share of persons put in their true class, for models with classes).
 #'
 #'   `tidy()` gives each term's `truth`, mean `estimate`, `bias`, `bias.se` (the Monte Carlo error
 #'   of the bias), `rmse` and the `coverage` of its interval. `glance()` summarises over terms, and
@@ -57,7 +57,9 @@ recovery_replicator <- function(fit, n, refit) {
     found$table[located] <- found$table[located] + moved
     list(
       estimates = found$table, converged = found$converged,
-      accuracy = if (!is.null(found$posterior)) mean(max.col(found$posterior, "first") == sample$classes)
+      accuracy = if (!is.null(found$posterior)) {
+        mean(max.col(found$posterior, "first") == sample$classes)
+      }
     )
   }
 }

@@ -15,8 +15,8 @@ draw_sample <- function(fit, n = NULL) {
 
 draw_answers <- function(fit, persons) UseMethod("draw_answers")
 
-# A function of a sample that gives the model of `fit` fitted to it, with the fit's labels and signs.
-# Beside `converged` and the `coefficients`, the result has what the job will `want`:
+# A function of a sample that gives the model of `fit` fitted to it, with the fit's labels and
+# signs. Beside `converged` and the `coefficients`, the result has what the job will `want`:
 #   "estimates"   nothing more; the function's attribute "estimate" may give the fit's own
 #   "likelihood"  `logLik`; a second argument may give the refit of a smaller model to start from
 #   "errors"      the `table` that tidy() would give, and any `posterior` of the classes

@@ -62,10 +62,10 @@
 #' answered alike, is left out with a warning that names it.
 #'
 #' @section Size:
-#' Frequencies may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000 levels.
-#' Each fitting function lists its other limits. A call past one of them, or estimated to need more
-#' memory than the option `saltus.memory` allows, stops with an error of class `saltus_error_limit`.
-#' So does a fit for which the system refuses memory.
+#' Frequencies may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000
+#' levels. Each fitting function lists its other limits. A call past one of them, or estimated to
+#' need more memory than the option `saltus.memory` allows, stops with an error of class
+#' `saltus_error_limit`. So does a fit for which the system refuses memory.
 #'
 #' @name saltus-data
 NULL
@@ -197,7 +197,8 @@ match_responses <- function(newdata, coding) {
       abort_saltus(c(
         "Item {.val {item}} of {.arg newdata} has {.val {as.character(columns[[item]][row])}} in row
          {row}, which the fit never saw.",
-        i = "Use {.or {.val {coding[[item]]$labels}}}. If it means missing, list it in {.code na =}."
+        i = "Use {.or {.val {coding[[item]]$labels}}}. If it means missing, list it in
+             {.code na =}."
       ))
     }
   }

@@ -6,7 +6,11 @@ new_run <- function(seed, threads, label, env = parent.frame()) {
     cli::cli_progress_bar(label, total = 1000, auto_terminate = FALSE, .envir = env)
   }
   # TBB is not safe after a fork, and complains of more threads than cores.
-  cores <- if (threads == 1 || parallelly::isForkedChild()) 1L else RcppParallel::defaultNumThreads()
+  cores <- if (threads == 1 || parallelly::isForkedChild()) {
+    1L
+  } else {
+    RcppParallel::defaultNumThreads()
+  }
   list(
     seed = resolve_seed(seed),
     threads = min(threads, cores),

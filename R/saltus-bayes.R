@@ -150,7 +150,9 @@ as.mcmc.list.saltus_fit <- function(x, ...) {
   last_steps <- layout$step$term[layout$step$l == x$model$steps[layout$step$i]]
   free <- !names(x$coefficients) %in% c(utils::tail(layout$pi$term, 1), last_steps) &
     !is.na(x$diagnostics$rhat)
-  coda::mcmc.list(lapply(seq_len(ncol(x$draws)), function(chain) coda::mcmc(x$draws[, chain, free])))
+  coda::mcmc.list(
+    lapply(seq_len(ncol(x$draws)), function(chain) coda::mcmc(x$draws[, chain, free]))
+  )
 }
 
 #' @rdname saltus-draws

@@ -37,7 +37,10 @@ checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
   reps <- check_count(reps, 20)
   model <- fit$model
   persons <- fitted_persons(fit)
-  check_room(reps * nrow(model$items) / 2 + 2 * fit$nobs, nrow(model$items), advice = "Use fewer replications.")
+  check_room(
+    reps * nrow(model$items) / 2 + 2 * fit$nobs, nrow(model$items),
+    advice = "Use fewer replications."
+  )
   seed <- resolve_seed(seed)
   effect <- residual_design_effect(fit)
   size <- round(fit$nobs / effect)
@@ -58,7 +61,8 @@ checkFit.saltus_fit <- function(fit, reps = 100, ..., seed = NULL,
       compare_pairs(model, stack("pairs", observed$pairs)),
       list(
         items = data.frame(item = model$items$item, p.value = colMeans(stack("exceeds"))),
-        nobs = fit$nobs, designEffect = effect, reps = length(runs$results), failed = runs$failed, formatVersion = format_version
+        nobs = fit$nobs, designEffect = effect, reps = length(runs$results), failed = runs$failed,
+        formatVersion = format_version
       )
     ),
     class = "saltus_check"
@@ -71,9 +75,10 @@ predictive_replicator <- function(model, draws, persons) {
   force(persons)
   function(i) {
     blocks <- lapply(draws, function(x) x[(i - 1) %% nrow(x) + 1, , drop = FALSE])
+    run <- new_run(NULL, 1, NULL)
     c(
       predictive_statistics(model, draw_persons(model, blocks, persons)$codes),
-      list(exceeds = call_saltus(saltus_residuals_cpp, model, persons, blocks, new_run(NULL, 1, "Residuals")) > 0)
+      list(exceeds = call_saltus(saltus_residuals_cpp, model, persons, blocks, run) > 0)
     )
   }
 }

@@ -31,13 +31,17 @@ find_saltus_mode <- function(model, persons, control, run, from = NULL) {
   plan <- search_plan(control$starts, control$most_starts %||% control$starts)
   if (model$classes == 1 && model$itemType != "2pl") plan <- search_plan(min(plan$starts, 2), 2)
   plan$start <- control[["start"]]
-  given <- if (!is.null(from)) permute_classes(saltus_blocks(model, from), order(core_classes(model)))
+  given <- if (!is.null(from)) {
+    permute_classes(saltus_blocks(model, from), order(core_classes(model)))
+  }
   call_saltus(saltus_mode_cpp, model, persons, plan, as.list(given), run)
 }
 
 # See linearise(). A Bayesian fit has no use for the Jacobian.
 saltus_linear_parts <- function(model, persons, x, run) {
-  derivatives <- function(scores) call_saltus(saltus_derivatives_cpp, model, persons, x, scores, run)
+  derivatives <- function(scores) {
+    call_saltus(saltus_derivatives_cpp, model, persons, x, scores, run)
+  }
   step <- diag(1e-5, length(x))
   terms <- if (is.null(model$prior)) t(terms_at(model, persons, x + cbind(step, -step)))
   up <- seq_along(x)
@@ -82,8 +86,8 @@ classes_differ <- function(model, result, n) {
     variance <- rowSums(contrasts %*% replace(vcov, is.na(vcov), 0) * contrasts)
     any(ifelse(unknown, abs(gap) > 1, gap^2 > 4 * variance + 1e-12))
   }
-  model$classes == 1 ||
-    (all(utils::combn(model$classes, 2, differ)) && all(n * result$coefficients[layout$pi$term] >= 5))
+  filled <- all(n * result$coefficients[layout$pi$term] >= 5)
+  model$classes == 1 || (filled && all(utils::combn(model$classes, 2, differ)))
 }
 
 # The correlations of dimensions of which nobody answered both.

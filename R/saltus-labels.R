@@ -29,7 +29,9 @@ reorder_classes.saltus_fit <- function(fit, order) {
   fit$coefficients <- stats::setNames(fit$coefficients[was], terms)
   fit$vcov <- structure(fit$vcov[was, was], dimnames = list(terms, terms))
   cells <- c(matrix(seq_along(fit$stages$estimate), length(order))[order, ])
-  fit$stages[c("estimate", "vcov")] <- list(fit$stages$estimate[cells], fit$stages$vcov[cells, cells])
+  fit$stages[c("estimate", "vcov")] <- list(
+    fit$stages$estimate[cells], fit$stages$vcov[cells, cells]
+  )
   if (fit$method == "ml") {
     fit[c("boundary", "unidentified")] <- lapply(fit[c("boundary", "unidentified")], rename)
     return(fit)

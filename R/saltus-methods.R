@@ -1,7 +1,8 @@
 #' Summarise a Saltus fit
 #'
-#' `print()` shows what each class can do (see [checkStages()]), the class and trait parameters, and a verdict on the
-#' estimation. `summary()` adds the item parameters and the quality of the classification.
+#' `print()` shows what each class can do (see [checkStages()]), the class and trait parameters, and
+#' a verdict on the estimation. `summary()` adds the item parameters and the quality of the
+#' classification.
 #'
 #' @section The verdict:
 #' A Bayesian fit has converged when every R-hat is under 1.01, every bulk and tail effective
@@ -40,7 +41,11 @@ summary.saltus_fit <- function(object, conf.level = 0.95, ...) {
 #' @rdname summary.saltus_fit
 #' @export
 tidy.saltus_fit <- function(x, conf.level = 0.95, ...) {
-  table <- if (x$method == "ml") saltus_wald_table(x, conf.level) else posterior_table(x, conf.level)
+  table <- if (x$method == "ml") {
+    saltus_wald_table(x, conf.level)
+  } else {
+    posterior_table(x, conf.level)
+  }
   table[table$term %in% x$model$unseen, 2:5] <- NA
   if (is.null(x$classNames)) {
     return(table)

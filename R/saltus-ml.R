@@ -2,7 +2,9 @@
 
 # The terms at each column of coordinates.
 terms_at <- function(model, persons, x) {
-  blocks <- call_core(saltus_constrain_cpp(saltus_core_model(model, sum(persons$weights)), cbind(x)))
+  blocks <- call_core(
+    saltus_constrain_cpp(saltus_core_model(model, sum(persons$weights)), cbind(x))
+  )
   saltus_terms(model, permute_classes(blocks, core_classes(model)), persons)
 }
 
@@ -21,7 +23,8 @@ saltus_ml <- function(model, persons, mode, jacobian, spread) {
   # A score that nobody has leaves its steps no finite value, and costs no parameter.
   idle <- length(model$unseen) + sum(lengths(unused_scores(model, persons)))
   list(
-    coefficients = estimate, vcov = vcov, logLik = mode$log_likelihood, npar = length(mode$x) - idle,
+    coefficients = estimate, vcov = vcov, logLik = mode$log_likelihood,
+    npar = length(mode$x) - idle,
     converged = mode$converged, boundary = boundary, stages = stages,
     unidentified = setdiff(flat, c(boundary, given))
   )

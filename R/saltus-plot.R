@@ -29,7 +29,8 @@ plot.saltus_fit <- function(x, type = NULL, dimensions = NULL, by = NULL, terms 
   type <- type %||% if (x$model$classes == 1 || !is.null(dimensions)) "scores" else "stages"
   type <- check_choice(type, c("stages", "scores", "difficulty", "tau", "trace"), arg = "type")
   check_unused(c(
-    dimensions = !is.null(dimensions) && type != "scores", by = !is.null(by) && type != "difficulty",
+    dimensions = !is.null(dimensions) && type != "scores",
+    by = !is.null(by) && type != "difficulty",
     terms = !is.null(terms) && type != "trace",
     conf.level = !missing(conf.level) && !type %in% c("stages", "tau")
   ), "on this type of plot")
@@ -151,7 +152,11 @@ plot_saltus_tau <- function(fit, level) {
     ) +
     ggplot2::geom_point(colour = group_colours[1], size = 2.5) +
     ggplot2::labs(
-      x = paste0("Logits easier than for class ", base_class(fit$model), " (", format_percent(level), " interval)"), y = NULL,
+      x = paste0(
+        "Logits easier than for class ", base_class(fit$model), " (", format_percent(level),
+        " interval)"
+      ),
+      y = NULL,
       caption = paste0(
         "tau[class,item group", if (nlevels(fit$model$items$dimension) > 1) ",dimension", "]"
       )

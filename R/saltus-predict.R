@@ -30,7 +30,9 @@ predict.saltus_fit <- function(object, newdata = NULL, type = c("prob", "class",
   if (!is.null(newdata)) {
     table <- as_new_table(newdata, names(responses$coding), na, responses$na)
     responses <- match_responses(table, responses$coding)
-    persons <- saltus_persons(object$model, responses$codes, responses$weights, table, responses$rows)
+    persons <- saltus_persons(
+      object$model, responses$codes, responses$weights, table, responses$rows
+    )
     complete <- !is.na(rowSums(persons$class_design) + rowSums(persons$trait_design))
     responses <- subset_responses(responses, complete)
     persons <- subset_persons(persons, complete)

@@ -29,7 +29,9 @@ saltus_facts <- function(fit) {
     `Class covariates` = list_terms(model$covariates$class),
     `Trait covariates` = list_terms(model$covariates$trait),
     class_facts(fit$classNames), constraint_facts(model$constraints),
-    Reference = if (base_class(model) > 1) sprintf("mu and tau compare with class %d", base_class(model)),
+    Reference = if (base_class(model) > 1) {
+      sprintf("mu and tau compare with class %d", base_class(model))
+    },
     Method = paste0(
       if (fit$method == "ml") {
         "maximum likelihood"
@@ -71,9 +73,9 @@ saltus_problems <- function(fit) {
   as.character(c(
     if (!fit$separated) {
       paste(
-        "The classes are not separated: one class does as well by BIC, or two classes hardly differ,",
-        "or one is nearly empty. Do not read them as stages. Compare with fewer item groups or with",
-        "classes = 1."
+        "The classes are not separated: one class does as well by BIC, or two classes hardly",
+        "differ, or one is nearly empty. Do not read them as stages. Compare with fewer item",
+        "groups or with classes = 1."
       )
     },
     if (!fit$converged) saltus_convergence_problem(fit),
@@ -112,11 +114,14 @@ saltus_convergence_problem <- function(fit) {
         sprintf(": %d of %d starts reached the best of %d that were found", fit$starts$best,
                 fit$starts$tried, nrow(fit$starts$maxima))
       },
-      if (nzchar(faults)) paste0(", and ", faults), ". The estimates may blend different solutions ",
+      if (nzchar(faults)) paste0(", and ", faults),
+      ". The estimates may blend different solutions ",
       "or miss a better one, so do not interpret them. Use fewer item groups."
     )
   } else if (nzchar(faults)) {
-    paste0("The chains have not converged: ", faults, ". Raise draws and warmup, or simplify the model.")
+    paste0(
+      "The chains have not converged: ", faults, ". Raise draws and warmup, or simplify the model."
+    )
   } else {
     search_problem(fit$starts, "Raise starts.")
   }

@@ -13,7 +13,9 @@ draw_answers.saltus_fit <- function(fit, persons) {
     pairs <- tied_pairs(model$constraints$tied)
     truth <- hold_fixed(replace(truth, pairs[, 2], truth[pairs[, 1]]), model$constraints)
   }
-  drawn <- draw_persons(model, saltus_blocks(model, truth), subset_persons(fitted_persons(fit), persons))
+  drawn <- draw_persons(
+    model, saltus_blocks(model, truth), subset_persons(fitted_persons(fit), persons)
+  )
   c(drawn[c("codes", "classes")], list(truth = truth))
 }
 
@@ -37,7 +39,9 @@ refitter.saltus_fit <- function(fit, want, ...) {
     run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
     starts <- if (want == "likelihood") fit$control$starts else 0L
     mode <- find_saltus_mode(fit$model, persons, list(starts = starts), run, fit$coefficients)
-    terms <- if (want == "estimates") replace(terms_at(fit$model, persons, mode$x)[1, ], fit$model$unseen, NA)
+    terms <- if (want == "estimates") {
+      replace(terms_at(fit$model, persons, mode$x)[1, ], fit$model$unseen, NA)
+    }
     list(coefficients = terms, logLik = mode$log_likelihood, converged = mode$converged)
   }
 }

@@ -37,7 +37,8 @@ checkStages <- function(fit) {
       shares = if (classes > 1) unname(coef(fit)[saltus_layout(fit$model)$pi$term]) else 1,
       reversals = reversals, ordered = if (classes > 1) all(reversals$group == 1) else NA,
       separated = fit$separated, converged = fit$converged, oneMode = !has_several_modes(fit),
-      nobs = fit$nobs, df = design_df(fit$responses), classNames = fit$classNames, formatVersion = format_version
+      nobs = fit$nobs, df = design_df(fit$responses), classNames = fit$classNames,
+      formatVersion = format_version
     ),
     class = "saltus_stages"
   )
@@ -70,7 +71,9 @@ likelihood_stages <- function(model, estimate, vcov) {
 
 # The comparisons in which the `higher` class does clearly worse on a `group` than the `lower`.
 stage_reversals <- function(estimate, vcov, rank) {
-  pairs <- expand.grid(higher = seq_along(rank), lower = seq_along(rank), group = seq_len(ncol(estimate)))
+  pairs <- expand.grid(
+    higher = seq_along(rank), lower = seq_along(rank), group = seq_len(ncol(estimate))
+  )
   pairs <- pairs[rank[pairs$higher] > rank[pairs$lower], ]
   high <- pairs$higher + (pairs$group - 1) * length(rank)
   low <- pairs$lower + (pairs$group - 1) * length(rank)
@@ -90,14 +93,21 @@ stage_names <- function(stages) {
   if (!are_stages(stages)) {
     return(character(count))
   }
-  names <- if (count == 2) c("lower", "higher") else c("lowest", rep("middle", count - 2), "highest")
+  names <- if (count == 2) {
+    c("lower", "higher")
+  } else {
+    c("lowest", rep("middle", count - 2), "highest")
+  }
   paste(names, "stage")[stages$rank]
 }
 
 # The classes as a factor for legends.
 class_factor <- function(classes, stages) {
   names <- paste0(stage_names(stages), if (are_stages(stages)) ", ", format_percent(stages$shares))
-  factor(classes, seq_along(names), sprintf("%s (%s)", class_labels(seq_along(names), stages$classNames), names))
+  factor(
+    classes, seq_along(names),
+    sprintf("%s (%s)", class_labels(seq_along(names), stages$classNames), names)
+  )
 }
 
 #' @rdname checkStages
@@ -145,7 +155,8 @@ print_stages <- function(x) {
   print_note(if (nrow(later) > 0) {
     paste0(
       "The classes do not follow the order of the theory, so they are not called stages: ",
-      worse(later), if (nrow(later) > 1) sprintf(", and there are %d more such cases", nrow(later) - 1),
+      worse(later),
+      if (nrow(later) > 1) sprintf(", and there are %d more such cases", nrow(later) - 1),
       "."
     )
   } else if (are_stages(x)) {
@@ -171,12 +182,17 @@ plot.saltus_stages <- function(x, conf.level = 0.95, ...) {
       position = dodge, show.legend = FALSE, na.rm = TRUE
     ) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$class), position = dodge, size = 2.5) +
-    ggplot2::scale_x_continuous(breaks = unique(table$group), expand = ggplot2::expansion(add = 0.3)) +
+    ggplot2::scale_x_continuous(
+      breaks = unique(table$group), expand = ggplot2::expansion(add = 0.3)
+    ) +
     ggplot2::coord_cartesian(ylim = 0:1) +
     group_scales("Class") +
-    ggplot2::guides(colour = ggplot2::guide_legend(nrow = ceiling(length(x$rank) / 3), byrow = TRUE)) +
+    ggplot2::guides(
+      colour = ggplot2::guide_legend(nrow = ceiling(length(x$rank) / 3), byrow = TRUE)
+    ) +
     ggplot2::labs(
-      x = "Item group", y = paste0("Proportion correct (", format_percent(conf.level), " interval)"),
+      x = "Item group",
+      y = paste0("Proportion correct (", format_percent(conf.level), " interval)"),
       caption = if (!x$converged) {
         "The fit has not converged."
       } else if (isFALSE(x$ordered)) {

@@ -12,7 +12,8 @@ saltus_term_table <- function(model) {
   gamma <- if (nrow(layout$gamma) > 0) t(class_unscaling(model))
   scale <- model$covariates$trait$scale[layout$delta$j]
   new_term_table(
-    sum(sizes), placed("tau", "tau"), placed("mu", "mean"), placed("sd", "covariance", range = "sd"),
+    sum(sizes), placed("tau", "tau"), placed("mu", "mean"),
+    placed("sd", "covariance", range = "sd"),
     placed("cor", "covariance", range = "cor"),
     rows("pi", if (is.null(gamma)) places$pi[core_classes(model)] else NA,
       range = "probability", block = "pi",
@@ -32,14 +33,19 @@ saltus_item_rows <- function(model, layout, rows, places) {
   means <- lapply(model$steps, function(count) rep(1 / count, count))
   step <- layout$step
   exact <- !is.null(model$design) && !model$itemError
-  effects <- if (exact) t(t(qr.solve(model$design$x, diag(length(item)))[, owner, drop = FALSE]) / model$steps[owner])
+  effects <- if (exact) {
+    t(t(qr.solve(model$design$x, diag(length(item)))[, owner, drop = FALSE]) / model$steps[owner])
+  }
   vctrs::vec_rbind(
     rows("b", if (exact) list(seq_along(owner)) else NA, if (exact) row_list(effects) else 1,
-      absent = 0, refusal = if (exact) NA else "with item error, constrain beta or leave the error out"
+      absent = 0,
+      refusal = if (exact) NA else "with item error, constrain beta or leave the error out"
     ),
     rows("sd_item", places$item_sd, range = "sd"),
     rows("beta", steps, means, item = item),
-    rows("step", steps[step$i], Map(function(mean, l) (seq_along(mean) == l) - mean, means[step$i], step$l),
+    rows("step", steps[step$i], Map(
+      function(mean, l) (seq_along(mean) == l) - mean, means[step$i], step$l
+    ),
       item = item[step$i]
     ),
     rows("a", places$slope, item = item, absent = 1)
@@ -66,12 +72,16 @@ item_table.saltus_fit <- function(fit, ...) {
   model <- fit$model
   layout <- saltus_layout(model)
   table <- tidy(fit)
-  estimates <- function(kind) table[match(layout[[kind]]$term, table$term), c("estimate", "std.error")]
+  estimates <- function(kind) {
+    table[match(layout[[kind]]$term, table$term), c("estimate", "std.error")]
+  }
   difficulty <- estimates("beta")
   if (nrow(difficulty) == 0) {
     b <- layout$b$term
     vcov <- fit$vcov[b, b, drop = FALSE]
-    vcov[b %in% names(model$constraints$fixed), ] <- vcov[, b %in% names(model$constraints$fixed)] <- 0
+    vcov[b %in% names(
+      model$constraints$fixed
+    ), ] <- vcov[, b %in% names(model$constraints$fixed)] <- 0
     difficulty <- data.frame(
       estimate = drop(model$design$x %*% coef(fit)[b]),
       std.error = std_errors(map_covariance(model$design$x, vcov))
@@ -80,7 +90,8 @@ item_table.saltus_fit <- function(fit, ...) {
   item <- model$items$item
   slopes <- item[seq_len(nrow(layout$a))]
   spread_by_item(
-    model$items[c("item", "dimension", "group")], rbind(difficulty, estimates("a"), estimates("step")),
+    model$items[c("item", "dimension", "group")],
+    rbind(difficulty, estimates("a"), estimates("step")),
     c(item, slopes, item[layout$step$i]),
     c(rep(c("difficulty", "a"), c(length(item), length(slopes))), sprintf("step%d", layout$step$l))
   )

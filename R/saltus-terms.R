@@ -20,7 +20,9 @@ saltus_layout <- function(model, number = seq_len(model$classes)) {
     new_table(c(index, list(term = term_names(name, ...), at = at)))
   }
   tau <- indices(g = others, h = classes[-1], k = seq_len(size))
-  tau <- vctrs::vec_slice(tau, (tau$h * size + tau$k) %in% (items$group * size + as.integer(items$dimension)))
+  tau <- vctrs::vec_slice(
+    tau, (tau$h * size + tau$k) %in% (items$group * size + as.integer(items$dimension))
+  )
   mu <- indices(g = others, k = seq_len(size))
   sd <- indices(g = classes, k = seq_len(size))
   cor <- indices(g = classes, k = seq_len(size), l = seq_len(size))

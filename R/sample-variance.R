@@ -150,7 +150,11 @@ replicate_resampler <- function(object, rows, weights) {
   reach <- c(singly = -min(moves) * sqrt(count), summed = max(rowSums(abs(moves))))
   gain <- max(1, min(reach))
   structure(gain = gain, function() {
-    mix <- if (which.min(reach) == 1) sqrt(count) * (sample.int(count) == 1) else sample(c(-1, 1), count, TRUE)
+    mix <- if (which.min(reach) == 1) {
+      sqrt(count) * (sample.int(count) == 1)
+    } else {
+      sample(c(-1, 1), count, TRUE)
+    }
     weights * pmax(1 + drop(moves %*% mix) / gain, 0)
   })
 }
@@ -165,7 +169,9 @@ residual_design_effect <- function(fit) {
   y <- replace(responses$codes, is.na(responses$codes), 0)
   seen <- !is.na(responses$codes)
   together <- gram(seen + 0)
-  pairs <- which(upper.tri(together) & together >= min(10, max(together[upper.tri(together)])), TRUE)
+  pairs <- which(
+    upper.tri(together) & together >= min(10, max(together[upper.tri(together)])), TRUE
+  )
   pairs <- pairs[spread_rows(nrow(pairs), 300), , drop = FALSE]
   both <- seen[, pairs[, 1], drop = FALSE] & seen[, pairs[, 2], drop = FALSE]
   products <- y[, pairs[, 1], drop = FALSE] * y[, pairs[, 2], drop = FALSE]

@@ -94,7 +94,9 @@ survey_sample <- function(object, table) {
   weights <- as.numeric(stats::weights(object, "sampling"))
   named <- c(
     all.vars(object$call), names(object$cluster), names(object$strata), names(object$allprob),
-    if (is.matrix(object$repweights) || is.data.frame(object$repweights)) colnames(object$repweights)
+    if (is.matrix(object$repweights) || is.data.frame(object$repweights)) {
+      colnames(object$repweights)
+    }
   )
   copies <- Filter(function(x) is.numeric(x) && isTRUE(all.equal(as.vector(x), weights)), table)
   object$variables <- object$variables[0]
@@ -133,7 +135,9 @@ with_sample <- function(responses, sample) {
   if (identical(responses$weightType, "frequency") && clustered && is.null(sample$cluster)) {
     abort_saltus("With {.arg strata}, frequency weights need {.arg cluster} too.")
   }
-  if (weighted || clustered) responses$survey <- new_survey(sample, responses$rows, responses$n_rows)
+  if (weighted || clustered) {
+    responses$survey <- new_survey(sample, responses$rows, responses$n_rows)
+  }
   responses
 }
 
@@ -178,6 +182,8 @@ design_facts <- function(responses) {
   survey <- responses$survey
   c(
     Weights = unname(kinds[responses$weightType]),
-    Design = if (!is.null(survey$text)) paste0(survey$text, "; t on ", format_count(survey$df), " df")
+    Design = if (!is.null(survey$text)) {
+      paste0(survey$text, "; t on ", format_count(survey$df), " df")
+    }
   )
 }

@@ -9,7 +9,10 @@ screen_columns <- function(columns, role, counted = TRUE, chosen = TRUE, known =
   values <- if (role == "item") lapply(used[names(numbers)], distinct_numbers)
   scale <- unique(unlist(values, use.names = FALSE))
   # Most items are a few small whole numbers without a gap, and none of those is a code.
-  plain <- vapply(values, function(x) all(x %in% c(NA, 0:6)) && all((x + 1) %in% c(x, max(x, -1, na.rm = TRUE) + 1)), TRUE)
+  plain <- vapply(
+    values,
+    function(x) all(x %in% c(NA, 0:6)) && all((x + 1) %in% c(x, max(x, -1, na.rm = TRUE) + 1)), TRUE
+  )
   for (name in setdiff(names(used), names(values)[plain])) {
     x <- used[[name]]
     if (role == "item" && !is.factor(x)) check_item_values(x, name)
@@ -237,7 +240,8 @@ check_no_total_column <- function(numbers) {
     alone <- names(weights)[if (sum(weights > 0) == 1) weights > 0 else weights < 0]
     total <- if (length(alone) == 1) alone else colnames(x)[j]
     terms <- setdiff(names(weights), total)
-    wider <- length(alone) == 1 || stats::sd(x[, total]) > 1.3 * max(apply(x[, terms], 2, stats::sd))
+    wider <- length(alone) == 1 ||
+      stats::sd(x[, total]) > 1.3 * max(apply(x[, terms], 2, stats::sd))
     if (length(terms) > 1 && kinds[[total]] > 2 && wider && adds_up(numbers, weights)) {
       abort_saltus(c(
         "Column {.val {total}} is a total of other columns: {format_names(terms, 8)}.",

@@ -6,12 +6,12 @@
 #' A batch of `starts` random starts is climbed. The search stops once three of them, and a tenth of
 #' all, have reached the best value; IRT fits, whose starts are dear, ask for two, and Saltus fits
 #' with several maxima first try \eqn{(K - 2)^2} batches for \eqn{K} classes. Otherwise it adds
-#' batches, up to `maxStarts`. With three or more classes, batches
+#' batches (single starts in IRT), up to `maxStarts`. With three or more classes, batches
 #' of split-and-merge moves take turns with the random ones: each takes a good solution, gives up
 #' one class, and splits another in two.
 #'
-#' A best value that was found only once is never called converged. One that recurred is very likely,
-#' but not certain, to be the highest.
+#' A best value that was found only once is never called converged. One that recurred is very
+#' likely, but not certain, to be the highest.
 #'
 #' A fit's field `starts` has the counts `tried`, `best` and `failed`; each start's final objective
 #' in `values`; and `maxima`, a data frame of the distinct `value`s and the `starts` that reached
@@ -43,7 +43,8 @@ best_recurred <- function(starts, one_peak = FALSE) one_peak || starts$best > 1
 search_problem <- function(starts, advice) {
   if (starts$best == 1 && starts$tried > 1) {
     paste(
-      "The search did not converge: only one of", starts$tried, "starts reached the best value, so a",
+      "The search did not converge: only one of", starts$tried,
+      "starts reached the best value, so a",
       "better one may exist. Raise starts."
     )
   } else {

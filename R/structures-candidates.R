@@ -160,7 +160,9 @@ fit_series <- function(series, responses) {
 }
 
 draw_folds <- function(responses, folds) {
-  unit <- vctrs::vec_group_id(responses$survey$unit[responses$rows] %||% seq_along(responses$weights))
+  unit <- vctrs::vec_group_id(
+    responses$survey$unit[responses$rows] %||% seq_along(responses$weights)
+  )
   sample(rep_len(seq_len(folds), max(unit)))[unit]
 }
 

@@ -131,7 +131,10 @@ one_row_per_person <- function(responses, folds) {
       i = "At least 50 are needed, and several hundred are advised."
     ))
   }
-  check_room(sum(responses$weights), (1 + folds / 5) * length(responses$coding) + 20, advice = "Use fewer persons or folds.")
+  check_room(
+    sum(responses$weights), (1 + folds / 5) * length(responses$coding) + 20,
+    advice = "Use fewer persons or folds."
+  )
   responses$coding <- responses$coding[sort_text(names(responses$coding))]
   responses$codes <- responses$codes[, names(responses$coding)]
   sorted <- do.call(order, unname(as.data.frame(cbind(responses$codes, responses$weights))))
@@ -220,7 +223,9 @@ judge_structures <- function(table, scores, responses = NULL) {
   champion <- which.max(replace(table$logScore, !own, -Inf))
   rival <- which.max(replace(table$logScore, own, -Inf))
   gains <- scores[, rival] - scores[, champion]
-  overrules <- if (sum((responses$weights %||% 1) * gains) > 2 * total_error(gains, responses)) table$model[rival]
+  overrules <- if (sum((responses$weights %||% 1) * gains) > 2 * total_error(gains, responses)) {
+    table$model[rival]
+  }
   stopped <- table$model[!own & table$lastGain > table$deltaBIC]
   clear <- lead >= 4 * (responses$effect %||% 1) && length(c(overrules, stopped)) == 0
   list(
@@ -233,7 +238,9 @@ judge_structures <- function(table, scores, responses = NULL) {
 calibrate_structures <- function(finalists, responses, folds, reps, seed, threads) {
   if (!is.null(responses$survey)) {
     size <- max(50, round(nrow(responses$codes) / responses$effect))
-    responses <- subset_responses(responses, with_seed(seed, template_persons(responses$weights, size)))
+    responses <- subset_responses(
+      responses, with_seed(seed, template_persons(responses$weights, size))
+    )
     responses[c("weights", "survey", "effect")] <- list(rep(1, size), NULL, NULL)
   }
   truth <- rep(seq_along(finalists), reps)

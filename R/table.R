@@ -39,9 +39,12 @@ as_table <- function(data, arg = "data", na = NULL) {
     ))
   }
   rows <- if (is.data.frame(data)) attr(data, "row.names") else rownames(data)
-  counting <- identical(if (is.character(rows)) as_number(rows) else rows + 0, 1 + 0:(nrow(data) - 1))
+  counting <- identical(
+    if (is.character(rows)) as_number(rows) else rows + 0, 1 + 0:(nrow(data) - 1)
+  )
   structure(table,
-    na_codes = read_na(na, names), row_names = if (!counting) rows, class = c("saltus_table", class(table))
+    na_codes = read_na(na, names), row_names = if (!counting) rows,
+    class = c("saltus_table", class(table))
   )
 }
 

@@ -55,13 +55,16 @@ new_constraints <- function(fixed, tied, table) {
   largest <- order(-fixed)[!duplicated(block[order(-fixed)])]
   stated <- !(whole & seq_along(at) %in% largest)
   range <- term_ranges[table$range[at], , drop = FALSE]
-  targets <- pmin(pmax(fixed, range[, 1] + range[, 3] * (fixed == 0 | is.na(block))), range[, 2] - range[, 3])
+  targets <- pmin(
+    pmax(fixed, range[, 1] + range[, 3] * (fixed == 0 | is.na(block))), range[, 2] - range[, 3]
+  )
   targets[!is.na(block)] <- stats::qlogis(pmax(targets[!is.na(block)], 1e-30))
   pairs <- tied_pairs(tied)
   list(
     fixed = fixed, tied = tied, targets = c(unname(targets[stated]), numeric(nrow(pairs))),
     rows = rbind(
-      value_rows(names(fixed)[stated], table), value_rows(pairs[, 1], table) - value_rows(pairs[, 2], table)
+      value_rows(names(fixed)[stated], table),
+      value_rows(pairs[, 1], table) - value_rows(pairs[, 2], table)
     )
   )
 }
@@ -125,7 +128,9 @@ implied_values <- function(fixed, tied, table) {
     for (set in sets) {
       known <- fixed[intersect(set, names(fixed))]
       if (length(known) > 0 && diff(range(known)) > 1e-8) {
-        abort_saltus("{.val {names(known)}} are equal in this model, but fixed at different values.")
+        abort_saltus(
+          "{.val {names(known)}} are equal in this model, but fixed at different values."
+        )
       }
       if (length(known) > 0) fixed[set] <- known[1]
     }
@@ -140,7 +145,9 @@ complete_block <- function(fixed, set) {
   open <- setdiff(set, names(fixed))
   left <- 1 - sum(fixed[setdiff(set, open)])
   if (left < -1e-8 || (length(open) == 0 && left > 1e-8)) {
-    abort_saltus("{.val {set}} must add up to 1, and {.arg fixed} makes that {signif(1 - left, 4)}.")
+    abort_saltus(
+      "{.val {set}} must add up to 1, and {.arg fixed} makes that {signif(1 - left, 4)}."
+    )
   }
   if (length(open) == 1 || left < 1e-12) fixed[open] <- max(left, 0)
   fixed
@@ -153,7 +160,8 @@ earlier_fit <- function(fit, family, arg) {
 anchor_values <- function(fit, table, family) {
   fit <- earlier_fit(fit, family, "fixed")
   own <- term_table(fit)
-  terms <- own$term[(!is.na(own$item) & own$item %in% table$item) | (own$kind == "b" & is.na(own$refusal))]
+  shared <- !is.na(own$item) & own$item %in% table$item
+  terms <- own$term[shared | (own$kind == "b" & is.na(own$refusal))]
   if (length(terms) == 0) abort_saltus("The fit in {.arg fixed} has no item of this model.")
   coef(fit)[terms]
 }
@@ -213,7 +221,9 @@ constraint_relation <- function(smaller, larger) {
 constraint_facts <- function(constraints) {
   fixed <- constraints$fixed
   sets <- vapply(constraints$tied, function(set) {
-    paste(c(utils::head(set, 4), if (length(set) > 4) paste(length(set) - 4, "more")), collapse = " = ")
+    paste(
+      c(utils::head(set, 4), if (length(set) > 4) paste(length(set) - 4, "more")), collapse = " = "
+    )
   }, "")
   c(
     Fixed = if (length(fixed) > 0) format_names(paste(names(fixed), "=", signif(fixed, 3)), 6),

@@ -38,7 +38,9 @@ upgrade_fit <- function(x) {
     saltus_fit = upgrade_saltus_fit,
     lca_fit = upgrade_lca_fit,
     mirt_fit = upgrade_mirt_fit,
-    lca_three_step = function(x) upgrade_step(if (x$correction == "BCH") x[names(x) != "logLik"] else x),
+    lca_three_step = function(x) {
+      upgrade_step(if (x$correction == "BCH") x[names(x) != "logLik"] else x)
+    },
     lca_distal = ,
     lca_comparison = upgrade_step,
     lca_check = function(x) c(x, list(statistic = x$L2)),
@@ -60,7 +62,9 @@ upgrade_saltus_fit <- function(fit) {
     fit$stages <- posterior_stages(fit$model, matrix(fit$draws, ncol = length(fit$coefficients)))
     return(fit)
   }
-  fit$stages <- likelihood_stages(fit$model, fit$coefficients, replace(fit$vcov, is.na(fit$vcov), 0))
+  fit$stages <- likelihood_stages(
+    fit$model, fit$coefficients, replace(fit$vcov, is.na(fit$vcov), 0)
+  )
   fit$starts <- single_start(fit$logLik)
   fit$starts[c("tried", "best")] <- list(fit$control$starts, fit$startsAtBest)
   fit$converged <- fit$converged && best_recurred(fit$starts, fit$model$classes == 1)
@@ -68,11 +72,15 @@ upgrade_saltus_fit <- function(fit) {
 }
 
 upgrade_lca_fit <- function(fit) {
-  fit$starts$maxima <- data.frame(value = max(fit$starts$values, na.rm = TRUE), starts = fit$starts$best)
+  fit$starts$maxima <- data.frame(
+    value = max(fit$starts$values, na.rm = TRUE), starts = fit$starts$best
+  )
   fit$converged <- fit$converged && best_recurred(fit$starts, fit$classes == 1)
   if (!is.null(fit$vcov)) {
     fit$vcov[is.nan(fit$vcov)] <- NA
-    fit$parameterVcov <- list(vcov = fit$parameterVcov$parameters, flat = 100 * fit$parameterVcov$flat)
+    fit$parameterVcov <- list(
+      vcov = fit$parameterVcov$parameters, flat = 100 * fit$parameterVcov$flat
+    )
   }
   fit
 }

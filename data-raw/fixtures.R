@@ -28,6 +28,10 @@ results <- list(
   ),
   lca = fitLCA(earth, 2, items = 1:5, seed = 1),
   lcaCovariates = fitLCA(earth, 2, items = 1:5, covariates = ~ log(age) + sex, seed = 1),
+  lcaSurvey = fitLCA(earth, 2, items = 1:5, weights = "age", cluster = "classroom", seed = 1),
+  mirtSurvey = fitMIRT(fci, weights = rep(1:3, 100), cluster = rep(1:30, each = 10), seed = 1),
+  mirtHeld = fitMIRT(fci, fixed = c("d[Q1]" = 1), tied = c("a[Q2,F1]", "a[Q3,F1]"), seed = 1),
+  saltusHeld = fitSaltus(answers, groups, fixed = c("pi[1]" = 0.5), method = "ml", seed = 1),
   lcaSet = fitLCA(answers, 1:2, seed = 1),
   taxo = fitTaxometrics(scores, "group", samples = 10, seed = 1),
   taxoProfile = profileCCFI(scores, "mambac", samples = 10, rates = 1:8 / 10, seed = 1),
@@ -50,6 +54,10 @@ results <- list(
 )
 results <- c(results, with(results, list(
   saltusCheck = checkFit(saltusML, reps = 20, seed = 1),
+  stages = checkStages(saltusML),
+  saltusNamed = relabelClasses(saltusHeld, 2:1, c("low", "high")),
+  lcaNamed = relabelClasses(lcaSurvey, 2:1, c("small", "large")),
+  lrtSet = bootstrapLRT(lcaSet, reps = 3, seed = 1),
   sensitivity = checkPrior(saltus, seed = 1),
   lcaCheck = checkFit(lca, reps = 20, seed = 1),
   mirtCheck = checkFit(mirt),

@@ -18,8 +18,8 @@ Orders fits by their number of parameters and compares each with the one before.
 test is given only where the smaller model is nested in the larger and they differ in identified
 parameters. Where a whole trait is added or split the test is approximate, and \code{\link[=bootstrapLRT]{bootstrapLRT()}}
 gives a better one. Where guessing is added the smaller model lies on a boundary, and only
-\code{\link[=bootstrapLRT]{bootstrapLRT()}} gives a test. Fits with shrunk slopes are tested in their constrained form, without
-that penalty, so their statistic need not be twice the difference of the \code{logLik} shown.
+\code{\link[=bootstrapLRT]{bootstrapLRT()}} gives a test. Fits with shrunk slopes are tested in their constrained form,
+without that penalty, so their statistic need not be twice the difference of the \code{logLik} shown.
 }
 \details{
 A model cannot fit worse than one nested in it. If it seems to, it is fitted again from the

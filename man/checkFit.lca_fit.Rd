@@ -40,8 +40,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 \value{
 A list of class \code{lca_check}. \code{glance()} gives \code{L2}, its \code{df} (at most the number of
 persons less the parameters), the bootstrap \code{p.value}, and \code{p.chisq}, which is \code{NA} when the
-table is too sparse for it; \code{statistic} is what was tested. \code{tidy()} gives \code{item1}, \code{item2}, the
-\code{residual} and its \code{p.value} for each pair, and \code{plot()} draws them.
+table is too sparse for it; \code{statistic} is what was tested. \code{tidy()} gives \code{item1}, \code{item2},
+the \code{residual} and its \code{p.value} for each pair, and \code{plot()} draws them.
 }
 \description{
 Compares the table of answer patterns, and the two-way table of each pair of items, with what the

@@ -42,9 +42,9 @@ items. SRMSR is the root mean square difference between the observed and the exp
 correlations of the items.
 
 Persons who were given different sets of items are sorted into booklets of at least 50. Each
-booklet has its own margins, and its own means and covariances of the traits, since booklets often
-go to different grades. The test is then of the items' model, and does not show that the fit's one
-trait distribution suits everyone; the printout gives the booklets' means.
+booklet has its own margins, and its own means and covariances of the traits, since booklets
+often go to different grades. The test is then of the items' model, and does not show that the
+fit's one trait distribution suits everyone; the printout gives the booklets' means.
 
 Within a booklet, each share or pair uses everyone who answered its items, and the statistic
 allows for their overlap. That takes scattered omissions to be completely at random. Pairs that

@@ -140,7 +140,7 @@ The traits \eqn{\theta} have mean 0 and variance 1. With \eqn{u = a'\theta} for 
    \code{"2pl"} \tab \eqn{P(y = 1) = F(u + d)} \cr
    \code{"3pl"} \tab \eqn{P(y = 1) = g + (1 - g) F(u + d)} \cr
    \code{"graded"} \tab \eqn{P(y \ge k) = F(u + d_k)} \cr
-   \code{"gpcm"} \tab \eqn{P(y = k) \propto \exp(k u + d_k)} for the scores \eqn{k} that occur; \eqn{d_0 = 0} \cr
+   \code{"gpcm"} \tab \eqn{P(y = k) \propto \exp(k u + d_k)} for each score that occurs; \eqn{d_0 = 0} \cr
    \code{"rasch"}, \code{"pcm"} \tab as \code{"2pl"} or \code{"gpcm"}, with one slope shared by a trait's items \cr
 }
 

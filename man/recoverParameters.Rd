@@ -29,8 +29,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 }
 \value{
 A list of class \code{saltus_recovery} with \code{truth}, \code{n}, the count \code{failed}, \code{estimates}
-(each converged replication's estimates and 95\% intervals), and by replication \code{converged} and \code{accuracy}
-(the share of persons put in their true class, for models with classes).
+(each converged replication's estimates and 95\% intervals), and by replication \code{converged} and
+\code{accuracy} (the share of persons put in their true class, for models with classes).
 
 \code{tidy()} gives each term's \code{truth}, mean \code{estimate}, \code{bias}, \code{bias.se} (the Monte Carlo error
 of the bias), \code{rmse} and the \code{coverage} of its interval. \code{glance()} summarises over terms, and

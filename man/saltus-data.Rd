@@ -83,9 +83,9 @@ answered alike, is left out with a warning that names it.
 
 \section{Size}{
 
-Frequencies may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000 levels.
-Each fitting function lists its other limits. A call past one of them, or estimated to need more
-memory than the option \code{saltus.memory} allows, stops with an error of class \code{saltus_error_limit}.
-So does a fit for which the system refuses memory.
+Frequencies may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000
+levels. Each fitting function lists its other limits. A call past one of them, or estimated to
+need more memory than the option \code{saltus.memory} allows, stops with an error of class
+\code{saltus_error_limit}. So does a fit for which the system refuses memory.
 }
 

@@ -30,8 +30,8 @@
 }
 \value{
 \code{coef()} gives a named vector, \code{vcov()} and \code{confint()} a matrix, \code{logLik()} an object of
-class \code{logLik}, and \code{nobs()} the number of persons in the fit. Under a survey design the \code{df} of
-\code{logLik()} is the number of parameters times their mean design effect.
+class \code{logLik}, and \code{nobs()} the number of persons in the fit. Under a survey design the \code{df}
+of \code{logLik()} is the number of parameters times their mean design effect.
 }
 \description{
 \code{coef()}, \code{vcov()} and \code{confint()} use the terms that \code{tidy()} lists. \code{\link[stats:update]{stats::update()}},

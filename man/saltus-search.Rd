@@ -11,12 +11,12 @@ family searches for the highest in the same way.
 A batch of \code{starts} random starts is climbed. The search stops once three of them, and a tenth of
 all, have reached the best value; IRT fits, whose starts are dear, ask for two, and Saltus fits
 with several maxima first try \eqn{(K - 2)^2} batches for \eqn{K} classes. Otherwise it adds
-batches, up to \code{maxStarts}. With three or more classes, batches
+batches (single starts in IRT), up to \code{maxStarts}. With three or more classes, batches
 of split-and-merge moves take turns with the random ones: each takes a good solution, gives up
 one class, and splits another in two.
 
-A best value that was found only once is never called converged. One that recurred is very likely,
-but not certain, to be the highest.
+A best value that was found only once is never called converged. One that recurred is very
+likely, but not certain, to be the highest.
 
 A fit's field \code{starts} has the counts \code{tried}, \code{best} and \code{failed}; each start's final objective
 in \code{values}; and \code{maxima}, a data frame of the distinct \code{value}s and the \code{starts} that reached

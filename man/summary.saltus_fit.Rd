@@ -26,8 +26,9 @@ scale that respects each term's range.}
 \code{summary()} gives a list with \code{stages}, \code{estimates} and \code{meanModalProbability}.
 }
 \description{
-\code{print()} shows what each class can do (see \code{\link[=checkStages]{checkStages()}}), the class and trait parameters, and a verdict on the
-estimation. \code{summary()} adds the item parameters and the quality of the classification.
+\code{print()} shows what each class can do (see \code{\link[=checkStages]{checkStages()}}), the class and trait parameters, and
+a verdict on the estimation. \code{summary()} adds the item parameters and the quality of the
+classification.
 }
 \section{The verdict}{
 

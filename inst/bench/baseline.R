@@ -64,5 +64,8 @@ for (name in grep(paste(commandArgs(TRUE), collapse = "|"), names(jobs), value =
       do.call(pmin, replicate(if (seconds[1] < 1) 3 else 1, turn(seed), simplify = FALSE))
     }, seconds))
   }
-  report(sprintf("%s: %.3f s over %.3f s", name, seconds[2], seconds[1]), seconds[2] / seconds[1], at_most = 1.1)
+  report(
+    sprintf("%s: %.3f s over %.3f s", name, seconds[2], seconds[1]), seconds[2] / seconds[1],
+    at_most = 1.1
+  )
 }

@@ -19,7 +19,8 @@ run_jags <- function(drv, iterations) {
   )
   start <- list(
     z = ifelse(fallacies > 0.35, 1, 2), mu = rbind(NA, c(1.5, 1.5)),
-    tau = array(c(NA, NA, NA, -4.3), c(2, 2, 2)), .RNG.name = "base::Mersenne-Twister", .RNG.seed = 1
+    tau = array(c(NA, NA, NA, -4.3), c(2, 2, 2)), .RNG.name = "base::Mersenne-Twister",
+    .RNG.seed = 1
   )
   file <- file.path(Sys.getenv("SALTUS_REFERENCE"), "..", "baselines", "saltus_md.jags")
   model <- rjags::jags.model(file, data, start, n.adapt = 300, quiet = TRUE)

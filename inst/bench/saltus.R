@@ -29,7 +29,9 @@ growth <- function() {
   fit <- fit_drv(seed = 1)
   base <- cpu(function() fit_drv(seed = 1))
   report("default call: CPU seconds", base)
-  report("  times the conjugate call", base / cpu(function() fit_drv(prior = conjugate)), at_most = 3)
+  report(
+    "  times the conjugate call", base / cpu(function() fit_drv(prior = conjugate)), at_most = 3
+  )
   for (times in c(10, 100)) {
     many <- simulate(fit, n = times * 418, seed = 1)
     ratio <- cpu(function() fit_drv(many, seed = 1), 3) / base
@@ -41,7 +43,9 @@ growth <- function() {
   gaps[withr::with_seed(1, runif(length(gaps))) < 0.1] <- NA
   ratio <- cpu(function() fit_drv(gaps, seed = 1), 1) / base
   report("10% of answers missing: times the default call", ratio, at_most = 30)
-  report("maximum likelihood: CPU seconds", cpu(function() suppressWarnings(fit_drv(method = "ml"))))
+  report(
+    "maximum likelihood: CPU seconds", cpu(function() suppressWarnings(fit_drv(method = "ml")))
+  )
 }
 
 recovery <- function() {

@@ -33,7 +33,9 @@ result_or_cause <- function(code, causes) {
   testthat::expect_no_warning(result <- tryCatch(
     suppressWarnings(code, classes = "saltus_warning"),
     saltus_error = function(error) {
-      testthat::expect_match(gsub("\\s+", " ", conditionMessage(error)), paste(causes, collapse = "|"))
+      testthat::expect_match(
+        gsub("\\s+", " ", conditionMessage(error)), paste(causes, collapse = "|")
+      )
       NULL
     }
   ))

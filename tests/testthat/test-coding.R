@@ -19,16 +19,22 @@ test_that("an order that nobody chose gives the clean result or an error that sh
   own_words <- data.frame(Map(function(x, j) as_seen(paste(german[x], letters[j])), earth, 1:9))
   expect_refusal(fitMIRT(own_words), "rows first show")
   expect_identical(as_responses(worded(german, function(x) factor(x, german)))$codes, clean_codes)
-  expect_identical(as_responses(worded(c(2, 4, 6, 8, 10), function(x) ordered(paste(x))))$codes, clean_codes)
+  expect_identical(
+    as_responses(worded(c(2, 4, 6, 8, 10), function(x) ordered(paste(x))))$codes, clean_codes
+  )
 
   marks <- data.frame(lapply(drvSim[1:4], function(x) ordered(c("Incorrect", "Correct")[x + 1])))
   expect_identical(as_responses(marks)$codes, as_responses(drvSim[1:4])$codes)
   groups <- ordered(c("medium", "hard")[drvItems$group])
-  expect_equal(finish_item_table(read_item_table(drvItems[1:2], groups), NULL)$group, drvItems$group)
+  expect_equal(
+    finish_item_table(read_item_table(drvItems[1:2], groups), NULL)$group, drvItems$group
+  )
 })
 
 test_that("sums add codes or declared levels, not ranks", {
-  expect_equal(sumIndicators(data.frame(a = c(1, 2, 4, 5), b = c(1, 3, 3, 5)), 1)[[1]], c(0, 3, 5, 8))
+  expect_equal(
+    sumIndicators(data.frame(a = c(1, 2, 4, 5), b = c(1, 3, 3, 5)), 1)[[1]], c(0, 3, 5, 8)
+  )
   levelled <- data.frame(lapply(list(a = c(1, 2, 4, 5), b = c(1, 3, 3, 5)), function(x) {
     ordered(german[x], german)
   }))
@@ -49,7 +55,8 @@ test_that("an unused category leaves a gap in every model that scores its catego
   slow <- function(fit) {
     joint <- Reduce(`*`, lapply(1:5, function(j) {
       scores <- if (j == 1) steps else 0:4
-      logits <- outer(x * fit$slopes[j], scores) + rep(c(0, fit$intercepts[fit$model$owner == j]), each = 281)
+      logits <- outer(x * fit$slopes[j], scores) +
+        rep(c(0, fit$intercepts[fit$model$owner == j]), each = 281)
       (exp(logits) / rowSums(exp(logits)))[, match(data[[j]] - 1, scores)]
     }))
     sum(log(colSums(joint * dnorm(x) * 0.05)))
@@ -59,7 +66,9 @@ test_that("an unused category leaves a gap in every model that scores its catego
   sampled <- fitMIRT(data, itemType = "gpcm", engine = "sampling", seed = 1)
   expect_within(coef(sampled), coef(credit), 0.1 * tidy(credit)$std.error)
   rasch <- fitMIRT(data, itemType = "pcm")
-  stages <- suppressWarnings(fitSaltus(data, rep(1, 5), classes = 1, itemType = "pcm", method = "ml"))
+  stages <- suppressWarnings(
+    fitSaltus(data, rep(1, 5), classes = 1, itemType = "pcm", method = "ml")
+  )
   expect_within(stages$logLik, slow(rasch), 0.01)
   expect_equal(stages$npar, rasch$npar)
 })
@@ -67,10 +76,14 @@ test_that("an unused category leaves a gap in every model that scores its catego
 test_that("value labels are honoured and never merge codes", {
   skip_if_not_installed("haven")
   answers <- drvSim[1:6]
-  labelled <- function(f, labels) data.frame(lapply(answers, function(x) haven::labelled(f(x), labels)))
+  labelled <- function(f, labels) {
+    data.frame(lapply(answers, function(x) haven::labelled(f(x), labels)))
+  }
   strings <- labelled(function(x) as.character(2 - x), c(No = "2", Yes = "1"))
   letters <- labelled(function(x) c("b", "a")[x + 1], c(No = "b", Yes = "a"))
-  for (data in list(strings, letters)) expect_identical(as_responses(data)$codes, as_responses(answers)$codes)
+  for (data in list(strings, letters)) {
+    expect_identical(as_responses(data)$codes, as_responses(answers)$codes)
+  }
   fit <- fitMIRT(answers)
   expect_equal(predict(fit, labelled(function(x) 1 - x, c(yes = 0, no = 1))), predict(fit))
 
@@ -80,7 +93,9 @@ test_that("value labels are honoured and never merge codes", {
   }
   anchors <- c(Low = 1, . = 2, . = 3, . = 4, High = 5)
   expect_equal(coef(outcome(anchors)), coef(outcome(NULL)))
-  expect_length(outcome(c(Low = 1, Mid = 2, Mid = 3, Mid = 4, High = 5), correction = "ML")$categories, 5)
+  expect_length(
+    outcome(c(Low = 1, Mid = 2, Mid = 3, Mid = 4, High = 5), correction = "ML")$categories, 5
+  )
 })
 
 test_that("64-bit IDs are compared, and 64-bit values are read without their package attached", {
@@ -98,7 +113,9 @@ test_that("64-bit IDs are compared, and 64-bit values are read without their pac
   file <- withr::local_tempfile()
   saveRDS(list(fit, data.frame(y = bit64::as.integer64(earthSim$age * 1e9))), file)
   code <- "x <- readRDS(commandArgs(TRUE)); cat(coef(saltus::fitDistal(x[[1]], 'y', x[[2]])))"
-  printed <- system2(file.path(R.home("bin"), "Rscript"), shQuote(c("-e", code, file)), stdout = TRUE)
+  printed <- system2(
+    file.path(R.home("bin"), "Rscript"), shQuote(c("-e", code, file)), stdout = TRUE
+  )
   expected <- unname(coef(fitDistal(fit, "age", earthSim))) * 1e9
   expect_equal(scan(text = printed, quiet = TRUE), expected, tolerance = 1e-6)
 })
@@ -114,7 +131,9 @@ test_that("formulas keep their own functions, and refuse what would be ignored",
   plain <- fitThreeStep(fit, ~age, earthSim)
   expect_equal(predict(regression, data.frame(age = 7)), predict(plain, data.frame(age = 7)))
   data <- cbind(drvSim, age = earthSim$age[1:418])
-  stages <- function(formula) fitSaltus(data, drvItems$group, covariates = formula, method = "ml", seed = 1)
+  stages <- function(formula) {
+    fitSaltus(data, drvItems$group, covariates = formula, method = "ml", seed = 1)
+  }
   expect_equal(logLik(stages(local_formula())), logLik(stages(~age)))
   expect_lt(length(serialize(fitThreeStep(fit, ~ poly(age, 2), earthSim), NULL)), 2e5)
   expect_refusal(fitThreeStep(fit, ~ sex + offset(age), earthSim), "offset")
@@ -136,7 +155,9 @@ test_that("row names stay with per-person output", {
   expect_named(predict(classes, type = "class"), rownames(answers))
   expect_named(predict(stages, type = "class"), rownames(answers))
   expect_named(classifyCases(scores, 0.3), rownames(scores))
-  expect_identical(rownames(predict(fitTaxometrics(scores, baseRate = 0.5, samples = 10))), rownames(scores))
+  expect_identical(
+    rownames(predict(fitTaxometrics(scores, baseRate = 0.5, samples = 10))), rownames(scores)
+  )
   expect_identical(rownames(sumIndicators(named(earth), 3)), rownames(named(earth)))
   regression <- fitThreeStep(classes, ~x, named(data.frame(x = sin(1:418))))
   expect_identical(rownames(predict(regression)), rownames(answers))

@@ -3,7 +3,10 @@ drv <- function(..., method = "ml") fitSaltusMD(drvSim, drvItems, method = metho
 cheating <- function(...) lca_cheating_fit(bayesConstant = 0, ...)
 
 test_that("a constrained IRT fit is the maximum that a plain optimiser finds, with its errors", {
-  fit <- fitMIRT(answers, fixed = c("a[Q1,F1]" = 1, "d[Q2]" = 0), tied = list(c("a[Q3,F1]", "a[Q4,F1]", "a[Q5,F1]")))
+  fit <- fitMIRT(
+    answers, fixed = c("a[Q1,F1]" = 1, "d[Q2]" = 0),
+    tied = list(c("a[Q3,F1]", "a[Q4,F1]", "a[Q5,F1]"))
+  )
   patterns <- mirt_patterns(fit$responses$codes)
   full <- function(x) c(1, x[1], x[2], x[2], x[2], x[3], x[4], 0, x[5:8])
   best <- optim(rep(1, 8), function(x) {
@@ -13,7 +16,9 @@ test_that("a constrained IRT fit is the maximum that a plain optimiser finds, wi
   expect_equal(fit$npar, 8)
   expect_within(fit$logLik, -best$value, 1e-3)
   expect_within(coef(fit), full(best$par), 2e-3)
-  expect_within(errors_of(fit)[-c(1, 8)] / full(sqrt(diag(solve(best$hessian))))[-c(1, 8)], 1, 0.005)
+  expect_within(
+    errors_of(fit)[-c(1, 8)] / full(sqrt(diag(solve(best$hessian))))[-c(1, 8)], 1, 0.005
+  )
   expect_true(all(is.na(errors_of(fit)[c(1, 8)])))
   expect_equal(glance(checkFit(fit))$df, 21 - 8)
 })
@@ -27,10 +32,16 @@ test_that("constraints that spell out another model give that model", {
   }
   same(fitMIRT(answers, tied = sprintf("a[Q%d,F1]", 1:6)), fitMIRT(answers, itemType = "rasch"))
   halves <- list(A = 1:3, B = 4:6) |> lapply(function(j) names(answers)[j])
-  same(fitMIRT(answers, Q = halves, fixed = c("cor[A,B]" = 0)), fitMIRT(answers, Q = halves, correlated = FALSE))
+  same(
+    fitMIRT(answers, Q = halves, fixed = c("cor[A,B]" = 0)),
+    fitMIRT(answers, Q = halves, correlated = FALSE)
+  )
   same(drv(fixed = c("b[contentAB]" = 0, "b[contentCF]" = 0)), drv(design = ~inference))
   zero <- c("gamma[2,age]" = 0, "gamma[3,age]" = 0)
-  same(lca_earth_fit(covariates = ~age, fixed = zero, bayesConstant = 0.01), lca_earth_fit(bayesConstant = 0.01))
+  same(
+    lca_earth_fit(covariates = ~age, fixed = zero, bayesConstant = 0.01),
+    lca_earth_fit(bayesConstant = 0.01)
+  )
   earth <- lca_earth_fit()
   held <- fitThreeStep(earth, ~ age + sex, earthSim, reference = 1, fixed = zero)
   plain <- fitThreeStep(earth, ~sex, earthSim, reference = 1)
@@ -47,7 +58,10 @@ test_that("holding a term near its estimate loses what its standard error says",
     drv, cheating, function(...) lca_earth_fit(covariates = ~age, bayesConstant = 0.01, ...),
     function(...) fitSaltus(drvSim, drvItems$group, itemType = "2pl", method = "ml", seed = 1, ...),
     function(...) {
-      fitSaltus(credit, rep(1:2, 4), itemType = "pcm", covariates = ~age, traitCovariates = ~income, method = "ml", seed = 1, ...)
+      fitSaltus(
+        credit, rep(1:2, 4), itemType = "pcm", covariates = ~age, traitCovariates = ~income,
+        method = "ml", seed = 1, ...
+      )
     },
     function(...) fitMIRT(typed_data("graded", 600, 6), Q = simple_pattern(6, 2), seed = 1, ...)
   )
@@ -85,7 +99,9 @@ test_that("anova() tests only what is nested, and away from a boundary", {
 test_that("constraints identify what the answers alone do not", {
   pair <- list(A = names(answers)[1:2], B = names(answers)[3:6])
   expect_warning(fitMIRT(answers, Q = pair, correlated = FALSE, seed = 1), "not identified")
-  expect_no_warning(fit <- fitMIRT(answers, Q = pair, correlated = FALSE, fixed = c("a[Q1,A]" = 2), seed = 1))
+  expect_no_warning(
+    fit <- fitMIRT(answers, Q = pair, correlated = FALSE, fixed = c("a[Q1,A]" = 2), seed = 1)
+  )
   expect_true(all(tidy(fit)$identified) && fit$npar == 11)
   two <- lca_polca_data("values")[1:2]
   expect_warning(fitLCA(two, 2, seed = 1), "not identified")
@@ -126,7 +142,10 @@ test_that("an earlier fit anchors its items", {
 
 test_that("a Bayesian fit keeps its constraints in every draw, and agrees with the likelihood", {
   fit <- function(method) {
-    drv(method = method, itemError = FALSE, fixed = c("mu[2,NE]" = 1.5), tied = list(c("sd[1,NE]", "sd[1,NN]"), c("pi[1]", "pi[2]")))
+    drv(
+      method = method, itemError = FALSE, fixed = c("mu[2,NE]" = 1.5),
+      tied = list(c("sd[1,NE]", "sd[1,NN]"), c("pi[1]", "pi[2]"))
+    )
   }
   bayes <- fit("bayes")
   ml <- fit("ml")
@@ -143,7 +162,9 @@ test_that("a Bayesian fit keeps its constraints in every draw, and agrees with t
 
 test_that("a start is used, from a fit or from values", {
   best <- fitLCA(drvSim, 6, starts = 100, se = FALSE, seed = 1) |> suppressWarnings()
-  one <- function(...) suppressWarnings(fitLCA(drvSim, 6, starts = 1, maxStarts = 1, se = FALSE, seed = 2, ...))
+  one <- function(...) {
+    suppressWarnings(fitLCA(drvSim, 6, starts = 1, maxStarts = 1, se = FALSE, seed = 2, ...))
+  }
   expect_lt(one()$logLik, best$logLik - 1)
   expect_within(one(start = best)$logLik, best$logLik, 0.01)
   expect_within(one(start = coef(best))$logLik, best$logLik, 0.01)
@@ -160,10 +181,15 @@ test_that("constraints that cannot be meant are refused", {
   expect_refusal(fitMIRT(answers, tied = list("a[Q1,F1]")), "two or more")
   expect_refusal(fitMIRT(answers, tied = c("a[Q1,F1]", "d[Q1]")), "different kinds")
   expect_refusal(fitMIRT(answers, 2, fixed = c("a[Q1,F1]" = 1)), "give a Q")
-  expect_refusal(fitMIRT(answers, itemType = "rasch", fixed = c("a[Q1,F1]" = 1, "a[Q2,F1]" = 2)), "different values")
+  expect_refusal(
+    fitMIRT(answers, itemType = "rasch", fixed = c("a[Q1,F1]" = 1, "a[Q2,F1]" = 2)),
+    "different values"
+  )
   expect_refusal(cheating(fixed = c("pi[1]" = 1.2)), "between 0 and 1")
   expect_refusal(cheating(fixed = c("pi[1]" = 0.6, "pi[2]" = 0.6)), "add up to 1")
   expect_refusal(drv(method = "bayes", fixed = c("b[contentAB]" = 0)), "item error")
   three <- c("cor[A,B]" = 0.9, "cor[A,C]" = 0.9, "cor[B,C]" = -0.9)
-  expect_refusal(fitMIRT(typed_data("2pl", 200, 9, 3), Q = simple_pattern(9, 3), fixed = three), "contradict")
+  expect_refusal(
+    fitMIRT(typed_data("2pl", 200, 9, 3), Q = simple_pattern(9, 3), fixed = three), "contradict"
+  )
 })

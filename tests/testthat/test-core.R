@@ -23,7 +23,9 @@ test_that("BFGS finds known minima, and says when it has not", {
 
   a <- crossprod(withr::with_seed(1, matrix(rnorm(400), 20))) + diag(0.01, 20)
   quadratic <- function(x) c(sum(x * a %*% x) / 2 - sum(x), a %*% x - 1)
-  expect_equal(core_bfgs_cpp(quadratic, numeric(20), 1000)$x, solve(a, rep(1, 20)), tolerance = 1e-6)
+  expect_equal(
+    core_bfgs_cpp(quadratic, numeric(20), 1000)$x, solve(a, rep(1, 20)), tolerance = 1e-6
+  )
 
   walled <- function(x) if (x <= 0) c(Inf, 0) else c(x - 0.01 * log(x), 1 - 0.01 / x)
   expect_within(core_bfgs_cpp(walled, 0.9, 1000)$x, 0.01, 1e-7)
@@ -33,7 +35,9 @@ test_that("BFGS finds known minima, and says when it has not", {
 test_that("NUTS draws from a correlated normal, a skewed density and a truncated one", {
   covariance <- matrix(c(25, 0.9, 0.9, 0.04), 2)
   precision <- solve(covariance)
-  normal <- core_chain_cpp(function(x) c(sum(x * precision %*% x) / 2, precision %*% x), 2, -Inf, 4000, 1)
+  normal <- core_chain_cpp(
+    function(x) c(sum(x * precision %*% x) / 2, precision %*% x), 2, -Inf, 4000, 1
+  )
   expect_within(colMeans(normal$draws) / sqrt(diag(covariance)), 0, 0.07)
   expect_within(cov(normal$draws) / covariance, 1, 0.1)
   expect_equal(normal$divergences, 0)
@@ -68,7 +72,9 @@ test_that("quadrature rules reach their tolerance on a likelihood of the stated 
   }
   hermite <- core_rule_cpp(1e-9, 0.2)
   expect_lt(length(hermite$nodes), 12)
-  expect_equal(drop(exp(hermite$log_weights) %*% outer(hermite$nodes, 0:6, `^`)), c(1, 0, 1, 0, 3, 0, 15))
+  expect_equal(
+    drop(exp(hermite$log_weights) %*% outer(hermite$nodes, 0:6, `^`)), c(1, 0, 1, 0, 3, 0, 15)
+  )
 })
 
 test_that("SIMD functions have their stated accuracy on both instruction sets", {

@@ -38,7 +38,8 @@ test_that("a script that asks for progress gets it", {
   withr::local_options(saltus.progress = TRUE)
   seen <- 0
   withr::local_options(progressr.handlers = progressr::make_progression_handler(
-    "count", list(update = function(...) seen <<- seen + 1), enable = TRUE, interval = 0, intrusiveness = 1
+    "count", list(update = function(...) seen <<- seen + 1), enable = TRUE, interval = 0,
+    intrusiveness = 1
   ))
   run_replicates(5, identity, 1, 1, "Counting")
   expect_gt(seen, 2)

@@ -79,7 +79,9 @@ test_that("Excel sheets are read as plain tables, and title rows are recognised"
   skip_if_not_installed("readxl")
   items <- c("vs", "am", "gear", "cyl")
   sheet <- readxl::read_excel(readxl::readxl_example("datasets.xlsx"), "mtcars")
-  expect_identical(as_responses(sheet, items), as_responses(`rownames<-`(datasets::mtcars, NULL), items))
+  expect_identical(
+    as_responses(sheet, items), as_responses(`rownames<-`(datasets::mtcars, NULL), items)
+  )
   titled <- readxl::read_excel(readxl::readxl_example("deaths.xlsx"), .name_repair = "minimal")
   expect_refusal(fitLCA(titled, 2), "misread", "skip")
 })

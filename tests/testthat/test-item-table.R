@@ -10,14 +10,18 @@ test_that("any column that holds the items' names is used as such, in every fami
   )
   for (Q in tables[1:6]) expect_equal(coef(quick_saltus(Q = Q)), expected)
   expect_equal(coef(quick_saltus(Q = tables[[7]])), coef(quick_saltus()))
-  expect_refusal(quick_saltus(Q = cbind(nr = 1:24, drvItems[-1])[24:1, ]), "\"nr\"", "another order")
+  expect_refusal(
+    quick_saltus(Q = cbind(nr = 1:24, drvItems[-1])[24:1, ]), "\"nr\"", "another order"
+  )
   expect_true("b[nr]" %in% names(coef(quick_saltus(Q = tables[[3]], design = ~ nr + inference))))
 
   answers <- fciSim[1:400, 1:6]
   pattern <- data.frame(A = rep(1:0, each = 3), B = rep(0:1, each = 3))
   expected <- coef(fitMIRT(answers, Q = pattern, seed = 1))
   sheet <- cbind(no = 1:6, pattern, question = names(answers))
-  for (Q in list(sheet[6:1, ], sheet[1:3])) expect_equal(coef(fitMIRT(answers, Q = Q, seed = 1)), expected)
+  for (Q in list(sheet[6:1, ], sheet[1:3])) {
+    expect_equal(coef(fitMIRT(answers, Q = Q, seed = 1)), expected)
+  }
 
   options <- data.frame(lapply(answers, function(x) c("B", "D")[x + 1]))
   key <- data.frame(no = 1:6, right = "D", question = names(answers))[6:1, ]
@@ -41,5 +45,7 @@ test_that("step 3 never takes shuffled rows for those of the fit", {
   }
   expect_equal(slopes(earthSim[order, ]), expected)
   sorted <- fitLCA(earthSim[order, ], 3, items = 1:9, starts = 5, seed = 1)
-  expect_equal(slopes(earthSim[rev(order), "age", drop = FALSE], sorted), expected, tolerance = 1e-5)
+  expect_equal(
+    slopes(earthSim[rev(order), "age", drop = FALSE], sorted), expected, tolerance = 1e-5
+  )
 })

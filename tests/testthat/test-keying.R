@@ -37,9 +37,15 @@ test_that("real reversed ratings are found, and real groups that oppose each oth
   expect_warning(fitMIRT(drv$answers, itemType = "rasch"), "opposite")
   timss <- read_reference("saltus", "timss11.csv")[-(1:7)]
   items <- read_reference("saltus", "timss11_items.csv")
-  expect_no_warning(check_keying(as_responses(timss[items$item]), paste(items$dimension, items$group)))
-  expect_refusal(fitMIRT(turned(timss, c(5, 90)), itemType = "rasch"), quote_all(names(timss)[c(5, 90)]))
-  for (data in list(timss, read_reference("saltus", "tdri.csv"), read_reference("mirt", "data_sat12.csv"))) {
+  expect_no_warning(
+    check_keying(as_responses(timss[items$item]), paste(items$dimension, items$group))
+  )
+  expect_refusal(
+    fitMIRT(turned(timss, c(5, 90)), itemType = "rasch"), quote_all(names(timss)[c(5, 90)])
+  )
+  for (data in list(
+    timss, read_reference("saltus", "tdri.csv"), read_reference("mirt", "data_sat12.csv")
+  )) {
     expect_no_warning(check_keying(as_responses(data), rep(1, ncol(data))))
   }
 })

@@ -36,7 +36,9 @@ test_that("the estimate is stationary and its covariance inverts the Hessian", {
   jacobian <- vapply(seq_along(fit$parameters), function(j) {
     at <- function(h) {
       moved <- replace(fit$parameters, j, fit$parameters[j] + h)
-      lca_summarise(lca_point(problem, moved), fit$responses, fit$model, fit$covariates)$coefficients
+      lca_summarise(
+        lca_point(problem, moved), fit$responses, fit$model, fit$covariates
+      )$coefficients
     }
     (at(1e-5) - at(-1e-5)) / 2e-5
   }, coef(fit))

@@ -57,7 +57,9 @@ test_that("with missing answers M2 keeps its distribution, and the rule and N ar
 
 test_that("an M2 in the millions gets an interval and no warning", {
   data <- typed_data("2pl", 500, 10)
-  expect_no_warning(check <- glance(checkFit(fitMIRT(data, weights = rep(20000, 500), weightType = "frequency"))))
+  expect_no_warning(
+    check <- glance(checkFit(fitMIRT(data, weights = rep(20000, 500), weightType = "frequency")))
+  )
   expect_gt(check$M2, 1e6)
   expect_within(check$RMSEA.high - check$RMSEA.low, 2 * 1.645 / sqrt(1e7 * check$df), 1e-6)
   expect_within(pchisq(5001, 300, mirt_noncentrality(0.95, 5001, 300)), 0.95, 1e-4)

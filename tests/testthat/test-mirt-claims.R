@@ -62,7 +62,9 @@ test_that("traits of which nobody answered both have no correlation", {
   Q <- split(names(data), rep(c("A", "B"), each = 5))
   expect_warning(fit <- fitMIRT(data, Q = Q, seed = 1), "nobody answered items of both")
   row <- tail(tidy(fit), 1)
-  expect_true(is.na(row$estimate) && is.na(row$std.error) && !row$identified && is.na(fit$cor[2, 1]))
+  expect_true(
+    is.na(row$estimate) && is.na(row$std.error) && !row$identified && is.na(fit$cor[2, 1])
+  )
   expect_equal(fit$npar, 20)
   expect_equal(sum(is.na(tidy(fit, form = "standardised")$std.error)), 1)
   expect_output(print(summary(fit)), "NA")
@@ -81,7 +83,9 @@ two_grades <- function(slopes, n, gap = 1, omit = 0) {
 test_that("parallel analysis counts the factors of overlapping booklets", {
   withr::local_seed(1)
   expect_equal(parallelAnalysis(two_grades(matrix(1.6, 24), 1500), 20)$factors, 1)
-  expect_equal(parallelAnalysis(two_grades(1.6 * cbind(1:24 %% 2, 0:23 %% 2), 1500, 0), 20)$factors, 2)
+  expect_equal(
+    parallelAnalysis(two_grades(1.6 * cbind(1:24 %% 2, 0:23 %% 2), 1500, 0), 20)$factors, 2
+  )
   expect_output(print(parallelAnalysis(cbind(drvSim, again = drvSim[[1]]), 5)), "copies")
 })
 

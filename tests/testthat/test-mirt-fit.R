@@ -51,7 +51,9 @@ test_that("a key scores options, in the fit, in new data and in simulations", {
   }
   expect_equal(predict(fit, options[2, 8:1]), predict(base)[2, , drop = FALSE])
   expect_setequal(simulate(fit, seed = 1)$i1, c("A", "B", "D"))
-  expect_equal(coef(fitMIRT(cbind(options[1:4], binary[5:8]), key = key[1:4], items = 1:8)), coef(base))
+  expect_equal(
+    coef(fitMIRT(cbind(options[1:4], binary[5:8]), key = key[1:4], items = 1:8)), coef(base)
+  )
   expect_warning(fitMIRT(options, key = replace(key, 1, "E")), "Nobody gave.*i1")
   expect_refusal(fitMIRT(binary, key = key), "already scored")
   expect_refusal(fitMIRT(options, key = key[-1], items = 1:8), "no answer for \"i1\"")
@@ -137,7 +139,9 @@ test_that("small odd data sets end in a finite fit or a saltus error", {
     Q <- if (i %% 4 < 2) matrix(rbinom(items * 3, 1, 0.6), items)
     type <- sample(if (top == 1) c("auto", "3pl", "rasch") else c("auto", "gpcm", "pcm"), 1)
     fit <- result_or_cause(
-      fitMIRT(data, if (is.null(Q)) sample(3, 1) else 1, Q, itemType = type, starts = 1, reverse = NA),
+      fitMIRT(
+        data, if (is.null(Q)) sample(3, 1) else 1, Q, itemType = type, starts = 1, reverse = NA
+      ),
       c("identify at most", "share their slopes", "share a trait", "Nobody answered both")
     )
     if (is.null(fit)) next

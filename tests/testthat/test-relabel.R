@@ -6,13 +6,18 @@ test_that("relabelled latent classes are the same model, in all later output", {
   expect_equal(glance(named), glance(fit))
   pairs <- c("pi[1]" = "pi[3]", "p[item1,1,2]" = "p[item2,1,1]", "gamma[1,age]" = "gamma[3,age]")
   expect_equal(unname(coef(named)[names(pairs)]), unname(coef(fit)[pairs]))
-  expect_equal(unname(errors_of(named)[names(pairs)]), unname(errors_of(fit)[pairs]), tolerance = 1e-4)
+  expect_equal(
+    unname(errors_of(named)[names(pairs)]), unname(errors_of(fit)[pairs]), tolerance = 1e-4
+  )
   expect_equal(coef(relabelClasses(named, c("middle", "high", "low"))), coef(fit))
   expect_within(tidy(bootstrapFit(named, 20, seed = 1))$mean[1:3], named$sizes, 0.03)
   expect_plot(plot(named))
   plain <- relabelClasses(lca_earth_fit(), 3:1, c("a", "b", "c"))
   step <- fitThreeStep(plain, ~age, earthSim)
-  expect_equal(matrix(coef(step), 2), matrix(coef(fitThreeStep(lca_earth_fit(), ~age, earthSim)), 2)[, 3:1], tolerance = 1e-5)
+  expect_equal(
+    matrix(coef(step), 2), matrix(coef(fitThreeStep(lca_earth_fit(), ~age, earthSim)), 2)[, 3:1],
+    tolerance = 1e-5
+  )
   expect_identical(levels(predict(step, type = "class")), c("a", "b", "c"))
   expect_output(print(summary(step)), "1 = a, 2 = b")
   expect_plot(plot(step))
@@ -20,7 +25,9 @@ test_that("relabelled latent classes are the same model, in all later output", {
 
 test_that("relabelled stages are the same model, in all later output", {
   data <- cbind(drvSim, x = rowSums(drvSim) + rep_len(-5:5, 418))
-  covariate <- fitSaltusMD(data, drvItems, covariates = ~x, method = "ml", seed = 1, fixed = c("mu[2,NE]" = 1.8))
+  covariate <- fitSaltusMD(
+    data, drvItems, covariates = ~x, method = "ml", seed = 1, fixed = c("mu[2,NE]" = 1.8)
+  )
   for (fit in list(shared_saltus_fits$bayes, covariate)) {
     named <- relabelClasses(fit, 2:1, c("concrete", "formal"))
     expect_equal(unname(predict(named)), unname(predict(fit)[, 2:1]), tolerance = 1e-6)
@@ -40,8 +47,12 @@ test_that("relabelled stages are the same model, in all later output", {
 })
 
 test_that("an item table holds the terms of tidy(), an item to a row", {
-  term <- function(fit, name, ...) unlist(tidy(fit, ...)[tidy(fit, ...)$term == name, 2:3], use.names = FALSE)
-  cell <- function(fit, row, name) unlist(itemTable(fit)[row, paste0(name, c("", ".se"))], use.names = FALSE)
+  term <- function(fit, name, ...) {
+    unlist(tidy(fit, ...)[tidy(fit, ...)$term == name, 2:3], use.names = FALSE)
+  }
+  cell <- function(fit, row, name) {
+    unlist(itemTable(fit)[row, paste0(name, c("", ".se"))], use.names = FALSE)
+  }
   mixed <- fitMIRT(cbind(typed_data("graded", 400, 3, 1), x = typed_data("2pl", 400, 6, 1)[4:6]))
   expect_equal(cell(mixed, 2, "b3"), term(mixed, "b[i2,3]", form = "ab"))
   expect_equal(cell(mixed, 4, "b1"), term(mixed, "b[x.i4]", form = "ab"))

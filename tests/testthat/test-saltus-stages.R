@@ -35,7 +35,9 @@ test_that("classes are numbered by what they can do, whatever the sign of tau", 
 
 test_that("classes that break the theory's order are not called stages", {
   items <- data.frame(dimension = "trait", group = rep(1:3, 6))
-  fit <- function(tau) quick_saltus(simulateSaltus(1500, items, tau = tau, mu = 0, sd = 0.6, seed = 1), items)
+  fit <- function(tau) {
+    quick_saltus(simulateSaltus(1500, items, tau = tau, mu = 0, sd = 0.6, seed = 1), items)
+  }
   stages <- fit(c(0, -3, -3, -3))
   expect_true(glance(checkStages(stages))$ordered)
   expect_match(printed(stages), "3 stages.*highest stage.*follow the order")
@@ -95,13 +97,20 @@ test_that("the grid stays accurate for wide traits", {
   for (dimensions in 1:3) {
     case <- saltus_case(dimensions, classes = 1, items = 4 * dimensions, n = 6)
     terms <- default_terms(case$model, saltus_layout(case$model))
-    terms[] <- ifelse(grepl("^sd", names(terms)), 8, ifelse(grepl("^cor", names(terms)), 0, rnorm(length(terms))))
+    terms[] <- ifelse(
+      grepl("^sd", names(terms)), 8, ifelse(grepl("^cor", names(terms)), 0, rnorm(length(terms)))
+    )
     found <- person_log_likelihood(case$model, terms, case$persons)(1:6)
     beta <- terms[grepl("^beta", names(terms))]
     exact <- apply(case$persons$codes, 1, function(y) {
       sum(vapply(split(seq_along(y), case$model$items$dimension), function(own) {
         x <- seq(-70, 70, by = 0.05)
-        log(0.05 * sum(dnorm(x, 0, 8) * exp(colSums(plogis((2 * y[own] - 1) * outer(-beta[own], x, `+`), log.p = TRUE)))))
+        log(
+          0.05 * sum(
+            dnorm(x, 0, 8) *
+              exp(colSums(plogis((2 * y[own] - 1) * outer(-beta[own], x, `+`), log.p = TRUE)))
+          )
+        )
       }, 0))
     })
     expect_within(found, exact, 1e-4)

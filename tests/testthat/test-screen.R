@@ -22,7 +22,9 @@ test_that("a code among covariates, outcomes, weights or new data is named, and 
       expect_refusal(fitThreeStep(earth_fit, ~age, coded), pieces)
       expect_refusal(fitDistal(earth_fit, age ~ 1, coded), pieces)
       expect_refusal(fitLCA(coded, 2, items = 1:9, covariates = ~ log(age + 10)), pieces)
-      expect_refusal(fitSaltus(cbind(drvSim, age = coded$age[1:418]), drvItems$group, covariates = ~age), pieces)
+      expect_refusal(
+        fitSaltus(cbind(drvSim, age = coded$age[1:418]), drvItems$group, covariates = ~age), pieces
+      )
     }
   }
   coded <- poke(earthSim, "age", 99)
@@ -99,7 +101,9 @@ test_that("codes, totals and IDs among indicators are named", {
   expect_refusal(predict(taxo(scores), coded[1, ]), "-9", "na =")
   expect_refusal(taxo(rbind(scores, colSums(scores))), "Row 601", "sums")
   expect_refusal(taxo(rbind(colSums(scores), scores)), "Row 1", "sums")
-  expect_refusal(taxo(rbind(scores, round(colMeans(scores), 2), colSums(scores))), "Row 601", "means")
+  expect_refusal(
+    taxo(rbind(scores, round(colMeans(scores), 2), colSums(scores))), "Row 601", "means"
+  )
   expect_refusal(taxo(cbind(scores, all = rowSums(scores))), "\"all\"", "total")
   expect_refusal(taxo(cbind(average = rowMeans(scores), scores)), "\"average\"", "total")
   ids <- withr::with_seed(1, sample(10000:99999, 600))
@@ -146,7 +150,8 @@ test_that("clean data that look odd pass", {
 
 test_that("no real data set sets off the screen", {
   files <- list.files(reference_path(), "csv$", recursive = TRUE, full.names = TRUE)
-  results <- "values|_key|_items|_truth|_pars|_eap|_loadings|paper|peer_|polca|published|three_step|drv_"
+  results <-
+    "values|_key|_items|_truth|_pars|_eap|_loadings|paper|peer_|polca|published|three_step|drv_"
   files <- files[!grepl(results, sub(reference_path(), "", files, fixed = TRUE))]
   expect_gt(length(files), 35)
   for (file in files) {
@@ -157,7 +162,9 @@ test_that("no real data set sets off the screen", {
     design <- names(data) %in% c("count", "post1", "post2", "booklet")
     expect_true(passes(data, "covariate"), label = file)
     roles <- list(item = sizes <= 10 & whole & !design, indicator = numeric & !design)
-    for (role in names(Filter(any, roles))) expect_true(passes(data[roles[[role]]], role), label = file)
+    for (role in names(Filter(any, roles))) {
+      expect_true(passes(data[roles[[role]]], role), label = file)
+    }
     expect_no_error(check_no_total_row(data))
   }
 })

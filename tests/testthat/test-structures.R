@@ -134,5 +134,7 @@ test_that("the CCFI is given where the data suit it, and otherwise the reason", 
 test_that("data that cannot give a verdict are refused", {
   expect_refusal(compareStructures(drvSim[1:30, ]), "30 persons")
   expect_refusal(compareStructures(drvSim[1:4]), "at least 5")
-  expect_refusal(compareStructures(drvSim, weights = rep(0.5, 418), weightType = "frequency"), "whole numbers")
+  expect_refusal(
+    compareStructures(drvSim, weights = rep(0.5, 418), weightType = "frequency"), "whole numbers"
+  )
 })

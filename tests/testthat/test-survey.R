@@ -1,6 +1,8 @@
 pupils <- withr::with_seed(1, survey_sample_data())
 traits <- withr::with_seed(1, survey_trait_data())
-fit_pupils <- function(data = pupils, classes = 2, ...) fitLCA(data, classes, 1:6, starts = 6, seed = 1, ...)
+fit_pupils <- function(data = pupils, classes = 2, ...) {
+  fitLCA(data, classes, 1:6, starts = 6, seed = 1, ...)
+}
 fitters <- list(
   lca = fit_pupils,
   mirt = function(data = pupils, ...) fitMIRT(data, items = 1:6, seed = 1, ...),
@@ -22,20 +24,26 @@ test_that("weights are read by one rule, and the printout says how", {
 })
 
 test_that("the scale of sampling weights, and the order of rows and clusters, change nothing", {
-  moved <- transform(pupils, w = w * 1e7 / 3, school = paste("school", 100 - school))[rev(seq_len(nrow(pupils))), ]
+  moved <- transform(
+    pupils, w = w * 1e7 / 3, school = paste("school", 100 - school)
+  )[rev(seq_len(nrow(pupils))), ]
   for (fitter in fitters) {
     fit <- fitter(weights = "w", cluster = "school")
     other <- fitter(moved, weights = "w", cluster = "school")
     expect_equal(nobs(fit), nrow(pupils))
     expect_equal(tidy(other), tidy(fit), tolerance = 1e-3)
-    expect_equal(BIC(other), -2 * fit$logLik + log(nobs(fit)) * fit$npar * fit$scaling, tolerance = 1e-6)
+    expect_equal(
+      BIC(other), -2 * fit$logLik + log(nobs(fit)) * fit$npar * fit$scaling, tolerance = 1e-6
+    )
   }
 })
 
 test_that("copies of persons in one cluster add nothing", {
   for (fitter in fitters) {
     once <- fitter(cluster = seq_len(nrow(pupils)))
-    thrice <- fitter(pupils[rep(seq_len(nrow(pupils)), 3), ], cluster = rep(seq_len(nrow(pupils)), 3))
+    thrice <- fitter(
+      pupils[rep(seq_len(nrow(pupils)), 3), ], cluster = rep(seq_len(nrow(pupils)), 3)
+    )
     expect_within(errors_of(thrice) / errors_of(once), 1, 0.01)
     expect_within(thrice$scaling / once$scaling, 3, 0.03)
   }
@@ -45,22 +53,37 @@ test_that("one class gives the survey package's proportions and errors, in every
   skip_if_not_installed("survey")
   stratified <- survey::svydesign(~school, strata = ~region, weights = ~w, data = pupils)
   designs <- list(
-    stratified, subset(stratified, x > 0), survey::svydesign(~1, strata = ~region, weights = ~w, data = pupils),
-    survey::svydesign(~school, strata = ~region, weights = ~w, fpc = ~n, data = cbind(pupils, n = 10))
+    stratified, subset(stratified, x > 0),
+    survey::svydesign(~1, strata = ~region, weights = ~w, data = pupils),
+    survey::svydesign(
+      ~school, strata = ~region, weights = ~w, fpc = ~n, data = cbind(pupils, n = 10)
+    )
   )
   for (design in designs) {
     expected <- survey::svymean(~q1, design)
     row <- tidy(fit_pupils(design, 1, bayesConstant = 0))[3, ]
-    expect_equal(c(row$estimate, row$std.error), unname(c(coef(expected), survey::SE(expected))), tolerance = 1e-6)
+    expect_equal(
+      c(row$estimate, row$std.error), unname(c(coef(expected), survey::SE(expected))),
+      tolerance = 1e-6
+    )
   }
-  by_columns <- fit_pupils(transform(pupils, school = school %% 4), weights = "w", cluster = "school", strata = "region")
+  by_columns <- fit_pupils(
+    transform(pupils, school = school %% 4), weights = "w", cluster = "school", strata = "region"
+  )
   expect_equal(tidy(by_columns), tidy(fit_pupils(stratified)))
-  expect_equal(names(fitMIRT(survey::svydesign(~school, weights = ~w, data = traits))$model$types), paste0("q", 1:8))
-  for (type in list(list("JKn"), list("Fay", fay.rho = 0.5, large = "merge"), list("subbootstrap", replicates = 300))) {
+  expect_equal(
+    names(fitMIRT(survey::svydesign(~school, weights = ~w, data = traits))$model$types),
+    paste0("q", 1:8)
+  )
+  for (type in list(
+    list("JKn"), list("Fay", fay.rho = 0.5, large = "merge"), list("subbootstrap", replicates = 300)
+  )) {
     design <- withr::with_seed(1, do.call(survey::as.svrepdesign, c(list(stratified), type)))
     fit <- fit_pupils(design)
     # The jackknife of a total is exact, and the others have sampling error of their own.
-    expect_within(mean(errors_of(fit) / errors_of(by_columns)), 1, if (type[[1]] == "JKn") 1e-6 else 0.1)
+    expect_within(
+      mean(errors_of(fit) / errors_of(by_columns)), 1, if (type[[1]] == "JKn") 1e-6 else 0.1
+    )
     resampled <- tidy(bootstrapFit(fit, 150, seed = 1))$std.error
     expect_within(mean(resampled / errors_of(fit)), 1, 0.1)
   }
@@ -82,7 +105,9 @@ test_that("the sandwich package gives the same clustered errors", {
 })
 
 test_that("bootstraps resample clusters, and Bayesian draws take the design's spread", {
-  ml <- fitSaltus(traits, rep(1:2, 4), classes = 1, weights = "w", cluster = "school", method = "ml")
+  ml <- fitSaltus(
+    traits, rep(1:2, 4), classes = 1, weights = "w", cluster = "school", method = "ml"
+  )
   plain <- fitSaltus(traits[1:8], rep(1:2, 4), classes = 1, method = "ml")
   expect_gt(mean(errors_of(ml) / errors_of(plain)), 1.3)
   expect_within(tidy(bootstrapFit(ml, 200, seed = 1))$std.error / errors_of(ml), 1, 0.17)
@@ -96,7 +121,9 @@ test_that("bootstraps resample clusters, and Bayesian draws take the design's sp
 test_that("the ratio test of one term agrees with its design-based Wald test", {
   free <- fitters$mirt(weights = "w", cluster = "school")
   row <- tidy(free)[7, ]
-  held <- fitters$mirt(weights = "w", cluster = "school", fixed = c("d[q1]" = row$estimate + row$std.error))
+  held <- fitters$mirt(
+    weights = "w", cluster = "school", fixed = c("d[q1]" = row$estimate + row$std.error)
+  )
   test <- anova(held, free)[2, ]
   expect_within(test$statistic, 1, 0.05)
   expect_equal(test$p.value, pf(test$statistic, 1, 79, lower.tail = FALSE))
@@ -111,9 +138,13 @@ test_that("step 3 follows the design of step 1", {
   expect_equal(vcov(fitThreeStep(fit, ~x, pupils, cluster = "school")), vcov(step))
   expect_refusal(fitThreeStep(fit, ~x, pupils, cluster = "region"), "Leave out `cluster`")
   expect_refusal(fitThreeStep(fit, ~x, pupils, se = "hessian"), "ignores")
-  expect_gt(errors_of(step)[1], 1.15 * errors_of(fitThreeStep(fit_pupils(weights = "w"), ~x, pupils))[1])
+  expect_gt(
+    errors_of(step)[1], 1.15 * errors_of(fitThreeStep(fit_pupils(weights = "w"), ~x, pupils))[1]
+  )
   expect_output(print(fitDistal(fit, x ~ 1, pupils)), "80 clusters")
-  expect_within(tidy(compareThreeStep(fit, ~x, pupils, seed = 1))$std.error[2] / errors_of(step)[2], 1, 0.1)
+  expect_within(
+    tidy(compareThreeStep(fit, ~x, pupils, seed = 1))$std.error[2] / errors_of(step)[2], 1, 0.1
+  )
 })
 
 test_that("checks and comparisons allow for the design", {
@@ -124,29 +155,41 @@ test_that("checks and comparisons allow for the design", {
     expect_output(print(check), "Design effect")
   }
   once <- glance(checkFit(fitters$mirt(pupils[1:400, ])))
-  expect_within(glance(checkFit(fitters$mirt(pupils[rows, ], cluster = rows)))$M2 / once$M2, 1, 0.01)
+  expect_within(
+    glance(checkFit(fitters$mirt(pupils[rows, ], cluster = rows)))$M2 / once$M2, 1, 0.01
+  )
   fits <- fit_pupils(pupils[rows, ], 1:4, cluster = rows)
   expect_equal(which.min(glance(fits)$BIC), 2)
   expect_output(print(bootstrapLRT(fits[["2"]], fits[["3"]], 3, seed = 1)), "Design effect")
-  result <- compareStructures(traits, weights = "w", cluster = "school", classes = 3, factors = 1, reps = 1, seed = 1)
+  result <- compareStructures(
+    traits, weights = "w", cluster = "school", classes = 3, factors = 1, reps = 1, seed = 1
+  )
   expect_identical(tidy(result)$kind[which.min(tidy(result)$BIC)], "dimensional")
-  expect_equal(result$scaling, fitMIRT(traits, weights = "w", cluster = "school")$scaling, tolerance = 1e-3)
+  expect_equal(
+    result$scaling, fitMIRT(traits, weights = "w", cluster = "school")$scaling, tolerance = 1e-3
+  )
   expect_equal(nobs(result), nrow(traits))
 })
 
 test_that("bad designs are named", {
   expect_refusal(fit_pupils(weights = replace(pupils$w, 5, -1)), "-1 in row 5")
   expect_refusal(fit_pupils(weights = replace(pupils$w, 5, NA)), "NA in row 5")
-  expect_refusal(fit_pupils(cluster = replace(pupils$school, 5, NA)), "`cluster` is missing in row 5")
+  expect_refusal(
+    fit_pupils(cluster = replace(pupils$school, 5, NA)), "`cluster` is missing in row 5"
+  )
   expect_refusal(fit_pupils(cluster = rep(1, nrow(pupils))), "one value")
   few <- pupils$school %% 3
   rasch <- fitters$mirt(itemType = "rasch", cluster = few)
   expect_warning(table <- anova(rasch, fitters$mirt(cluster = few)), "too few clusters")
   expect_true(is.na(table$p.value[2]))
-  expect_warning(fitThreeStep(fit_pupils(cluster = few), ~ factor(region %% 5), pupils), "too few clusters")
+  expect_warning(
+    fitThreeStep(fit_pupils(cluster = few), ~ factor(region %% 5), pupils), "too few clusters"
+  )
   skip_if_not_installed("survey")
   lonely <- transform(pupils, region = ifelse(school == 1, "north", region))
-  expect_refusal(fit_pupils(lonely, cluster = "school", strata = "region"), "\"north\" has only one cluster")
+  expect_refusal(
+    fit_pupils(lonely, cluster = "school", strata = "region"), "\"north\" has only one cluster"
+  )
   design <- survey::svydesign(~school, strata = ~region, weights = ~w, data = lonely)
   expect_refusal(fit_pupils(design), "only one PSU")
   expect_refusal(fit_pupils(design, weights = "w"), "leave out `weights`")
@@ -159,7 +202,10 @@ test_that("the ELS data give Mplus's weighted errors, and the survey package's",
   data <- read_reference("mixtures", "els_math.csv")
   values <- read_reference("mixtures", "values.csv")
   fit <- function(...) {
-    fitLCA(data, 4, grep("^bys", names(data)), weights = "weight", bayesConstant = 0, starts = 10, seed = 1, ...)
+    fitLCA(
+      data, 4, grep("^bys", names(data)), weights = "weight", bayesConstant = 0, starts = 10,
+      seed = 1, ...
+    )
   }
   fits <- list(
     weights4 = fit(), survey_clusters = fit(cluster = paste(data$stratum, data$psu)),
@@ -175,7 +221,9 @@ test_that("the ELS data give Mplus's weighted errors, and the survey package's",
     expect_within(errors, known("^se logit")$value, known("^se logit")$tolerance)
     expect_within(fits[[case]]$scaling * 12146 / nobs(fits[[case]]), known("^scaling")$value, 0.005)
   }
-  expect_equal(vapply(fits, function(fit) fit$responses$survey$df, 0), c(Inf, 711, 355), ignore_attr = TRUE)
+  expect_equal(
+    vapply(fits, function(fit) fit$responses$survey$df, 0), c(Inf, 711, 355), ignore_attr = TRUE
+  )
   expect_within(fits$weights4$logLik * 12146 / nobs(fits$weights4), -45812.591, 0.005)
 })
 
@@ -185,7 +233,8 @@ test_that("TIMSS gives TAM's weighted estimates and their jackknife errors", {
   items <- read_reference("saltus", "timss11_items.csv")$item
   replicates <- sapply(1:75, function(zone) ifelse(data$zone == zone, 2 * data$half, 1))
   design <- survey::svrepdesign(
-    data = data, repweights = replicates, weights = ~weight, type = "other", scale = 1, rscales = rep(1, 75),
+    data = data, repweights = replicates, weights = ~weight, type = "other", scale = 1,
+    rscales = rep(1, 75),
     combined.weights = FALSE, mse = TRUE
   )
   fit <- fitMIRT(design, items = items, itemType = "rasch")
@@ -196,7 +245,7 @@ test_that("TIMSS gives TAM's weighted estimates and their jackknife errors", {
   expect_within(table$std.error / c(0.0174, 0.1004, 0.1007, 0.1017), 1, 0.015)
 })
 
-test_that("intervals cover, and tests hold their level, in clustered samples with informative weights", {
+test_that("intervals and tests hold their level in clustered samples with informative weights", {
   skip_unless_slow()
   withr::local_seed(1)
   covers <- function(table, truth) table$conf.low < truth & truth < table$conf.high
@@ -207,12 +256,18 @@ test_that("intervals cover, and tests hold their level, in clustered samples wit
     table <- tidy(fit)
     data_2 <- survey_trait_data()
     rasch <- fitMIRT(data_2, itemType = "rasch", weights = "w", cluster = "school", threads = 1)
-    saltus <- fitSaltus(data_2, rep(1:2, 4), classes = 1, weights = "w", cluster = "school", chains = 1, threads = 1)
+    saltus <- fitSaltus(
+      data_2, rep(1:2, 4), classes = 1, weights = "w", cluster = "school", chains = 1, threads = 1
+    )
     c(
       share = covers(table[1, ], survey_truth$share),
-      items = mean(covers(table[table$category %in% "1", ], c(rep(survey_truth$high, 6), survey_truth$low))),
+      items = mean(
+        covers(table[table$category %in% "1", ], c(rep(survey_truth$high, 6), survey_truth$low))
+      ),
       # x is normal with variance 1.25 in both classes, and their means differ by 1.
-      step3 = mean(covers(tidy(fitThreeStep(fit, ~x, data, reference = 2)), c(log(1.5) - 0.4, 0.8))),
+      step3 = mean(
+        covers(tidy(fitThreeStep(fit, ~x, data, reference = 2)), c(log(1.5) - 0.4, 0.8))
+      ),
       distal = mean(covers(tidy(fitDistal(fit, x ~ 1, data)), 1:0)),
       irt = mean(covers(tidy(rasch)[8:16, ], c(1.4, seq(-1, 1, length.out = 8)))),
       bayes = mean(covers(tidy(saltus), c(1.4, seq(1, -1, length.out = 8)))),

@@ -177,7 +177,10 @@ test_that("odd small data sets end in a finite fit or a saltus error", {
       mambacInput = sample(c("pairs", "sum"), 1), maxslopeInput = sample(c("pairs", "sum"), 1),
       maxeigInput = sample(c("triplets", "all", "sum"), 1)
     )
-    fit <- result_or_cause(do.call(fitTaxometrics, c(list(data), grouping, settings)), c("complete case", "three indicators"))
+    fit <- result_or_cause(
+      do.call(fitTaxometrics, c(list(data), grouping, settings)),
+      c("complete case", "three indicators")
+    )
     if (is.null(fit)) next
     fitted <- fitted + 1
     expect_true(all(is.finite(c(coef(fit), vcov(fit), fit$std.error, fit$curves$y))))

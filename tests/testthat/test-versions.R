@@ -1,13 +1,17 @@
-saved_results <- unlist(lapply(list.files(test_path("fixtures"), full.names = TRUE), readRDS), FALSE)
+saved_results <- unlist(
+  lapply(list.files(test_path("fixtures"), full.names = TRUE), readRDS), FALSE
+)
 registered <- getNamespaceInfo("saltus", "S3methods")
 
 test_that("results saved in every format version open with the same numbers", {
   classes <- unlist(lapply(saved_results, function(saved) class(saved$fit)))
-  expect_setequal(setdiff(unlist(registered[, 2]), classes), c("default", "saltus_stages", "saltus_lrt_set"))
+  expect_identical(setdiff(unlist(registered[, 2]), classes), "default")
   for (saved in saved_results) {
     fit <- saved$fit
     expect_output(print(fit))
-    if (inherits(fit, "saltus_model") && !inherits(fit, "saltus_fit_set")) expect_output(print(summary(fit)))
+    if (inherits(fit, "saltus_model") && !inherits(fit, "saltus_fit_set")) {
+      expect_output(print(summary(fit)))
+    }
     if (!is.null(saved$predicted)) expect_equal(predict(fit), saved$predicted, tolerance = 1e-3)
     if (any(registered[, 1] == "plot" & registered[, 2] %in% class(fit))) expect_plot(plot(fit))
     if (is.null(saved$table)) next
@@ -26,11 +30,15 @@ test_that("old fits serve the verbs that refit them", {
   old <- lapply(readRDS(test_path("fixtures", "results-1.rds")), `[[`, "fit")
   for (fit in old[c("saltusML", "lca", "mirtPaired", "mirtCredit")]) {
     expect_equal(nrow(bootstrapFit(fit, 3, seed = 1)$replicates), 3)
-    expect_s3_class(glance(if (inherits(fit, "mirt_fit")) checkFit(fit) else checkFit(fit, 20)), "data.frame")
+    expect_s3_class(
+      glance(if (inherits(fit, "mirt_fit")) checkFit(fit) else checkFit(fit, 20)), "data.frame"
+    )
   }
   expect_equal(anova(old$saltusML, old$saltusSlopes)$statistic, old$anova$statistic)
   earth <- earthSim[1:200, ]
-  expect_equal(vcov(fitThreeStep(old$lca, ~ age + sex, earth, cluster = "classroom")), vcov(old$threeStep))
+  expect_equal(
+    vcov(fitThreeStep(old$lca, ~ age + sex, earth, cluster = "classroom")), vcov(old$threeStep)
+  )
   expect_true(glance(checkStages(old$saltus))$ordered)
   expect_refusal(AIC(old$threeStepBCH), "no log-likelihood")
 })
@@ -46,7 +54,9 @@ test_that("every method refuses an unknown argument, and a format from the futur
     if (is.null(result)) next
     method <- get(paste(registered[i, 1:2], collapse = "."))
     if ("NextMethod" %in% all.names(body(method))) method <- get(registered[[i, 1]])
-    expect_error(method(result, nonsense = 1), class = "saltus_error", label = toString(registered[i, 1:2]))
+    expect_error(
+      method(result, nonsense = 1), class = "saltus_error", label = toString(registered[i, 1:2])
+    )
     if (!is.list(result) || is.null(.subset2(result, "formatVersion"))) next
     result$formatVersion <- 99L
     expect_error(method(result), class = "saltus_error_version")
