@@ -172,7 +172,6 @@ check_shared_order <- function(columns, coding) {
   }, names(coding))
   keys <- lapply(coding[worded], `[[`, "keys")
   distinct <- keys[!duplicated(keys)]
-  order_of <- function(name) format_order(coding[[name]]$labels)
   advice <- c(
     i = "Give every item its levels, lowest first: {.code ordered(x, levels = c(...))}.",
     i = "Name items that are keyed backwards in {.code reverse =}."
@@ -184,8 +183,9 @@ check_shared_order <- function(columns, coding) {
     }, names(distinct))
     if (!is.null(clash)) {
       abort_saltus(c(
-        "Items with the same answers have different orders: {.val {first}} has {order_of(first)},
-         but {.val {clash}} has {order_of(clash)}.", advice
+        "Items with the same answers have different orders: {.val {first}} has
+         {format_order(coding[[first]]$labels)}, but {.val {clash}} has
+         {format_order(coding[[clash]]$labels)}.", advice
       ))
     }
   }

@@ -119,7 +119,9 @@ rescale_draws <- function(x, parts, responses) {
   root <- invert_information(parts$information)$root
   scores <- product(parts$scores(), root)
   scores <- sweep(scores, 2, colSums(scores * responses$weights) / sum(responses$weights))
-  change <- total_variance(scores, responses) - total_variance(scores, responses["weights"])
+  # Without a design the sandwich is wanted for its own sake, against the model's information.
+  plain <- if (!is.null(responses$survey)) total_variance(scores, responses["weights"])
+  change <- total_variance(scores, responses) - (plain %||% diag(ncol(root)))
   axes <- eigen(change, symmetric = TRUE)
   stretch <- sqrt(pmax(1 + axes$values, 1e-4)) - 1
   directions <- product(root, axes$vectors)
@@ -177,5 +179,3 @@ sandwich_parts <- function(fit) {
   sample <- parts$sample %||% fit$responses
   list(scores = parts$scores, root = root, along = product(parts$jacobian, root), sample = sample)
 }
-
-

@@ -4,25 +4,25 @@
 lca_identification <- function(problem) {
   size <- lca_parameter_count(problem)
   free <- prod(problem$categories) - 1
-  constrained <- !is.null(problem$constraints)
-  if (length(problem$rows) == 0 && size > free && !constrained) {
+  if (length(problem$rows) == 0 && size > free && is.null(problem$constraints)) {
     return(sprintf("it has %d parameters, but the answers determine at most %d", size, free))
   }
-  answered <- if (anyNA(problem$codes)) {
-    !is.na(problem$codes[which.min(rowSums(is.na(problem$codes))), ])
-  } else {
-    TRUE
-  }
-  # The rank costs size^3, so in a large model the fullest row has to speak for all items.
-  enough <- (!constrained || size > 400) &&
-    lca_meets_kruskal(problem$categories[answered], problem$classes)
-  if (problem$classes == 1 || (enough && (all(answered) || size > 400)) || size > 1500) {
+  if (problem$classes == 1 || size > 1500 || lca_has_enough_items(problem, size)) {
     return(NULL)
   }
   found <- with_seed(1L, lca_generic_rank(problem, size))
   if (found[2] < found[1]) {
     sprintf("it has %d parameters, but the answers determine only %d", found[1], found[2])
   }
+}
+
+# The rank costs size^3, so in a large model the fullest row has to speak for all items, and for any
+# constraints.
+lca_has_enough_items <- function(problem, size) {
+  codes <- problem$codes
+  answered <- if (anyNA(codes)) !is.na(codes[which.min(rowSums(is.na(codes))), ]) else TRUE
+  plain <- all(answered) && is.null(problem$constraints)
+  (plain || size > 400) && lca_meets_kruskal(problem$categories[answered], problem$classes)
 }
 
 # Kruskal's sufficient condition: the items split into three sets whose numbers of possible

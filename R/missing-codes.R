@@ -78,18 +78,24 @@ lies_apart <- function(codes, uses, values, counts) {
   steps <- gap / min(diff(values))
   # A sign marks a code among amounts, unless the scale has two poles and no middle.
   signed <- codes[1] < 0 && values[1] >= 0
-  bipolar <- signed && length(codes) > 1 && size < 7 && max(values) <= 1 - codes[1]
-  wide <- gap > max(diff(values), size / 10) && gap >= width / 4 &&
-    (size > 10 || if (codes[1] > 0) values[1] <= 1 else gap >= width)
-  if (steps < 1.5 || bipolar || !(signed || wide || size > 9000)) {
+  bipolar <- all(signed, length(codes) > 1, size < 7, max(values) <= 1 - codes[1])
+  placed <- size > 10 || if (codes[1] > 0) values[1] <= 1 else gap >= width
+  wide <- all(gap > max(diff(values), size / 10), gap >= width / 4, placed)
+  if (steps < 1.5 || bipolar || !any(signed, wide, size > 9000)) {
     return(FALSE)
   }
   # In a tail that thins out, k values all land on the last of s steps with a chance under s^-k.
   heaped <- max(uses) * log(steps) > log(1000)
-  edge <- if (codes[1] < 0) values <= values[1] + width / 10 else values >= max(values) - width / 10
+  far <- size > 10 && gap >= 2 * width
+  any(heaped, ends_abruptly(values, counts, codes[1] < 0), far, signed && size >= 9)
+}
+
+# Whether many persons are in the last tenth of the scale, at its `low` end or its high one.
+ends_abruptly <- function(values, counts, low) {
+  tenth <- diff(range(values)) / 10
+  edge <- if (low) values <= values[1] + tenth else values >= max(values) - tenth
   enough <- if (length(values) <= 15) min(15, sum(counts) / 10) else 15
-  abrupt <- sum(counts[edge]) >= max(enough, sum(counts) / 50)
-  heaped || abrupt || (size > 10 && gap >= 2 * width) || (signed && size >= 9)
+  sum(counts[edge]) >= max(enough, sum(counts) / 50)
 }
 
 # Whether a rare -1 lies under the floor of a 0/1 column or of an amount that is often 0.

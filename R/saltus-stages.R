@@ -58,7 +58,7 @@ expected_shares <- function(model, terms) {
 
 # The `stages` of a Bayesian fit.
 posterior_stages <- function(model, terms) {
-  draws <- expected_shares(model, terms[spread_rows(nrow(terms), 1000), , drop = FALSE])
+  draws <- expected_shares(model, terms[spread_rows(nrow(terms), 500), , drop = FALSE])
   list(estimate = colMeans(draws), vcov = stats::cov(draws), draws = draws)
 }
 

@@ -86,6 +86,12 @@ object_survey <- function(object, rows) {
   survey
 }
 
+# This also loads the methods that a design needs, which a saved fit does not bring.
+survey_weights <- function(object) {
+  need_package("survey", "for this survey design")
+  as.numeric(unlist(stats::weights(object, "sampling")))
+}
+
 design_df <- function(responses) responses$survey$df %||% Inf
 
 sum_within <- function(x, group, groups) {
@@ -104,7 +110,7 @@ total_variance <- function(x, responses) {
   x <- unname(x) * responses$weights
   if (!is.null(survey$object)) {
     withr::local_options(survey.lonely.psu = survey$lonely)
-    weights <- as.numeric(stats::weights(survey$object, "sampling"))
+    weights <- survey_weights(survey$object)
     totals <- sum_within(x, survey$row[responses$rows], length(weights)) / pmax(weights, 1e-300)
     return(matrix(stats::vcov(survey::svytotal(totals, survey$object)), ncol(x)))
   }
@@ -143,8 +149,8 @@ weight_resampler <- function(responses) {
 # bootstraps, and the second jackknives. Moves that could make a weight negative are cut down, and
 # the attribute "gain" says by how much their effects must be scaled up again.
 replicate_resampler <- function(object, rows, weights) {
-  ratios <- as.matrix(stats::weights(object, "analysis")) /
-    as.numeric(stats::weights(object, "sampling"))
+  own <- survey_weights(object)
+  ratios <- as.matrix(stats::weights(object, "analysis")) / own
   moves <- t(t(ratios[rows, , drop = FALSE] - 1) * sqrt(object$scale * object$rscales))
   count <- ncol(moves)
   reach <- c(singly = -min(moves) * sqrt(count), summed = max(rowSums(abs(moves))))

@@ -90,8 +90,7 @@ read_units <- function(table, x, arg) {
 is_survey_design <- function(x) inherits(x, c("survey.design", "svyrep.design"))
 
 survey_sample <- function(object, table) {
-  need_package("survey", "to read a survey design")
-  weights <- as.numeric(stats::weights(object, "sampling"))
+  weights <- survey_weights(object)
   named <- c(
     all.vars(object$call), names(object$cluster), names(object$strata), names(object$allprob),
     if (is.matrix(object$repweights) || is.data.frame(object$repweights)) {

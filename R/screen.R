@@ -46,15 +46,16 @@ distinct_numbers <- function(x) {
 
 describe_cell <- function(x, value) {
   row <- match(value, if (is.factor(x) && is.numeric(value)) numbers_of(x) else x)
-  shown <- if (is.numeric(value)) format(value, scientific = FALSE) else quote_all(value)
-  sprintf("%s (first in row %d)", shown, row)
+  sprintf("%s (first in row %d)", format_cell(value), row)
 }
 
+format_cell <- function(x) if (is.numeric(x)) format(x, scientific = FALSE) else quote_all(x)
+
 abort_code <- function(x, name, code, reason = "which looks like a code for a missing value") {
-  text <- if (is.numeric(code)) format(code, scientific = FALSE) else quote_all(code)
   abort_saltus(c(
     "Column {.val {name}} holds {describe_cell(x, code)}, {reason}.",
-    i = "If it means missing, give {.code na = {text}}, or a list of such codes by column.",
+    i = "If it means missing, give {.code na = {format_cell(code)}}, or a list of such codes by
+         column.",
     i = "If it is a real value, say that there are no such codes with {.code na = NA}."
   ), c("code", "input"))
 }
@@ -70,11 +71,7 @@ check_no_codes <- function(x, name, role, numbers, scale, known) {
   if (role == "indicator") codes <- c(codes, far_codes(values, seen, diff))
   code <- find_missing_number(seen, codes)
   if (role == "item") {
-    # A rare answer beyond an unused one is no code if other items use the answer between.
-    if (!is.null(code) && (code - sign(code)) %in% scale && sum(seen == code) < 10 &&
-          all(seq(min(values), max(values)) %in% scale)) {
-      code <- NULL
-    }
+    if (!is.null(code) && is_rare_answer(code, seen, scale)) code <- NULL
     if (!is.factor(x)) code <- code %||% far_codes(values, seen, function(range) 0)[1]
   } else if (is.null(code)) {
     code <- if (-1 %in% codes && is_under_floor(seen)) -1
@@ -82,6 +79,12 @@ check_no_codes <- function(x, name, role, numbers, scale, known) {
     code <- NULL
   }
   if (!is.null(code) && code %in% numbers) abort_code(x, name, code)
+}
+
+# A rare answer beyond an unused one is no code if other items use the answer between.
+is_rare_answer <- function(code, seen, scale) {
+  (code - sign(code)) %in% scale && sum(seen == code) < 10 &&
+    all(seq(min(seen), max(seen)) %in% scale)
 }
 
 # Among a few whole numbers, those that a gap of more than 3 parts from the most used ones, and
@@ -235,19 +238,23 @@ check_no_total_column <- function(numbers) {
   x <- scale(replace(x, is.na(x), 0), scale = FALSE)
   parts <- qr(x, tol = 1e-6)
   for (j in utils::tail(parts$pivot, ncol(x) - parts$rank)) {
-    weights <- replace(qr.coef(parts, x[, j]), j, -1)
-    weights <- weights[which(abs(weights) > 1e-4)]
-    alone <- names(weights)[if (sum(weights > 0) == 1) weights > 0 else weights < 0]
-    total <- if (length(alone) == 1) alone else colnames(x)[j]
-    terms <- setdiff(names(weights), total)
-    wider <- length(alone) == 1 ||
-      stats::sd(x[, total]) > 1.3 * max(apply(x[, terms], 2, stats::sd))
-    if (length(terms) > 1 && kinds[[total]] > 2 && wider && adds_up(numbers, weights)) {
-      abort_saltus(c(
-        "Column {.val {total}} is a total of other columns: {format_names(terms, 8)}.",
-        i = "It would count them twice. Name the columns to use with {.code items =}."
-      ))
-    }
+    check_relation(replace(qr.coef(parts, x[, j]), j, -1), x, j, kinds, numbers)
+  }
+}
+
+# `weights` add the columns of `x` up to 0, and give column j the weight -1. `kinds` counts each
+# column's values.
+check_relation <- function(weights, x, j, kinds, numbers) {
+  weights <- weights[which(abs(weights) > 1e-4)]
+  alone <- names(weights)[if (sum(weights > 0) == 1) weights > 0 else weights < 0]
+  total <- if (length(alone) == 1) alone else colnames(x)[j]
+  terms <- setdiff(names(weights), total)
+  wider <- length(alone) == 1 || stats::sd(x[, total]) > 1.3 * max(apply(x[, terms], 2, stats::sd))
+  if (length(terms) > 1 && kinds[[total]] > 2 && wider && adds_up(numbers, weights)) {
+    abort_saltus(c(
+      "Column {.val {total}} is a total of other columns: {format_names(terms, 8)}.",
+      i = "It would count them twice. Name the columns to use with {.code items =}."
+    ))
   }
 }
 

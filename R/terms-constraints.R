@@ -39,10 +39,9 @@ read_constraints <- function(fixed, tied, table, family) {
   if (inherits(fixed, "saltus_model")) fixed <- anchor_values(fixed, table, family)
   fixed <- read_term_values(fixed, table, "fixed")
   tied <- read_ties(tied, table)
-  refusals <- table$refusal[match(c(names(fixed), unlist(tied)), table$term)]
-  if (!all(is.na(refusals))) {
-    term <- c(names(fixed), unlist(tied))[!is.na(refusals)][1]
-    abort_saltus("{.val {term}} cannot be fixed or tied: {stats::na.omit(refusals)[1]}.")
+  refused <- table[table$term %in% c(names(fixed), unlist(tied)) & !is.na(table$refusal), ]
+  if (nrow(refused) > 0) {
+    abort_saltus("{.val {refused$term[1]}} cannot be fixed or tied: {refused$refusal[1]}.")
   }
   new_constraints(implied_values(fixed, tied, table), tied, table)
 }
@@ -111,9 +110,9 @@ read_ties <- function(tied, table) {
       abort_argument("tied", "a list of sets of two or more terms", set)
     }
     at <- unique(match_terms(set, table, "tied"))
-    if (length(unique(table$kind[at])) > 1) {
-      other <- table$term[at][!duplicated(table$kind[at])]
-      abort_saltus("{.arg tied} joins terms of different kinds: {.val {other}}.")
+    kinds <- table$term[at][!duplicated(table$kind[at])]
+    if (length(kinds) > 1) {
+      abort_saltus("{.arg tied} joins terms of different kinds: {.val {kinds}}.")
     }
     table$term[at]
   })

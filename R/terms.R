@@ -48,14 +48,16 @@ match_terms <- function(terms, table, arg) {
   found[is.na(found)] <- match(squeeze(terms), squeeze(table$term))[is.na(found)]
   unknown <- terms[is.na(found)][1]
   if (anyNA(found)) {
-    nearest <- table$term[which.min(utils::adist(unknown, table$term, ignore.case = TRUE))]
     abort_saltus(c(
       "{.arg {arg}} names {.val {unknown}}, which is not a term of this model.",
-      i = "The nearest is {.val {nearest}}. {.fn tidy} lists a fit's terms."
+      i = "The nearest is {.val {nearest_name(unknown, table$term)}}. {.fn tidy} lists a
+           fit's terms."
     ))
   }
   found
 }
+
+nearest_name <- function(x, names) names[which.min(utils::adist(x, names, ignore.case = TRUE))]
 
 #' A table of the items
 #'

@@ -52,6 +52,8 @@ sessions <- lapply(libraries, function(path) {
 })
 time_job <- function(session, job, seed) {
   session$run(function(job, seed) {
+    # The last IRT errors are remembered, so these take their place.
+    vcov(fitMIRT(fciSim[1:200, 1:4]))
     withr::with_seed(seed, sum(system.time(eval(job, globalenv()))[1:2]))
   }, list(job, seed))
 }
