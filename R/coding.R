@@ -198,7 +198,7 @@ check_shared_order <- function(columns, coding) {
         all(vapply(columns[unknown], is_order_of_rows, TRUE))) {
     abort_saltus(c(
       "The levels of {.val {unknown}} are in the order in which the rows first show them, such as
-       {order_of(unknown[1])}.", advice[1],
+       {format_order(coding[[unknown[1]]]$labels)}.", advice[1],
       i = "If these orders are right, score the items as numbers."
     ))
   }

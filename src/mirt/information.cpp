@@ -197,7 +197,7 @@ class Quadratic : public Engine {
 
 // Without the grid, the information comes from forward differences of the sampled gradient, with
 // the sites held still. Their errors average out over the answers, so many answers need few points.
-// Guessing makes the weights uneven, and needs many more.
+// Guessing makes the weights uneven, and needs many more, and central differences.
 Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
                             bool allow_grid, Runner& runner) {
   const Point point = parameters.unpack(x).estimate.point();
@@ -215,13 +215,14 @@ Matrix observed_information(const Data& data, const Parameters& parameters, cons
     posterior->freeze();
     engine = std::move(posterior);
   }
-  runner.expect(x.size() + 1);
+  runner.expect((data.has_guessing() ? 2 : 1) * x.size() + 1);
   const Objective objective = [&](const Vector& at, Vector& gradient) {
     runner.advance();
     runner.poll();
     return penalised(*engine, parameters, at, &gradient);
   };
-  return grid ? -hessian(objective, x, 1e-5) : -forward_hessian(objective, x, 2e-4);
+  if (grid || data.has_guessing()) return -hessian(objective, x, grid ? 1e-5 : 3e-3);
+  return -forward_hessian(objective, x, 2e-4);
 }
 
 Matrix pattern_scores(const Data& data, const Parameters& parameters, const Vector& x,
