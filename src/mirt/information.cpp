@@ -197,11 +197,13 @@ class Quadratic : public Engine {
 
 // Without the grid, the information comes from forward differences of the sampled gradient, with
 // the sites held still. Their errors average out over the answers, so many answers need few points.
-// Guessing makes the weights uneven, and needs many more, and central differences.
+// Guessing makes the weights uneven, and needs many more. It and small data sets get central
+// differences.
 Matrix observed_information(const Data& data, const Parameters& parameters, const Vector& x,
                             bool allow_grid, Runner& runner) {
   const Point point = parameters.unpack(x).estimate.point();
   const bool grid = allow_grid && grid_suits(data, point);
+  const bool central = data.has_guessing() || data.codes.size() < 15000;
   std::unique_ptr<Engine> engine;
   if (grid) {
     engine = std::make_unique<Quadratic>(data, point, runner);
@@ -215,13 +217,14 @@ Matrix observed_information(const Data& data, const Parameters& parameters, cons
     posterior->freeze();
     engine = std::move(posterior);
   }
-  runner.expect((data.has_guessing() ? 2 : 1) * x.size() + 1);
+  runner.expect((central ? 2 : 1) * x.size() + 1);
   const Objective objective = [&](const Vector& at, Vector& gradient) {
     runner.advance();
     runner.poll();
     return penalised(*engine, parameters, at, &gradient);
   };
-  if (grid || data.has_guessing()) return -hessian(objective, x, grid ? 1e-5 : 3e-3);
+  if (grid || central)
+    return -hessian(objective, x, grid ? 1e-5 : data.has_guessing() ? 3e-3 : 1e-3);
   return -forward_hessian(objective, x, 2e-4);
 }
 

@@ -5,7 +5,8 @@ registered <- getNamespaceInfo("saltus", "S3methods")
 
 test_that("results saved in every format version open with the same numbers", {
   classes <- unlist(lapply(saved_results, function(saved) class(saved$fit)))
-  expect_identical(setdiff(unlist(registered[, 2]), classes), "default")
+  # Another test registers the class foreign_fit.
+  expect_identical(setdiff(unlist(registered[, 2]), c(classes, "foreign_fit")), "default")
   for (saved in saved_results) {
     fit <- saved$fit
     expect_output(print(fit))
