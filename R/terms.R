@@ -47,7 +47,7 @@ match_terms <- function(terms, table, arg) {
   found <- match(terms, table$term)
   found[is.na(found)] <- match(squeeze(terms), squeeze(table$term))[is.na(found)]
   unknown <- terms[is.na(found)][1]
-  if (anyNA(found)) {
+  if (!is.na(unknown)) {
     abort_saltus(c(
       "{.arg {arg}} names {.val {unknown}}, which is not a term of this model.",
       i = "The nearest is {.val {nearest_name(unknown, table$term)}}. {.fn tidy} lists a
