@@ -105,7 +105,7 @@ ratio_test <- function(smaller, larger, reason = NULL) {
 tested_design_effects <- function(smaller, larger, count) {
   white <- lapply(list(smaller, larger), function(fit) {
     parts <- linearise(fit)
-    product(parts$scores(), invert_information(parts$information, parts$unit %||% 1)$root)
+    product(parts$scores(), invert_information(parts)$root)
   })
   root <- sqrt(larger$responses$weights)
   inside <- qr.coef(qr(white[[2]] * root), white[[1]] * root)

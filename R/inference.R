@@ -18,14 +18,14 @@ once <- function(f) {
 
 # The inverse is root root'. A direction whose SD would pass 100 units is held still, and is a
 # column of `flat` of that length.
-invert_information <- function(information, unit = 1) {
-  call_core(invert_cpp(information, 1e-4 / unit^2, algebra_run()))
+invert_information <- function(parts) {
+  call_core(invert_cpp(parts$information, 1e-4 / (parts$unit %||% 1)^2, algebra_run()))
 }
 
 # The `vcov` of the coordinates under the sample's design, their `flat` directions, and under a
 # survey design the mean design effect, `scaling`. `robust` asks for the sandwich in any case.
 coordinate_spread <- function(parts, responses = NULL, robust = !is.null(responses$survey)) {
-  inverse <- invert_information(parts$information, parts$unit %||% 1)
+  inverse <- invert_information(parts)
   if (!robust || ncol(inverse$root) == 0) {
     return(list(vcov = gram(t(inverse$root)), flat = inverse$flat))
   }
@@ -87,7 +87,7 @@ wald_test <- function(estimate, vcov, residual_df) {
   statistic <- NA_real_
   df <- length(estimate)
   if (df > 0 && df <= residual_df && !anyNA(vcov) && all(diag(vcov) > 0)) {
-    root <- invert_information(stats::cov2cor(vcov), 1e4)$root
+    root <- invert_information(list(information = stats::cov2cor(vcov), unit = 1e4))$root
     statistic <- sum(((estimate / std_errors(vcov)) %*% root)^2)
     df <- ncol(root)
   }
@@ -116,7 +116,7 @@ effective_parameters <- function(fit) fit$npar * (fit$scaling %||% 1)
 # the weighted likelihood gives to the design's. Only the likelihood's share of the information is
 # exchanged, so what the prior holds stays.
 rescale_draws <- function(x, parts, responses) {
-  root <- invert_information(parts$information)$root
+  root <- invert_information(parts)$root
   scores <- product(parts$scores(), root)
   scores <- sweep(scores, 2, colSums(scores * responses$weights) / sum(responses$weights))
   # Without a design the sandwich is wanted for its own sake, against the model's information.
@@ -175,7 +175,7 @@ sandwich_parts <- function(fit) {
     )
   }
   parts <- linearise(fit)
-  root <- invert_information(parts$information, parts$unit %||% 1)$root
+  root <- invert_information(parts)$root
   sample <- parts$sample %||% fit$responses
   list(scores = parts$scores, root = root, along = product(parts$jacobian, root), sample = sample)
 }

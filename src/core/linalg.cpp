@@ -25,12 +25,6 @@ Matrix solve_lower_transposed(const Matrix& lower, const Matrix& right) {
   return lower.transpose().triangularView<Eigen::Upper>().solve(right);
 }
 
-Matrix definite_inverse(const Matrix& symmetric, double smallest) {
-  const Spectrum parts = spectrum(symmetric);
-  const Vector inverse = parts.values.cwiseAbs().cwiseMax(smallest).cwiseInverse();
-  return tcrossprod(parts.vectors * inverse.asDiagonal(), parts.vectors);
-}
-
 Matrix product(const Matrix& a, const Matrix& b) { return a * b; }
 Matrix crossprod(const Matrix& a, const Matrix& b) { return a.transpose() * b; }
 Matrix tcrossprod(const Matrix& a, const Matrix& b) { return a * b.transpose(); }

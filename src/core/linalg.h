@@ -27,10 +27,6 @@ bool cholesky(const Matrix& symmetric, Matrix& lower);
 Matrix solve_lower(const Matrix& lower, const Matrix& right);
 Matrix solve_lower_transposed(const Matrix& lower, const Matrix& right);
 
-// The inverse of a symmetric matrix whose eigenvalues are first replaced by
-// max(|value|, smallest). It is positive definite, so a Newton step with it goes downhill.
-Matrix definite_inverse(const Matrix& symmetric, double smallest);
-
 // AB, A'B and AB'.
 Matrix product(const Matrix& a, const Matrix& b);
 Matrix crossprod(const Matrix& a, const Matrix& b);
