@@ -5,5 +5,10 @@ files <- list.files(
 )
 invisible(loadNamespace("lintr"))
 lints <- parallel::mclapply(setdiff(files, "R/RcppExports.R"), lintr::lint, mc.cores = 2)
-for (found in lints) print(found)
-quit(status = as.integer(sum(lengths(lints)) > 0))
+for (found in Filter(length, lints)) print(found)
+
+# A name that is defined twice would silently take its last meaning.
+code <- unlist(lapply(list.files("R", full.names = TRUE), readLines))
+defined <- sub(" .*", "", grep("^[[:alnum:]_.]+ <- ", code, value = TRUE))
+for (name in defined[duplicated(defined)]) cat(name, "is defined twice.\n")
+quit(status = as.integer(sum(lengths(lints)) > 0 || anyDuplicated(defined) > 0))

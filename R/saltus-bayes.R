@@ -174,7 +174,7 @@ check_bayesian <- function(fit, purpose, arg = rlang::caller_arg(fit)) {
 #' @return `as_draws()` gives a `draws_array`; `as.mcmc.list()` and `as.mcmc()` an `mcmc.list`.
 #'   That leaves out the last class share, each item's last step and the copies of an equal
 #'   covariance matrix, which follow from the others and would stop coda's multivariate diagnostics.
-#' @examplesIf requireNamespace("coda", quietly = TRUE)
+#' @examplesIf rlang::is_installed(c("coda", "posterior"))
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' posterior::subset_draws(posterior::as_draws(fit), "tau") |> posterior::summarise_draws()
 #'
@@ -183,12 +183,8 @@ check_bayesian <- function(fit, purpose, arg = rlang::caller_arg(fit)) {
 #' @name saltus-draws
 NULL
 
-#' @importFrom posterior as_draws
-#' @export
-posterior::as_draws
-
 #' @rdname saltus-draws
-#' @export
+#' @exportS3Method posterior::as_draws
 as_draws.saltus_fit <- function(x, ...) {
   check_bayesian(x, "to convert")
   posterior::as_draws_array(x$draws)

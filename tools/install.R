@@ -38,11 +38,41 @@ install_saltus <- function(root, optional = character()) {
     stop("Could not install ", toString(lacking), ": see the messages above.", call. = FALSE)
   }
 
-  message("Compiling and installing saltus. The first time takes a few minutes.")
-  arguments <- c("CMD", "INSTALL", "-l", shQuote(.libPaths()[1]), shQuote(root))
-  log <- system2(file.path(R.home("bin"), "R"), arguments, stdout = TRUE, stderr = TRUE)
-  if (!is.null(attr(log, "status"))) {
+  compile_saltus(root)
+}
+
+# What the object files depend on besides their sources, and the library that was linked from them.
+build_stamp <- function(root) {
+  linked <- names(listed_packages(root, "LinkingTo"))
+  c(
+    R.version.string, R.home(), find.package(linked),
+    vapply(linked, function(name) format(utils::packageVersion(name)), "", USE.NAMES = FALSE),
+    unname(tools::md5sum(Sys.glob(file.path(root, "src", paste0("saltus", .Platform$dynlib.ext)))))
+  )
+}
+
+# Object files are used again only if this script made them with the same R and the same headers.
+compile_saltus <- function(root) {
+  stamp <- file.path(root, "src", "build-stamp")
+  fresh <- file.exists(stamp) && identical(readLines(stamp), build_stamp(root))
+  command <- paste(c(
+    shQuote(file.path(R.home("bin"), "R")), "CMD INSTALL", if (!fresh) "--preclean",
+    "-l", shQuote(.libPaths()[1]), shQuote(root), "2>&1"
+  ), collapse = " ")
+  files <- length(list.files(file.path(root, "src"), "\\.cpp$"))
+  message("Installing saltus. Compiling it all takes a few minutes.")
+  output <- pipe(command, "r")
+  log <- character()
+  while (length(line <- readLines(output, 1)) > 0) {
+    log <- c(log, line)
+    if (grepl(" -c [^ ]+\\.cpp", line)) {
+      count <- sum(grepl(" -c [^ ]+\\.cpp", log))
+      message(sprintf("  [%d/%d] %s", count, files, sub(".* -c ([^ ]+\\.cpp).*", "\\1", line)))
+    }
+  }
+  if (close(output) != 0) {
     writeLines(utils::tail(log, 60))
     stop("saltus did not install.", call. = FALSE)
   }
+  writeLines(build_stamp(root), stamp)
 }

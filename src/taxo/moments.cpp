@@ -10,7 +10,7 @@ namespace saltus::taxo {
 namespace {
 
 // Rows are taken in batches that stay in the cache while every pair of columns visits them.
-constexpr int kBatch = 256;
+constexpr int kRun = 256;
 
 // A variance of z-scores under this is rounding error.
 constexpr double kNoVariance = 1e-20;
@@ -21,7 +21,7 @@ double dot(const double* a, const double* b) {
   Two second{};
   Two third{};
   Two fourth{};
-  for (int i = 0; i < kBatch; i += 8) {
+  for (int i = 0; i < kRun; i += 8) {
     first += Two::load(a + i) * Two::load(b + i);
     second += Two::load(a + i + 2) * Two::load(b + i + 2);
     third += Two::load(a + i + 4) * Two::load(b + i + 4);
@@ -36,18 +36,18 @@ double dot(const double* a, const double* b) {
 Moments find_moments(const double* rows, int n, int k) {
   std::vector<double> sums(k);
   std::vector<double> products(k * k);
-  std::vector<double> batch((k + 1) * kBatch, 1.0);
-  const double* ones = &batch[k * kBatch];
-  for (int begin = 0; begin < n; begin += kBatch) {
-    const int size = std::min(kBatch, n - begin);
+  std::vector<double> batch((k + 1) * kRun, 1.0);
+  const double* ones = &batch[k * kRun];
+  for (int begin = 0; begin < n; begin += kRun) {
+    const int size = std::min(kRun, n - begin);
     const double* from = rows + static_cast<std::size_t>(begin) * k;
     for (int a = 0; a < k; ++a) {
-      double* column = &batch[a * kBatch];
+      double* column = &batch[a * kRun];
       const double origin = rows[a];
       for (int i = 0; i < size; ++i) column[i] = from[i * k + a] - origin;
-      std::fill(column + size, column + kBatch, 0.0);
+      std::fill(column + size, column + kRun, 0.0);
       sums[a] += dot(column, ones);
-      for (int b = 0; b <= a; ++b) products[a * k + b] += dot(column, &batch[b * kBatch]);
+      for (int b = 0; b <= a; ++b) products[a * k + b] += dot(column, &batch[b * kRun]);
     }
   }
   const auto covariance = [&](int a, int b) {

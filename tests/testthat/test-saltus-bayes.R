@@ -37,8 +37,9 @@ test_that("a seed gives one result on any number of threads and leaves R's strea
 })
 
 test_that("stored diagnostics are those of the posterior package", {
+  skip_if_not_installed("posterior")
   fit <- shared_saltus_fits$bayes
-  table <- posterior::summarise_draws(as_draws(fit), "mean", "rhat", "ess_bulk", "ess_tail")
+  table <- posterior::summarise_draws(posterior::as_draws(fit), "rhat", "ess_bulk", "ess_tail")
   expect_identical(table$variable, names(coef(fit)))
   for (name in c("rhat", "ess_bulk", "ess_tail")) {
     expect_equal(tidy(fit)[[name]], as.numeric(table[[name]]), tolerance = 1e-4)

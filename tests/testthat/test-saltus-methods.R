@@ -9,7 +9,8 @@ test_that("the methods of a Bayesian fit agree with its draws", {
   ))
   expect_equal(glance(fit)$nobs, 418)
   expect_refusal(confint(fit, "mu"), "`parm`")
-  expect_refusal(as_draws(shared_saltus_fits$ml), "maximum likelihood")
+  skip_if_not_installed("posterior")
+  expect_refusal(posterior::as_draws(shared_saltus_fits$ml), "maximum likelihood")
 })
 
 test_that("printouts say which class is which stage", {
