@@ -76,6 +76,7 @@ articles:
     contents:
       - saltus
       - structures
+      - switching
   - title: One family at a time
     navbar: One family at a time
     contents:

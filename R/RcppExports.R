@@ -73,8 +73,8 @@ mirt_search_cpp <- function(patterns, model, start, given, options, run) {
     .Call(`_saltus_mirt_search_cpp`, patterns, model, start, given, options, run)
 }
 
-mirt_polish_cpp <- function(patterns, model, start, run) {
-    .Call(`_saltus_mirt_polish_cpp`, patterns, model, start, run)
+mirt_polish_cpp <- function(patterns, model, start, rough, run) {
+    .Call(`_saltus_mirt_polish_cpp`, patterns, model, start, rough, run)
 }
 
 mirt_objective_cpp <- function(patterns, model, x, pairs, differentiate, run) {
@@ -127,6 +127,10 @@ composite_posteriors_cpp <- function(patterns, model, values, run) {
 
 composite_derivatives_cpp <- function(patterns, model, values, scores, run) {
     .Call(`_saltus_composite_derivatives_cpp`, patterns, model, values, scores, run)
+}
+
+mirt_bend_cpp <- function(z, k, symmetric) {
+    .Call(`_saltus_mirt_bend_cpp`, z, k, symmetric)
 }
 
 mirt_curves_cpp <- function(model, intercepts, u) {

@@ -30,6 +30,9 @@
 #'   persons less the parameters), the bootstrap `p.value`, and `p.chisq`, which is `NA` when the
 #'   table is too sparse for it; `statistic` is what was tested. `tidy()` gives `item1`, `item2`,
 #'   the `residual` and its `p.value` for each pair, and `plot()` draws them.
+#' @references Oberski, van Kollenburg and Vermunt (2013). A Monte Carlo evaluation of three methods
+#'   to detect local dependence in binary data latent class models. *Advances in Data Analysis and
+#'   Classification*, 7, 267-279.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 #' checkFit(fit, reps = 50, seed = 1)

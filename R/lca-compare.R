@@ -22,6 +22,8 @@
 #' @return A list of class `lca_comparison`. Its `rows` hold each estimator's `assignment`,
 #'   `correction`, `coefficients` and `vcov`. `tidy()` stacks them, with `"one-step"` as the first
 #'   `assignment`, and `plot()` draws the slopes with their intervals.
+#' @references Vermunt (2010). Latent class modeling with covariates: Two improved three-step
+#'   approaches. *Political Analysis*, 18, 450-469.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 #' comparison <- compareThreeStep(fit, ~age, earthSim, seed = 1)

@@ -67,6 +67,8 @@
 #' * The settings, and fields that the methods use: `logits`, `logitVcov`, `covariates` and `df`.
 #' @inherit fitLCA references
 #' @seealso [lca-three-step-methods], [compareThreeStep()], [fitDistal()]
+#' @references Vermunt (2010). Latent class modeling with covariates: Two improved three-step
+#'   approaches. *Political Analysis*, 18, 450-469.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 #' fitThreeStep(fit, ~ age + sex, earthSim, cluster = "classroom")

@@ -17,6 +17,8 @@
 #'   and `p.value`, which is (1 + the replicates at least as large) / (1 + all replicates).
 #'   It has `print()`, `plot()`, `tidy()` and `glance()` methods. A set gives a list of such tests,
 #'   named by the larger size, with the same methods and a row for each test.
+#' @references McLachlan (1987). On bootstrapping the likelihood ratio test statistic for the number
+#'   of components in a normal mixture. *Applied Statistics*, 36, 318-324.
 #' @examples
 #' fits <- fitLCA(earthSim, classes = 2:3, items = 1:9, starts = 5, seed = 1)
 #' bootstrapLRT(fits[["2"]], fits[["3"]], reps = 19, starts = 5, seed = 1)

@@ -3,7 +3,7 @@
 #   slopes, intercepts  rows of slopes x traits, as reported; and by predictor
 #   mean, sd, cor, root the traits are mean + delta v + root x, for independent standardised x
 #   delta               traits x covariates
-#   skews               of x; see src/mirt/curves.h
+#   bends, symmetric    of x; see src/mirt/bend.h
 #   testlets            rows of slopes x testlets: the slopes on their standardised effects
 mirt_cells <- function(fit) UseMethod("mirt_cells")
 
@@ -13,8 +13,8 @@ mirt_cells.mirt_fit <- function(fit) {
   none <- numeric(ncol(cor))
   list(list(
     slopes = fit$slopes, intercepts = unname(fit$intercepts), mean = none, sd = none + 1, cor = cor,
-    root = t(chol(cor + diag(1e-10, ncol(cor)))), delta = matrix(0, ncol(cor), 0), skews = none,
-    testlets = matrix(0, nrow(fit$slopes), 0)
+    root = t(chol(cor + diag(1e-10, ncol(cor)))), delta = matrix(0, ncol(cor), 0), bends = none,
+    symmetric = FALSE, testlets = matrix(0, nrow(fit$slopes), 0)
   ))
 }
 
@@ -32,7 +32,7 @@ composite_cell <- function(model, values) {
   cor <- structure(diag(length(traits)), dimnames = list(traits, traits))
   pairs <- mirt_free_pairs(length(traits), 0)
   cor[pairs] <- cor[pairs[, 2:1, drop = FALSE]] <- of("cor")
-  root <- if (model$shape$skewed) {
+  root <- if (model$shape$bent) {
     axes <- eigen(cor, symmetric = TRUE)
     axes$vectors %*% (sqrt(pmax(axes$values, 0)) * t(axes$vectors))
   } else {
@@ -42,7 +42,8 @@ composite_cell <- function(model, values) {
   list(
     slopes = slopes, intercepts = composite_intercepts(model, cbind(values))[, 1], mean = of("mu"),
     sd = of("sd"), cor = cor,
-    root = of("sd") * root, delta = matrix(of("delta"), length(traits)), skews = of("skew"),
+    root = of("sd") * root, delta = matrix(of("delta"), length(traits)), bends = of("bend"),
+    symmetric = model$density == "symmetric",
     testlets = members * outer(rowSums(slopes), of("sd_testlet"))
   )
 }
@@ -124,10 +125,7 @@ mirt_expected_scores <- function(model, p) {
 
 # The traits of persons with the standard normal variables `z` and the covariates `v`.
 mirt_cell_traits <- function(cell, z, v = NULL) {
-  for (k in which(abs(cell$skews) > 1e-6)) {
-    skew <- cell$skews[k]
-    z[, k] <- sign(skew) * expm1(skew * z[, k] - skew^2 / 2) / sqrt(expm1(skew^2))
-  }
+  for (k in which(cell$bends != 0)) z[, k] <- mirt_bend_cpp(z[, k], cell$bends[k], cell$symmetric)
   theta <- tcrossprod(z, cell$root) + rep(cell$mean, each = nrow(z))
   if (length(v) > 0) theta + tcrossprod(v, cell$delta) else theta
 }
@@ -178,7 +176,7 @@ mirt_cell_nodes <- function(cell, v, weights, spacing) {
   traits <- seq_along(cell$mean)
   size <- length(traits) + ncol(cell$testlets)
   if (all(cell$sd == 0)) {
-    return(list(theta = rbind(cell$mean), weights = 1))
+    return(mirt_point_nodes(cell, spacing))
   }
   means <- matrix(0, 1, size)
   if (ncol(v) > 0) {
@@ -204,6 +202,22 @@ mirt_cell_nodes <- function(cell, v, weights, spacing) {
   list(
     theta = mirt_cell_traits(cell, z[, traits, drop = FALSE]), effects = z[, -traits, drop = FALSE],
     weights = weights / sum(weights)
+  )
+}
+
+# A cell without spread has one place, and only its testlets' effects vary.
+mirt_point_nodes <- function(cell, spacing) {
+  testlets <- ncol(cell$testlets)
+  if (testlets == 0) {
+    return(list(theta = rbind(cell$mean), weights = 1))
+  }
+  effects <- list(
+    mean = numeric(testlets), sd = 1, root = diag(testlets), testlets = matrix(0, 0, 0)
+  )
+  nodes <- mirt_cell_nodes(effects, matrix(0, 0, 0), 1, spacing)
+  list(
+    theta = matrix(cell$mean, length(nodes$weights), length(cell$mean), byrow = TRUE),
+    effects = nodes$theta, weights = nodes$weights
   )
 }
 

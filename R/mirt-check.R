@@ -37,6 +37,8 @@
 #'   90% limits `RMSEA.low` and `RMSEA.high`, `CFI`, `TLI`, `SRMSR` and `nobs`; `statistic` repeats
 #'   `M2`. `tidy()` gives a row for each pair of items: `item1`, `item2`, their number of persons
 #'   `n`, their `observed` and `expected` correlation, and the `residual`, which `plot()` draws.
+#' @references Maydeu-Olivares and Joe (2006). Limited information goodness-of-fit testing in
+#'   multidimensional contingency tables. *Psychometrika*, 71, 713-732.
 #' @examples
 #' check <- checkFit(fitMIRT(fciSim[1:1000, 1:15]))
 #' check

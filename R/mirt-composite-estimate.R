@@ -22,7 +22,8 @@ composite_patterns <- function(responses, covariates, model) {
 
 composite_default_starts <- function(model, patterns) {
   if (model$shape$classes > 1) {
-    effort <- if (model$shape$points) 2 else if (length(patterns$codes) > 2e5) 3 else 8
+    line <- composite_is_placed(model) && model$shape$traits == 1
+    effort <- if (line) 2 else if (length(patterns$codes) > 2e5) 3 else 8
     return(as.integer(effort * model$shape$classes))
   }
   alone <- colSums(model$pattern & rowSums(model$pattern) == 1)
@@ -38,9 +39,10 @@ composite_default_starts <- function(model, patterns) {
 composite_estimate <- function(patterns, model, run, starts = NULL, also = list(),
                                most_starts = NULL, wanted = NULL) {
   starts <- starts %||% composite_default_starts(model, patterns)
-  start <- if (starts > 0) composite_starter(patterns, model, run) else identity
+  searched <- starts > 0 || !is.null(wanted)
+  start <- if (searched) composite_starter(patterns, model, run) else identity
   if (!is.null(wanted)) also <- c(also, list(composite_wanted_start(start(1), model, wanted)))
-  one_peak <- starts == 0 || (starts == 1 && model$shape$classes == 1)
+  one_peak <- !searched || (starts == 1 && model$shape$classes == 1)
   plan <- search_plan(starts, most_starts %||% if (one_peak) starts else 5 * starts)
   found <- call_core(composite_search_cpp(patterns, model, start, also, plan, run))
   starts <- mirt_search_summary(found)
@@ -54,19 +56,32 @@ composite_estimate <- function(patterns, model, run, starts = NULL, also = list(
   )
 }
 
-# A term of an earlier fit without groups or classes starts that term in all of them.
+# A term of an earlier fit without groups or classes starts that term in all of them. A composite
+# fit also lends the values that are no terms.
 composite_wanted_start <- function(values, model, wanted) {
-  wanted <- if (inherits(wanted, "saltus_model")) {
-    stats::na.omit(coef(earlier_fit(wanted, "mirt_fit", "start")))
+  if (inherits(wanted, "saltus_model")) {
+    fit <- earlier_fit(wanted, "mirt_fit", "start")
+    wanted <- stats::na.omit(coef(fit))
+    if (identical(fit$model$labels, model$labels)) values <- composite_borrow(values, model, fit)
   } else {
-    read_term_values(c(wanted), composite_term_table(model), "start")
+    wanted <- read_term_values(c(wanted), composite_term_table(model), "start")
   }
   at <- match(model$map$term, names(wanted))
-  common <- match(term_names(model$slots$kind, model$slots$inside), names(wanted))
+  common <- match(composite_keys(model), names(wanted))
   at[is.na(at)] <- rep_len(common, length(at))[is.na(at)]
   at[model$map$index == 0] <- NA
   if (all(is.na(at))) abort_saltus("{.arg start} has no term that this model estimates.")
   composite_loosen(replace(values, !is.na(at), wanted[at[!is.na(at)]]), model)
+}
+
+composite_keys <- function(model) term_names(model$slots$kind, model$slots$inside)
+
+# The `values` of `model`, with those that a composite `solution` with as many cells also has.
+composite_borrow <- function(values, model, solution) {
+  at <- match(composite_keys(model), composite_keys(solution$model))
+  if (!identical(solution$model$density, model$density)) at[model$slots$kind == "bend"] <- NA
+  values[!is.na(at), ] <- solution$estimate$values[at[!is.na(at)], ]
+  values
 }
 
 # Moves values off the boundaries, where the gradient vanishes whatever the data.
@@ -102,13 +117,15 @@ composite_arrange <- function(values, model, patterns) {
     return(values)
   }
   shares <- composite_shares(model, values, patterns)
-  places <- values[model$slots$kind == "mu", ]
-  if (model$shape$points) {
-    centre <- sum(shares * places)
-    spread <- max(sqrt(sum(shares * (places - centre)^2)), 1e-6)
+  placed <- composite_is_placed(model)
+  places <- values[model$slots$kind == "mu", , drop = FALSE]
+  if (placed) {
+    centre <- drop(places %*% shares)
+    spread <- pmax(sqrt(drop((places - centre)^2 %*% shares)), 1e-6)
     values <- keep(composite_rescale(values, model, centre, spread))
+    places <- (places - centre) / spread
   }
-  sorted <- values[, order(if (model$shape$points) places else -shares)]
+  sorted <- values[, order(if (placed) colSums(places) else -shares)]
   keep(composite_refer(sorted, model))
 }
 
@@ -142,7 +159,7 @@ composite_rescale <- function(values, model, origin, unit, cells = TRUE) {
   factor[is("a")] <- unit
   factor[is("mu", "delta")] <- 1 / unit
   factor[is("sd")] <- 1 / abs(unit)
-  factor[is("skew")] <- sign(unit)
+  factor[is("bend")] <- if (model$density == "skewed") sign(unit) else 1
   factor[is("cor")] <- tcrossprod(sign(unit))[mirt_free_pairs(length(unit), 0)]
   members <- match(seq_along(model$testlets), model$testlet)
   factor[is("sd_testlet")] <- 1 / abs(unit[max.col(model$pattern, "first")[members]])
@@ -156,10 +173,7 @@ composite_refer <- function(values, model) {
   kind <- model$slots$kind
   logits <- values[kind == "gamma", , drop = FALSE]
   values[kind == "gamma", ] <- logits - logits[, model$reference]
-  if (model$shape$points) {
-    return(values)
-  }
-  for (cell in c(model$reference, seq_along(model$labels))) {
+  for (cell in if (!model$shape$points) c(model$reference, seq_along(model$labels))) {
     held <- function(what) model$map$index[kind == what, cell] == 0
     origin <- ifelse(held("mu"), values[kind == "mu", cell], 0)
     unit <- ifelse(held("sd"), pmax(values[kind == "sd", cell], 1e-3), 1)

@@ -11,17 +11,24 @@ composite_terms <- function(fit, form = "ad", values = fit$estimate$values) {
     own[located] <- difficulties[located]
     terms[located] <- sub("^d", "b", terms[located])
   }
-  skews <- if (model$shape$skewed) {
-    apply(values, 2, function(values) {
-      cell <- composite_cell(model, values)
-      spread <- sign(cell$skews) * sqrt(expm1(cell$skews^2))
-      (cell$root / cell$sd)^3 %*% (spread^3 + 3 * spread)
-    })
+  shapes <- if (model$shape$bent) {
+    apply(values, 2, function(values) composite_shapes(composite_cell(model, values)))
   }
   shares <- if (model$shape$classes > 1) {
     composite_shares(model, values, c(fit$covariates["w"], fit$responses["weights"]))
   }
-  stats::setNames(c(own, skews, shares), c(terms, composite_derived_terms(model)))
+  stats::setNames(c(own, shapes, shares), c(terms, composite_derived_terms(model)))
+}
+
+# The traits' skewness, or if they are symmetric their excess kurtosis. The cumulants of their
+# independent parts add.
+composite_shapes <- function(cell) {
+  z <- seq(-12, 12, by = 0.2)
+  power <- 3 + cell$symmetric
+  cumulants <- vapply(cell$bends, function(bend) {
+    stats::weighted.mean(mirt_bend_cpp(z, bend, cell$symmetric)^power, stats::dnorm(z))
+  }, 0) - 3 * cell$symmetric
+  (cell$root / cell$sd)^power %*% cumulants
 }
 
 # Values x cells, and NaN where a value has no difficulty: it is no intercept, it is an option's, or
@@ -72,7 +79,7 @@ composite_jacobian <- function(fit, form) {
   index <- model$map$index
   jacobian <- matrix(0, length(fit$coefficients), max(index))
   jacobian[cbind(seq_along(model$terms$at), index[model$terms$at])] <- 1
-  kinds <- c("gamma", if (model$shape$skewed) c("skew", "cor"), if (form == "ab") c("a", "d"))
+  kinds <- c("gamma", if (model$shape$bent) c("bend", "cor"), if (form == "ab") c("a", "d"))
   moving <- setdiff(index[model$slots$kind %in% kinds, ], 0)
   if (length(moving) > 0) {
     units <- model$map$units[moving]
@@ -100,18 +107,20 @@ linearise.mirt_composite <- function(fit, information = "observed", ...) {
     jacobian = jacobian * rep(core$rates, each = nrow(jacobian)),
     scores = function() derive(TRUE)$result[patterns$person, , drop = FALSE]
   )
-  if (!fit$model$shape$points) {
+  if (!composite_is_placed(fit$model)) {
     return(parts)
   }
   # The places stay standardised.
-  places <- match(term_names("mu", fit$model$labels, colnames(fit$slopes)), names(coef(fit)))
   shares <- match(term_names("pi", fit$model$labels), names(coef(fit)))
-  moments <- t(vapply(1:2, function(power) {
+  moments <- do.call(cbind, lapply(colnames(fit$slopes), function(trait) {
+    places <- match(term_names("mu", fit$model$labels, trait), names(coef(fit)))
     mu <- coef(fit)[places]
-    drop(mu^power %*% parts$jacobian[shares, ] +
-           (power * mu^(power - 1) * coef(fit)[shares]) %*% parts$jacobian[places, ])
-  }, core$rates))
-  tangent <- qr.Q(qr(t(moments)), complete = TRUE)[, -(1:2), drop = FALSE]
+    vapply(1:2, function(power) {
+      drop(mu^power %*% parts$jacobian[shares, ] +
+             (power * mu^(power - 1) * coef(fit)[shares]) %*% parts$jacobian[places, ])
+    }, core$rates)
+  }))
+  tangent <- qr.Q(qr(moments), complete = TRUE)[, -seq_len(ncol(moments)), drop = FALSE]
   list(
     information = map_covariance(t(tangent), parts$information), unit = 1,
     jacobian = product(parts$jacobian, tangent), lift = core$rates * tangent,
@@ -171,7 +180,8 @@ glance.mirt_composite <- function(x, ...) {
 }
 
 #' @export
-item_table.mirt_composite <- function(fit, form = if (ncol(fit$slopes) == 1) "ab" else "ad", ...) {
+item_table.mirt_composite <- function(fit, form = NULL, ...) {
+  form <- form %||% if (ncol(fit$slopes) == 1 && !composite_is_placeless(fit$model)) "ab" else "ad"
   composite_item_table(fit, tidy(fit, form))
 }
 

@@ -4,7 +4,7 @@
 composite_keyed_values <- function(solution) {
   model <- solution$model
   if (!is.null(model$slots)) {
-    keys <- term_names(model$slots$kind, model$slots$inside)
+    keys <- composite_keys(model)
     values <- solution$estimate$values
     values[model$slots$kind %in% c("d", "g"), ] <- composite_intercepts(model, values)
     kept <- model$slots$kind != "shift"
@@ -28,17 +28,17 @@ composite_keyed_values <- function(solution) {
 }
 
 # The values of `model` that give the solution's distribution of answers, if any do. What `model`
-# adds is absent from them: no guessing, no skew, classes that are all alike.
+# adds is absent from them: no guessing, no bend, classes that are all alike.
 composite_translate <- function(solution, model) {
   own <- solution$model
   from <- composite_keyed_values(solution)
-  keys <- term_names(model$slots$kind, model$slots$inside)
+  keys <- composite_keys(model)
   cells <- if (ncol(from$values) == 1) 1 else match(model$labels, own$labels)
   alike <- !own$exploratory && !anyNA(cells) &&
     (length(cells) == 1 || identical(own$by, model$by)) &&
     all(from$keys[from$present] %in% keys | startsWith(from$keys[from$present], "gamma[")) &&
     mirt_types_nested(own$types[names(model$types)], model$types) &&
-    isTRUE(own$shape$points) == model$shape$points
+    (own$density %||% "normal") %in% c(model$density, if (model$shape$bent) "normal")
   if (!alike || length(cells) < ncol(from$values)) {
     return(NULL)
   }
@@ -71,9 +71,7 @@ composite_relation <- function(smaller, larger) {
     return("apart")
   }
   edges <- model$slots$kind %in% c("g", "sd_testlet")
-  added <- !term_names(
-    model$slots$kind, model$slots$inside
-  ) %in% composite_keyed_values(smaller)$keys
+  added <- !composite_keys(model) %in% composite_keyed_values(smaller)$keys
   if (smaller$npar == larger$npar) {
     "same"
   } else if (any(model$map$index[edges & added, ] > 0)) {

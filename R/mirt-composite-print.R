@@ -97,13 +97,15 @@ composite_class_problem <- function(fit) {
     return(NULL)
   }
   persons <- fit$nobs * coef(fit)[term_names("pi", model$labels)]
-  places <- if (model$shape$points) sort(fit$estimate$values[model$slots$kind == "mu", ])
+  gaps <- if (composite_is_placed(model)) {
+    stats::dist(t(fit$estimate$values[model$slots$kind == "mu", , drop = FALSE]))
+  }
   if (min(persons) < 10) {
     sprintf(
       "Class %d holds only about %s persons, so there may be too many classes.", which.min(persons),
       format_count(min(persons))
     )
-  } else if (any(diff(places) < 0.02)) {
+  } else if (any(gaps < 0.02)) {
     "Two classes lie at the same place, so their shares are not identified. Use fewer classes."
   }
 }
@@ -164,10 +166,15 @@ print.summary.mirt_composite <- function(x, ...) {
 
 composite_print <- function(fit, estimates) {
   model <- fit$model
-  shape <- c(normal = "", skewed = ", skewed", points = ", with each class at one place")
+  shape <- c(
+    normal = "", skewed = ", skewed", symmetric = ", symmetric, with free tails",
+    points = ", with each class at one place"
+  )
+  traits <- paste0(mirt_describe_traits(fit), shape[[model$density]])
+  if (composite_is_placeless(model)) traits <- "none; each class has its own level on each item"
   print_title("Item response model", c(
     person_facts(fit$responses), Items = mirt_describe_items(fit),
-    Traits = paste0(mirt_describe_traits(fit), shape[[model$density]]), composite_cell_facts(fit),
+    Traits = traits, composite_cell_facts(fit),
     Testlets = if (length(model$testlets) > 0) format_names(model$testlets, 12),
     if (is.null(model$anchored)) {
       constraint_facts(model$constraints)

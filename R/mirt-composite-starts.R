@@ -97,8 +97,8 @@ composite_item_start <- function(sample, counts, rough, model) {
   c(unlist(lapply(parts, `[[`, 1)), unlist(lapply(parts, `[[`, 2)))
 }
 
-# Classes differ along a random mix of what the traits leave of the answers, or in every third start
-# item by item.
+# Classes that share their items are spread along the traits. Others differ along a random mix of
+# what the traits leave of the answers, or in every third start item by item.
 composite_perturb <- function(values, model, i, rough) {
   slots <- model$slots
   slopes <- slots$kind == "a"
@@ -107,13 +107,16 @@ composite_perturb <- function(values, model, i, rough) {
   if (classes == 1) {
     return(values)
   }
-  if (model$shape$points) {
-    values[slots$kind == "mu", ] <- stats::qnorm(stats::ppoints(classes)) +
-      stats::rnorm(classes, 0, if (i > 1) 0.4 else 0)
-    return(values)
+  if ("intercepts" %in% model$equal && !any(model$free) && (model$shape$points || i %% 2 == 1)) {
+    traits <- model$shape$traits
+    values[slots$kind == "mu", ] <- rep(stats::qnorm(stats::ppoints(classes)), each = traits) +
+      stats::rnorm(classes * traits, 0, 0.4 * ((i > 1) + (traits > 1)))
+    values[slots$kind == "sd", ] <- 0.4
+    return(composite_refer(values, model))
   }
   shifts <- matrix(stats::rnorm(length(model$types) * classes), ncol = classes)
-  for (round in seq_len(2 * (i %% 3))) shifts <- rough$left %*% shifts
+  left <- rough$left + model$shape$points * tcrossprod(rough$loadings)
+  for (round in seq_len(2 * (i %% 3))) shifts <- left %*% shifts
   shifts <- 0.7 * shifts / rep(sqrt(colMeans(shifts^2)) + 1e-12, each = nrow(shifts))
   values[slots$kind == "shift", ] <- if (any(slots$kind == "shift")) shifts - shifts[, 1] else 0
   steps <- slots$kind %in% c("d", "g")

@@ -4,12 +4,13 @@
 mirt_read_design <- function(table, group, classes, equal, free, traitCovariates, covariates,
                              density) {
   classes <- sort(check_count(classes, max = mirt_limits$classes, several = TRUE))
-  density <- check_choice(density, c("normal", "skewed", "points"))
+  density <- check_choice(density, c("normal", "skewed", "symmetric", "points"))
   given <- c(
-    group = !is.null(group), classes = max(classes) > 1,
-    traitCovariates = !is.null(traitCovariates), `density = "skewed"` = density == "skewed",
-    `density = "points"` = density == "points"
+    !is.null(group), max(classes) > 1, !is.null(traitCovariates), density %in% names(mirt_bends),
+    density == "points"
   )
+  shape <- sprintf("density = \"%s\"", density)
+  names(given) <- c("group", "classes", "traitCovariates", shape, shape)
   for (pair in list(1:2, c(4, 2), c(4, 3), c(5, 1), c(5, 3))) {
     if (all(given[pair])) mirt_refuse_together(names(given)[pair])
   }
@@ -18,7 +19,10 @@ mirt_read_design <- function(table, group, classes, equal, free, traitCovariates
   }
   sharing <- c(equal = !is.null(equal), free = !is.null(free))
   check_unused(sharing & !any(given[1:2]), "without groups or classes")
-  check_unused(sharing & density == "points", "on ordered classes, which share every item")
+  check_unused(
+    sharing & density == "points" & c(!identical(equal, "steps"), TRUE),
+    "on points, which share every item, or with `equal = \"steps\"` only its steps"
+  )
   check_unused(c(covariates = !is.null(covariates) && !given[["classes"]]), "without classes")
   equal <- equal %||% if (given[["group"]] || density == "points") mirt_sharable
   if (length(equal) > 0) {
@@ -47,7 +51,6 @@ mirt_refuse_together <- function(options) {
   ), "unsupported")
 }
 
-# A factor with a value for each row.
 # Which rows have their group and all their covariates.
 mirt_complete_rows <- function(design, table) {
   complete <- if (is.null(design$group)) TRUE else !is.na(design$group)

@@ -83,13 +83,14 @@ mirt_search_simple <- function(patterns, model, start, also, plan, run) {
   links <- c(integer(slopes), mirt_is_guess(model))
   cell <- c(model, list(
     shape = list(
-      traits = 1, points = 0, classes = 1, skewed = 0, testlets = 0, shifts = 0, logits = 0
+      traits = 1, points = 0, classes = 1, bent = 0, testlets = 0, shifts = 0, logits = 0
     ),
     map = list(
       index = index, held = cbind(rev(seq_along(index) == 2) + 0), links = links,
       units = 1 + 0 * links
     ),
-    testlet = integer(length(model$types)), centre = numeric(), pseudo = 0, rough = FALSE
+    testlet = integer(length(model$types)), centre = numeric(), density = "normal", pseudo = 0,
+    rough = FALSE
   ))
   none <- matrix(0, nrow(patterns$codes), 0)
   patterns[c("v", "w", "sizes", "tolerance")] <- list(none, none, nrow(none), 0)
@@ -117,14 +118,15 @@ mirt_search_simple <- function(patterns, model, start, also, plan, run) {
 mirt_plain_slopes <- function(estimate) estimate$slopes %*% estimate$root
 mirt_standardise <- function(slopes) slopes / sqrt(mirt_logit_scale^2 + rowSums(slopes^2))
 
-mirt_polish <- function(solution, patterns, run) {
+# A `rough` climb maximises EP's approximation, and gives a sampled `value` there.
+mirt_polish <- function(solution, patterns, run, rough = FALSE) {
   model <- solution$model
   estimate <- if (mirt_is_simple(model)) {
     mirt_search_simple(
       patterns, model, identity, list(solution$estimate), search_plan(0), run
     )$estimate
   } else {
-    call_core(mirt_polish_cpp(patterns, model, solution$estimate, run))
+    call_core(mirt_polish_cpp(patterns, model, solution$estimate, rough, run))
   }
   list(model = model, estimate = estimate)
 }

@@ -76,7 +76,7 @@
 #' @param ... Not used.
 #' @param starts The number of starts. By default one trait has 1 (3 with guessing), several
 #'   traits have from 2 in large data sets to 8 in small ones, and classes up to 8 each.
-#'   See [saltus-search].
+#'   With classes, 0 climbs from `start` alone. See [saltus-search].
 #' @param maxStarts While one start alone has reached the best value, more are added, up to this
 #'   total; by default five times `starts`.
 #' @param slopeLimit An item whose overall slope passes this is a Heywood case. It is named, and
@@ -93,8 +93,8 @@
 #'   predicts the class.
 #' @param testlet Each item's testlet, in order or named by item, with `NA` for none; or a list of
 #'   the items of each.
-#' @param density The shape of the traits: `"normal"`, `"skewed"`, or `"points"` for ordered
-#'   classes.
+#' @param density The shape of the traits: `"normal"`, `"skewed"`, `"symmetric"` for flat or
+#'   heavy-tailed, or `"points"` for classes without spread.
 #' @return A list of class `mirt_fit`, or a set of them. It holds:
 #'   * `slopes` (items by traits), `intercepts`, `cor` (the traits' correlations), and all of them
 #'     as the named vector `coefficients`.
@@ -131,11 +131,13 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
                     maxStarts = NULL, weightType = c("auto", "frequency", "sampling"),
                     cluster = NULL, strata = NULL, fixed = NULL, tied = NULL, start = NULL,
                     group = NULL, classes = 1, equal = NULL, free = NULL, traitCovariates = NULL,
-                    covariates = NULL, testlet = NULL, density = c("normal", "skewed", "points")) {
+                    covariates = NULL, testlet = NULL,
+                    density = c("normal", "skewed", "symmetric", "points")) {
   check_dots_empty(...)
   settings <- mirt_check_settings(unidentified, slopeLimit, guessPrior, engine)
   settings[c("fixed", "tied")] <- list(fixed, tied)
-  if (!is.null(starts)) starts <- check_count(starts, max = 1000)
+  alone <- !is.null(start) && isTRUE(all(classes > 1))
+  if (!is.null(starts)) starts <- check_count(starts, 1 - alone, 1000)
   if (!is.null(maxStarts)) maxStarts <- check_count(maxStarts, starts %||% 1, 1e4)
   chosen <- !missing(rotation)
   rotation <- check_choice(rotation, mirt_rotations)

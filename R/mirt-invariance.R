@@ -18,6 +18,8 @@
 #' @return A list with the three `fits`. `tidy()` has each `model`, its
 #'   `npar`, `logLik`, `AIC` and `BIC`, and the `statistic`, `df` and `p.value` of its test.
 #' @seealso [testDIF()] finds the items that differ.
+#' @references Meredith (1993). Measurement invariance, factor analysis and factorial invariance.
+#'   *Psychometrika*, 58, 525-543.
 #' @examples
 #' fit <- fitMIRT(fciSim[1:1000, 1:10], group = rep(c("first", "second"), 500))
 #' testInvariance(fit)

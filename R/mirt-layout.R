@@ -35,8 +35,8 @@ composite_model <- function(responses, types, theory, design, testlet, settings,
   if (classes == 1) model$recipes$covariates <- NULL
   model$shape <- list(
     traits = ncol(theory$pattern), points = design$density == "points", classes = classes,
-    skewed = design$density == "skewed", testlets = nlevels(testlet), shifts = ncol(covariates$v),
-    logits = if (classes > 1) ncol(covariates$w) else 0L
+    bent = design$density %in% names(mirt_bends), testlets = nlevels(testlet),
+    shifts = ncol(covariates$v), logits = if (classes > 1) ncol(covariates$w) else 0L
   )
   groups <- covariates$group
   model$seen <- if (identical(model$by, "group") && anyNA(responses$codes)) {
@@ -51,6 +51,16 @@ composite_model <- function(responses, types, theory, design, testlet, settings,
   check_room(nrow(responses$codes), length(types) + classes, max(model$npar, nrow(model$slots)))
   model
 }
+
+# By density: the term that describes its shape, and how far its bend may go. Past these a skewness
+# is over 6, and a flat trait has two clear modes.
+mirt_bends <- list(
+  skewed = list(term = "skew", most = 1), symmetric = list(term = "kurtosis", most = 1.25)
+)
+
+# Classes that are points either have a place on each trait, or a level on each item.
+composite_is_placed <- function(model) model$shape$points && !composite_is_placeless(model)
+composite_is_placeless <- function(model) model$shape$points && "steps" %in% model$equal
 
 composite_free_items <- function(free, responses) {
   if (length(free) > 0) {
@@ -94,9 +104,11 @@ composite_slots <- function(model, coding, covariates) {
     ),
     block("mu", traits, trait = seq_len(size)), block("sd", traits, trait = seq_len(size)),
     block("cor", paste(traits[pairs[, 1]], traits[pairs[, 2]], sep = ","),
-      pairs[, 1] > model$independent
+      pairs[, 1] > model$independent & !model$shape$points
     ),
-    block("skew", traits, model$shape$skewed, trait = seq_len(size)),
+    block("bend", traits, model$shape$bent,
+      trait = seq_len(size), unit = mirt_bends[[model$density]]$most %||% 1
+    ),
     block("sd_testlet", model$testlets),
     block("delta", paste(traits, shifts, sep = ",", recycle0 = TRUE),
       trait = seq_len(size), unit = rep(units(covariates$v), each = size)
@@ -132,6 +144,7 @@ composite_shared <- function(model) {
   rasch <- slots$kind == "a" & mirt_is_rasch(model$types)[slots$item]
   what <- c(a = "slopes", d = "intercepts", g = "intercepts", delta = "slopes")[slots$kind]
   length(model$labels) == 1 | (slots$kind == "d" & composite_shifted(model)[slots$item]) |
+    (slots$kind == "sd_testlet" & model$shape$points) |
     (what %in% model$equal & (rasch | is.na(slots$item) | !model$free[slots$item]))
 }
 
@@ -155,6 +168,7 @@ composite_estimated <- function(model, shared, anchored) {
       (linked & rep(others, each = nrow(linked))) | colSums(on(anchored)) > 0
     }
   }
+  estimated[slots$kind %in% c("a", "mu") & composite_is_placeless(model), ] <- FALSE
   estimated
 }
 
@@ -178,8 +192,8 @@ composite_constrain <- function(model, fixed = NULL, tied = NULL) {
     model$anchored <- names[, 1] %in% names(fixed)
   }
   estimated <- composite_estimated(model, shared, model$anchored %||% FALSE)
-  # The logits of classes without covariates, and the skews of the traits' parts, are no terms.
-  hidden <- slots$kind == "skew" | (slots$kind == "gamma" & is.null(model$recipes[["covariates"]]))
+  # The logits of classes without covariates, and the bends of the traits' parts, are no terms.
+  hidden <- slots$kind == "bend" | (slots$kind == "gamma" & is.null(model$recipes[["covariates"]]))
   id <- ifelse(slots$kind == "a" & mirt_is_rasch(model$types)[slots$item],
     nrow(slots) + slots$trait, seq_len(nrow(slots))
   ) + 2 * length(estimated) * (!shared) * col(estimated)
@@ -204,11 +218,11 @@ composite_constrain <- function(model, fixed = NULL, tied = NULL) {
   model$map$index[] <- match(id, unique(id[!is.na(id)]), 0L)
   storage.mode(model$map$index) <- "integer"
   first <- row(id)[match(seq_len(max(model$map$index)), model$map$index)]
-  links <- c(g = 1L, cor = 2L, skew = 2L, sd = 3L, sd_testlet = 3L)[slots$kind[first]]
+  links <- c(g = 1L, cor = 2L, bend = 2L, sd = 3L, sd_testlet = 3L)[slots$kind[first]]
   model$map[c("links", "units")] <- list(
     unname(replace(links, is.na(links), 0L)), slots$unit[first]
   )
-  model$npar <- length(first) - 2L * model$shape$points
+  model$npar <- length(first) - 2L * model$shape$points * sum(estimated[slots$kind == "mu", 1])
   model
 }
 
@@ -222,7 +236,8 @@ composite_anchor_items <- function(fit, model) {
 # The values of what is not estimated. An item that a group never saw only needs a valid curve.
 composite_resting_values <- function(model) {
   kind <- model$slots$kind
-  values <- (kind == "sd" & !model$shape$points) + 0.1 * (kind == "g")
+  values <- (kind == "sd" & !model$shape$points) + 0.1 * (kind == "g") +
+    (kind == "a" & model$slots$present & composite_is_placeless(model))
   replace(values, kind == "d", -sequence(tabulate(model$owner))[!mirt_is_guess(model)])
 }
 
@@ -234,11 +249,11 @@ composite_ranges <- function(kind) {
 # The terms that are functions of the values, with their kinds as names.
 composite_derived_terms <- function(model) {
   cells <- if (!is.null(model$by)) rep(model$labels, each = model$shape$traits)
-  skews <- if (model$shape$skewed) term_names("skew", colnames(model$pattern), cells)
+  kind <- mirt_bends[[model$density]]$term
+  shapes <- if (model$shape$bent) term_names(kind, colnames(model$pattern), cells)
   shares <- if (model$shape$classes > 1) term_names("pi", model$labels)
-  stats::setNames(
-    as.character(c(skews, shares)), rep(c("skew", "pi"), c(length(skews), length(shares)))
-  )
+  kinds <- c(rep(kind, length(shapes)), rep("pi", length(shares)))
+  stats::setNames(as.character(c(shapes, shares)), kinds)
 }
 
 composite_term_table <- function(model) {
@@ -252,7 +267,7 @@ composite_term_table <- function(model) {
       item = names(model$types)[slots$item], range = composite_ranges(slots$kind),
       shared = ifelse(rasch & id != 0, id, NA),
       absent = ifelse(slots$kind == "d", NA, slots$kind == "sd"),
-      refusal = ifelse(model$shape$points & slots$kind %in% c("d", "mu"),
+      refusal = ifelse(composite_is_placed(model) & slots$kind %in% c("d", "mu"),
         "the scale of ordered classes follows from all their places", NA
       )
     ),

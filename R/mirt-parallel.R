@@ -24,6 +24,8 @@
 #'   * `loadings` and `uniquenesses` of the classical analysis, or `NULL` if it has no solution.
 #'
 #'   `plot()` draws the scree plot.
+#' @references Horn (1965). A rationale and test for the number of factors in factor analysis.
+#'   *Psychometrika*, 30, 179-185.
 #' @examples
 #' analysis <- parallelAnalysis(fciSim[1:1000, ], reps = 20, seed = 1)
 #' analysis

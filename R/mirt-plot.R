@@ -10,7 +10,8 @@
 #'     and the standard error that it implies. `"itemInformation"` draws each item's.
 #'   * `"wright"`: the persons' EAP scores beside the items' thresholds, which are where the chance
 #'     of a score or more is a half.
-#'   * `"distributions"`: the traits in each group or class. The default for skewed traits.
+#'   * `"distributions"`: the traits in each group or class. The default for other shapes
+#'     than the normal.
 #'   * `"profiles"`: each item's mean score in each group or class. The default for classes.
 #'   * `"network"`: the correlations of the trait scores; see [scoreCorrelations()].
 #' @param items The names or positions of the items to draw; all by default, or the first 36 for
@@ -45,7 +46,7 @@ plot.mirt_fit <- function(x, type = NULL, items = NULL, ...) {
 mirt_default_plot <- function(model) {
   if (identical(model$by, "class")) {
     "profiles"
-  } else if (identical(model$density, "skewed")) {
+  } else if (isTRUE(model$shape$bent)) {
     "distributions"
   } else if (ncol(model$pattern) > 1 && all(model$kinds < 4)) {
     "loadings"

@@ -31,6 +31,8 @@
 #'   `scoreTable()` gives a data frame of each `sum` from 0, its EAP `score` and `std.error`, and
 #'   the `share` of persons expected to get it. Where answers are not numbered from 0, `raw` is the
 #'   sum of their own numbers, after any `reverse`. Each `group` and `trait` has its own rows.
+#' @references Rodriguez, Reise and Haviland (2016). Evaluating bifactor models: Calculating and
+#'   interpreting statistical indices. *Psychological Methods*, 21, 137-150.
 #' @examples
 #' fit <- fitMIRT(fciSim[1:1000, 1:10])
 #' traitReliability(fit)

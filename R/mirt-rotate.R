@@ -21,6 +21,9 @@ mirt_is_oblique <- function(rotation) rotation %in% c(names(mirt_oblique), "prom
 #' @param fit An exploratory fit from [fitMIRT()].
 #' @inheritParams fitMIRT
 #' @return The fit, with the new rotation.
+#' @references Bernaards and Jennrich (2005). Gradient projection algorithms and software for
+#'   arbitrary rotation criteria in factor analysis. *Educational and Psychological Measurement*,
+#'   65, 676-696.
 #' @examples
 #' fit <- fitMIRT(fciSim[1:500, ], factors = 2, seed = 1)
 #' rotateFactors(fit, "oblimin")$cor

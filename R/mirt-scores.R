@@ -130,7 +130,7 @@ mirt_point_scores <- function(fit, codes, covariates, eap, method, residuals, ru
   }
   estimator <- match(method, mirt_methods) - 1L
   mirt_by_cell(fit, cell_of, function(cell, rows) {
-    if (method != "MAP") cell[c("root", "skews")] <- list(diag(length(cell$mean)), 0 * cell$skews)
+    if (method != "MAP") cell[c("root", "bends")] <- list(diag(length(cell$mean)), 0 * cell$bends)
     v <- if (method == "MAP") covariates$v[rows, , drop = FALSE]
     task <- mirt_scoring_task(fit$model, cell, codes[rows, , drop = FALSE], v, eap$score[rows, ])
     task$cell$precision[seq_along(cell$mean)] <- method == "MAP"
@@ -175,7 +175,8 @@ mirt_scoring_task <- function(model, cell, codes, v, start = NULL) {
       slopes = cbind(cell$slopes %*% cell$root, cell$testlets),
       intercepts = cell$intercepts + mirt_intercept_rates(model) * shifts,
       root = cbind(cell$root, matrix(0, traits, testlets)),
-      skews = c(cell$skews, numeric(testlets)), precision = rep(1, traits + testlets)
+      bends = c(cell$bends, numeric(testlets)), symmetric = cell$symmetric,
+      precision = rep(1, traits + testlets)
     )
   )
 }

@@ -25,6 +25,8 @@
 #' @return A list of class `saltus_check` with the data frames `scores`, `items` and `pairs`, which
 #'   `tidy()` returns by `type`. `glance()` gives the pairwise test's `statistic` and `p.value`, the
 #'   number of `flaggedPairs`, the smallest sum-score p-value, `reps`, `failed` and `nobs`.
+#' @references Gelman, Meng and Stern (1996). Posterior predictive assessment of model fitness via
+#'   realized discrepancies. *Statistica Sinica*, 6, 733-807.
 #' @examples
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 #' check <- checkFit(fit, reps = 50, seed = 1)

@@ -49,3 +49,19 @@
 #' # Seven classes take about a minute; these are the first four item groups
 #' checkStages(fitSaltus(tdri[1:32], groups[1:32], classes = 2, method = "ml", seed = 1))
 "tdri"
+
+#' Children's answers to Piaget's balance scale
+#'
+#' Real predictions by 484 children of which way a balance will tip, collected by Leo van Maanen.
+#'
+#' @format A data frame of 25 items, which are 1 if right and 0 if wrong, five of each type. The
+#'   sides differ in weight alone (`W`) or in distance alone (`D`); or the two conflict, and weight
+#'   wins (`CW`), distance wins (`CD`) or the sides balance (`CB`).
+#' @source The data set `balance` of the package mokken (GPL >= 2).
+#'
+#'   Van Maanen, Been and Sijtsma (1989). Problem solving strategies and the linear logistic test
+#'   model. In Roskam (Ed.), *Mathematical Psychology in Progress*, 267-287. Springer.
+#' @seealso `vignette("structures")`, `vignette("drv")`
+#' @examples
+#' round(colMeans(balanceScale), 2)
+"balanceScale"

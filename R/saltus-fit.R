@@ -88,6 +88,9 @@
 #' @references Jeon, Draney, Wilson and Sun. Investigation of adolescents' developmental stages in
 #'   deductive reasoning: An application of a specialized confirmatory mixture IRT approach.
 #'   *Behavior Research Methods*. \doi{10.3758/s13428-019-01221-5}
+#'
+#'   Hoffman and Gelman (2014). The No-U-Turn sampler: Adaptively setting path lengths in
+#'   Hamiltonian Monte Carlo. *Journal of Machine Learning Research*, 15, 1593-1623.
 #' @seealso [summary.saltus_fit()], [predict.saltus_fit()], [plot.saltus_fit()],
 #'   [checkStages()], [checkFit.saltus_fit()], [checkPrior()], [relabelClasses()],
 #'   [itemTable()], `vignette("drv")` and `vignette("timss")`.

@@ -8,6 +8,8 @@
 #'   whole numbers.
 #' @param ... `save_psis`, `cores` and `is_method`, passed to [loo::loo()].
 #' @return A `psis_loo` object, with one pointwise row per person in the fit.
+#' @references Vehtari, Gelman and Gabry (2017). Practical Bayesian model evaluation using
+#'   leave-one-out cross-validation and WAIC. *Statistics and Computing*, 27, 1413-1432.
 #' @examplesIf requireNamespace("loo", quietly = TRUE)
 #' two <- fitSaltus(drvSim[1:200, ], drvItems$group, draws = 500, seed = 1)
 #' one <- update(two, classes = 1)

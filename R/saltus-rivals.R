@@ -20,15 +20,14 @@ rival_models <- function(model) {
     return(rivals)
   }
   with_traits <- function(loadings) replace(single, "loadings", list(loadings))
-  by_group <- outer(model$items$group, seq_len(count_groups(model)), "==")
+  by_group <- group_sets(model) > 0
   colnames(by_group) <- seq_len(ncol(by_group))
   if (model$itemType != "2pl") {
     rivals$`one class with a slope per item group` <- replace(single, "itemType", "grouped")
   }
   rivals$`one class with a trait per item group` <- with_traits(by_group)
   if (count_dimensions(model) > 1) {
-    crossed <- do.call(cbind, lapply(asplit(by_group, 2), function(own) model$loadings & c(own)))
-    crossed <- independent_traits(crossed)
+    crossed <- independent_traits(cross_loadings(model$loadings, by_group))
     if (ncol(crossed) <= 10) {
       rivals$`one class with a trait per dimension and item group` <- with_traits(crossed)
     } else {
@@ -37,6 +36,10 @@ rival_models <- function(model) {
     }
   }
   rivals
+}
+
+cross_loadings <- function(dimensions, groups) {
+  do.call(cbind, lapply(asplit(groups, 2), function(own) dimensions & c(own)))
 }
 
 independent_traits <- function(loadings) {

@@ -1,11 +1,11 @@
 #' Show a comparison of structures
 #'
-#' `print()` and `plot()` show the contenders: the three models of each kind with the lowest BIC,
-#' the one of each kind that predicts best, and any other that the verdict names. `summary()` prints
-#' every candidate. [compareStructures()] describes `tidy()` and `glance()`.
+#' `print()` gives the verdict and its reasons, the best model of each kind, and the calibration.
+#' `summary()` lists every candidate. [compareStructures()] describes `tidy()` and `glance()`.
 #'
 #' @param x,object The result of [compareStructures()].
-#' @param type `"evidence"` draws the contenders, and `"all"` every candidate.
+#' @param type `"evidence"` draws the three best models of each kind, and `"all"` every candidate.
+#'   `"calibration"` sets the observed lead over each rival among the leads in simulated samples.
 #' @param ... Not used.
 #' @return `summary()` gives the result, which then prints in full, and `plot()` a ggplot.
 #' @name structures-methods
@@ -18,11 +18,20 @@ tidy.saltus_structures <- function(x, ...) x$table
 glance.saltus_structures <- function(x, ...) {
   counts <- x$calibration
   data.frame(
-    verdict = x$verdict, best = x$table$model[which.min(x$table$BIC)], lead = x$lead,
-    ccfi = x$taxometrics$ccfi,
+    verdict = x$verdict, probability = x$probability, leaning = x$leaning,
+    best = finalist_rows(x)[x$leaning, "model"], lead = x$lead, needed = x$needed,
+    misfit = x$misfit, ccfi = x$taxometrics$ccfi,
     power = if (is.null(counts)) NA_real_ else sum(diag(counts)) / sum(counts),
     nobs = x$nobs, converged = x$converged
   )
+}
+
+# Named by kind, the leaning kind first and then its nearest rival.
+finalist_rows <- function(x) {
+  rows <- x$table[x$table$finalist, ]
+  rows$probability <- unname(x$probabilities[rows$kind])
+  rownames(rows) <- rows$kind
+  rows[order(rows$kind != x$leaning, -rows$probability, rows$behind), ]
 }
 
 #' @rdname structures-methods
@@ -31,80 +40,137 @@ summary.saltus_structures <- function(object, ...) {
   structure(object, class = union("summary.saltus_structures", class(object)))
 }
 
-#' @rdname structures-methods
 #' @export
-print.saltus_structures <- function(x, ...) print_structures(x, contenders(x))
-
-#' @export
-print.summary.saltus_structures <- function(x, ...) print_structures(x, x$table)
-
-# The rows of the table on which the verdict rests, and their nearest rivals.
-contenders <- function(x) {
-  table <- x$table
-  place <- function(by) stats::ave(by, table$kind, FUN = function(v) rank(v, ties.method = "first"))
-  named <- table$model %in% c(x$overrules, utils::head(x$stopped, 1))
-  table[place(table$BIC) <= 3 | place(-table$logScore) == 1 | named, ]
-}
-
-print_structures <- function(x, table) {
-  types <- ifelse(category_counts(x$responses$coding) == 2, "binary", "ordered")
-  print_title("Kinds or continua?", c(
-    person_facts(x$responses),
-    Items = format_items(names(types), types, x$responses),
-    `Design effect` = format_design_effect(x$scaling), Verdict = x$verdict
-  ))
-  print_note(explain_verdict(x))
-  table[c("BIC", "logScore")] <- table[c("deltaBIC", "deltaLogScore")]
-  columns <- c("model", "kind", "npar", "BIC", "logScore", "std.error")
-  print_table(table[order(table$BIC), columns],
-    sprintf("Differences from the first model, in BIC and in the %d-fold log score", x$folds),
-    digits = 1
-  )
-  if (nrow(table) < nrow(x$table)) {
-    print_note(sprintf("These are the best of each kind; summary() lists all %d.", nrow(x$table)))
-  }
-  print_note(c(explain_convergence(x), explain_taxometrics(x$taxometrics)))
-  if (!is.null(x$calibration)) {
-    print_table(
-      data.frame(truth = x$table$model[best_of_each_kind(x$table)], x$calibration),
-      "Calibration: verdicts on simulated data of this size"
-    )
-    print_note(sprintf(
-      "At this sample size the rule tells these three models apart %s of the time.",
-      format_percent(glance(x)$power)
-    ))
-  }
+print.summary.saltus_structures <- function(x, ...) {
+  print.saltus_structures(x)
+  table <- x$table[order(x$table$behind), c("behind", "npar", "kind", "model")]
+  withr::with_options(list(width = 200), print_table(table, "All candidates", digits = 1))
   invisible(x)
 }
 
+#' @rdname structures-methods
+#' @export
+print.saltus_structures <- function(x, ...) {
+  items <- names(x$responses$coding)
+  types <- c(ordinal = "ordered", nominal = "nominal", continuous = "continuous, cut in six")
+  binary <- category_counts(x$responses$coding) == 2
+  print_title("Kinds or continua?", c(
+    person_facts(x$responses),
+    Items = format_items(items, ifelse(binary, "binary", types[x$types[items]]), x$responses),
+    `Design effect` = format_design_effect(x$scaling), Verdict = format_verdict(x)
+  ))
+  print_note(c(explain_verdict(x), explain_misfit(x), explain_convergence(x)))
+  rows <- finalist_rows(x)
+  rows$probability <- format_probability(rows$probability)
+  scores <- if (x$folds > 0) c("deltaLogScore", "std.error")
+  print_table(
+    rows[c("kind", "probability", "behind", "npar", scores)],
+    "The best model of each kind, and how far it is behind in BIC units", 1
+  )
+  cat("\n")
+  print_facts(stats::setNames(rows$model, rows$kind))
+  print_found(x$groups)
+  if (!is.null(x$calibration)) {
+    print_table(
+      data.frame(truth = structure_kinds, x$calibration),
+      "Calibration: the verdicts on samples simulated from these three models"
+    )
+  }
+  print_note(c(
+    if (x$weighed < x$nobs) {
+      sprintf(
+        "The candidates raced on %s persons. The best of each kind was then fitted to all, and its
+         evidence counts as that of %1$s, so that no slight misfit decides.",
+        format_count(x$weighed)
+      )
+    },
+    explain_taxometrics(x$taxometrics)
+  ))
+  invisible(x)
+}
+
+# The rule's rates were measured on some hundreds of data sets, which cannot vouch for more digits.
+format_probability <- function(p) {
+  text <- replace(format_number(p), which(p > 0.99), "over 0.99")
+  replace(text, which(p < 0.01), "under 0.01")
+}
+
+format_verdict <- function(x) {
+  if (is.na(x$probability)) {
+    return(paste(x$verdict, "(saved without a probability; run it again for one)"))
+  }
+  paste0(
+    x$verdict, if (x$verdict == "ambiguous") paste(", leaning", x$leaning),
+    " (probability ", format_probability(x$probability), ")"
+  )
+}
+
 explain_verdict <- function(x) {
-  ranked <- x$table[order(x$table$BIC), ]
-  rival <- ranked[ranked$kind != ranked$kind[1], ][1, ]
+  kinds <- finalist_rows(x)$kind
   meaning <- c(
     categorical = "Classes describe these data best: people differ in kind.",
     dimensional = "Traits describe these data best: people differ in degree.",
     mixed = "Classes with a trait inside do best: people differ both in kind and in degree.",
     ambiguous = "These data do not settle whether people differ in kind or in degree."
   )
-  paste0(
-    meaning[[x$verdict]],
-    sprintf(
-      " BIC favours \"%s\" by %s%.1f over the best model of another kind, \"%s\"", ranked$model[1],
-      if (x$lead < 4 * (x$scaling %||% 1)) "only " else "", x$lead, rival$model
+  of_two <- function(text) sprintf(text, kinds[1], kinds[2])
+  reasons <- c(
+    close = of_two("The best %s and %s models fit about equally well."),
+    split = of_two("BIC and AIC disagree on whether the %s or the %s models fit better."),
+    mimicry = of_two("The best %s model leads, but also in samples from the best %s model."),
+    unlike = of_two(
+      "The best %s model leads the best %s one, but by far less than in its own samples, so it is
+       unlikely to be what made these data."
     ),
-    if (!is.null(x$overrules)) sprintf(", but \"%s\" predicts clearly better", x$overrules),
-    ".",
-    if (length(x$stopped) > 0) {
-      sprintf(" A model larger than \"%s\" might catch up: raise classes or factors.", x$stopped[1])
-    }
+    stopped = sprintf(
+      "A model larger than \"%s\" might catch up: raise classes or factors.", c(x$stopped, "")[1]
+    ),
+    slight = "BIC on all persons favours another kind, but by too little for each person to tell it
+              from a slight misfit."
   )
+  paste(c(meaning[[x$verdict]], reasons[x$reasons], explain_needed(x)), collapse = " ")
+}
+
+explain_needed <- function(x) {
+  if (x$verdict != "ambiguous" || is.na(x$needed)) {
+    return(NULL)
+  }
+  if (is.finite(x$needed)) {
+    sprintf("If either model is true, about %s persons would settle it.", format_count(x$needed))
+  } else {
+    paste(
+      "More persons are unlikely to settle it. That takes",
+      if (any(c("unlike", "slight") %in% x$reasons)) "a better model." else "more items."
+    )
+  }
+}
+
+explain_misfit <- function(x) {
+  if (isTRUE(x$misfit > most_misfit)) {
+    sprintf(
+      "Even the best model fits badly: it misses the items' correlations by %.2f beyond chance. Run
+       checkFit() on the fit in $fits$%s.", x$misfit, x$leaning
+    )
+  }
 }
 
 explain_convergence <- function(x) {
-  finalists <- x$table[best_of_each_kind(x$table), ]
   if (!x$converged) {
-    sprintf("The search did not converge for %s.", quote_all(finalists$model[!finalists$converged]))
+    sprintf("The search for the best %s model did not converge.", x$leaning)
   }
+}
+
+print_found <- function(groups) {
+  if (is.null(groups)) {
+    return(NULL)
+  }
+  cat("\nFound in the data\n")
+  sets <- names(groups)[-1]
+  labels <- sub("groups(.*)", "\\1 groups", sub("testlets", "Testlet set ", sets))
+  labels[sets == "level"] <- "Slope levels"
+  print_facts(stats::setNames(vapply(groups[sets], function(part) {
+    paste(vapply(split(groups$item, part), format_names, "", 12), collapse = " | ")
+  }, ""), labels))
 }
 
 explain_taxometrics <- function(result) {
@@ -112,7 +178,7 @@ explain_taxometrics <- function(result) {
     return(paste0("No CCFI, because the data do not suit taxometrics (", result$reason, ")."))
   }
   sprintf(
-    "Taxometrics on %d item sums gives a CCFI of %.2f (standard error %.2f), which is %s.",
+    "Taxometrics on %d indicators gives a CCFI of %.2f (standard error %.2f), which is %s.",
     result$indicators, result$ccfi, result$std.error, result$verdict
   )
 }

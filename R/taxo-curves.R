@@ -17,6 +17,8 @@
 #'   `y`. `x` is the number of cases below the cut for MAMBAC, the factor score for L-Mode, and
 #'   otherwise the input in z-scores. `plot()` returns a ggplot.
 #' @family taxometrics
+#' @references Meehl (2001). Comorbidity and taxometrics. *Clinical Psychology: Science and
+#'   Practice*, 8, 507-519.
 #' @examples
 #' scores <- simulateIndicators("categorical", seed = 1)
 #' curves <- taxometricCurves(scores, "maxeig", maxeigInput = "all")

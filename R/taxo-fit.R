@@ -72,6 +72,12 @@
 #' @references Stamovlasis et al. (2018). Illustration of step-wise latent class modeling with
 #'   covariates and taxometric analysis in research probing children's mental models in learning
 #'   sciences. *Frontiers in Psychology*.
+#'
+#'   Meehl (2001). Comorbidity and taxometrics. *Clinical Psychology: Science and Practice*, 8,
+#'   507-519.
+#'
+#'   Ruscio and Kaczetow (2009). Differentiating categories and dimensions: Evaluating the
+#'   robustness of taxometric analyses. *Multivariate Behavioral Research*, 44, 259-280.
 #' @family taxometrics
 #' @examples
 #' scores <- simulateIndicators("categorical", baseRate = 0.3, seed = 1)

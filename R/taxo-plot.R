@@ -1,10 +1,10 @@
 #' Plot a taxometric analysis
 #'
 #' @param x The result of [fitTaxometrics()] or [profileCCFI()].
-#' @param type `"curves"` draws the data's curve for each procedure over the comparison data of each
-#'   structure, whose band spans one SD either side of their mean. `"profile"`, the default for a
-#'   profile, draws the CCFI against the supposed base rate, with the ambiguous band shaded and,
-#'   for categorical data, a line at the estimated base rate.
+#' @param type `"curves"` draws the data's curve for each procedure over the comparison data of
+#'   both structures, whose bands span one SD either side of their means. `"profile"`, the default
+#'   for a profile, draws the CCFI against the supposed base rate, with the ambiguous band shaded
+#'   and, for categorical data, a line at the estimated base rate.
 #' @param ... Not used.
 #' @return A ggplot.
 #' @family taxometrics
@@ -31,40 +31,40 @@ taxo_axes <- rbind(
 )
 
 taxo_plot_comparison <- function(fit) {
-  structures <- c("categorical", "dimensional")
-  own <- fit$curves[fit$curves$source == "data", ]
-  own <- rbind(own, own)
-  bands <- fit$curves[fit$curves$source != "data", ]
+  procedures <- fit$estimates$procedure
+  curves <- fit$curves
+  # The axes differ from panel to panel, so each one's strip stands as its y title.
+  titles <- paste0(taxo_procedures[procedures], "\n", taxo_axes[procedures, "y"])
+  curves$panel <- factor(curves$procedure, procedures, titles)
+  own <- curves[curves$source == "data", ]
+  bands <- curves[curves$source != "data", ]
   # The CCFI matches these curves point by point, so they share the data's x.
   bands$x <- ifelse(bands$procedure == "lmode", bands$x, own$x)
   bands$low <- ifelse(bands$procedure == "lmode", pmax(bands$y - bands$sd, 0), bands$y - bands$sd)
-  bands$high <- bands$y + bands$sd
-  procedures <- fit$estimates$procedure
-  panels <- taxo_panel(rep(procedures, each = 2), structures)
-  own$panel <- bands$panel <- factor(taxo_panel(bands$procedure, bands$source), panels)
-  # Each panel also spans its neighbour's band, which gives a row one scale.
-  mirrored <- bands
-  mirrored$panel <- factor(taxo_panel(bands$procedure, rev(bands$source)), panels)
-  band <- ggplot2::aes(ymin = .data$low, ymax = .data$high, fill = "Comparison data, mean and 1 SD")
+  inputs <- split(taxo_procedures[procedures], taxo_axes[procedures, "x"])[
+    unique(taxo_axes[procedures, "x"])
+  ]
+  inputs <- paste0(vapply(inputs, toString, ""), ": ", tolower(names(inputs)))
   ggplot2::ggplot(bands, ggplot2::aes(.data$x, .data$y)) +
-    ggplot2::geom_blank(ggplot2::aes(ymin = .data$low, ymax = .data$high), mirrored) +
-    ggplot2::geom_ribbon(band, alpha = 0.45) +
-    ggplot2::geom_path(colour = group_colours[1], linewidth = 0.3) +
-    ggplot2::geom_path(ggplot2::aes(colour = "Data"), own, linewidth = 0.8) +
-    ggplot2::facet_wrap("panel", ncol = 2, scales = "free") +
-    ggplot2::scale_y_continuous(n.breaks = if (length(procedures) > 3) 3 else 4) +
-    ggplot2::scale_colour_manual(NULL, values = "black") +
-    ggplot2::scale_fill_manual(NULL, values = group_colours[4]) +
-    ggplot2::labs(subtitle = taxo_headline(fit), x = NULL, y = NULL) +
-    theme_saltus()
-}
-
-# The axes differ from row to row, so each panel's heading names its own.
-taxo_panel <- function(procedure, structure) {
-  sprintf(
-    "%s: %s comparison\n%s by %s", taxo_procedures[procedure], structure,
-    taxo_axes[procedure, "y"], tolower(taxo_axes[procedure, "x"])
-  )
+    ggplot2::geom_ribbon(
+      ggplot2::aes(ymin = .data$low, ymax = .data$y + .data$sd, fill = .data$source), alpha = 0.3
+    ) +
+    ggplot2::geom_path(ggplot2::aes(colour = .data$source, linetype = .data$source)) +
+    ggplot2::geom_path(data = own, linewidth = 0.9) +
+    ggplot2::facet_wrap("panel",
+      ncol = if (length(procedures) > 4) 3 else 2, scales = "free", strip.position = "left"
+    ) +
+    ggplot2::scale_x_continuous(n.breaks = 4) +
+    group_scales("The data (black) and comparison data, \u00b1 1 SD:") +
+    ggplot2::labs(
+      subtitle = taxo_headline(fit), y = NULL,
+      x = wrap_names(paste(inputs, collapse = "; "), 90)
+    ) +
+    theme_saltus() +
+    ggplot2::theme(
+      strip.placement = "outside", strip.background = ggplot2::element_blank(),
+      strip.text = ggplot2::element_text(size = 10), axis.title.x = ggplot2::element_text(size = 10)
+    )
 }
 
 taxo_headline <- function(fit) paste("Verdict:", taxo_describe_verdict(fit))

@@ -19,6 +19,8 @@
 #'   refer to the estimated base rate. `profile` is a data frame of `procedure` (with `"mean"`),
 #'   `baseRate`, `ccfi`, `std.error` and the polynomial's value, `smoothed`.
 #' @family taxometrics
+#' @references Ruscio and Kaczetow (2009). Differentiating categories and dimensions: Evaluating the
+#'   robustness of taxometric analyses. *Multivariate Behavioral Research*, 44, 259-280.
 #' @examples
 #' scores <- simulateIndicators("categorical", n = 400, baseRate = 0.3, seed = 1)
 #' profile <- profileCCFI(scores, samples = 25, seed = 1)

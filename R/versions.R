@@ -30,8 +30,31 @@ upgrade_result <- function(x, version) {
   }
   x$formatVersion <- format_version
   if (version < 3 && inherits(x, "saltus_fit")) x <- add_saltus_structure(x)
+  if (is.list(x[["model"]]) && !is.null(x$model$slots)) x$model <- rename_skews(x$model)
+  if (version < 5 && inherits(x, "saltus_structures")) x <- upgrade_structures(x)
   if (inherits(x, "mirt_theories")) x$fits <- lapply(x$fits, open_result)
   if (version == 1) upgrade_from_first(x) else x
+}
+
+# Before format 5 the verdict came from BIC alone, and had no probability or fits.
+upgrade_structures <- function(x) {
+  table <- x$table
+  best <- !duplicated(table$kind[order(table$BIC)])[order(order(table$BIC))]
+  x$table[c("searchCost", "behind", "finalist")] <- list(0, table$deltaBIC, best)
+  items <- names(x$responses$coding)
+  x[c("probability", "needed", "misfit")] <- NA_real_
+  x$probabilities <- stats::setNames(rep(NA_real_, 3), structure_kinds)
+  x$leaning <- table$kind[which.min(table$BIC)]
+  x$reasons <- if (length(x$stopped) > 0) "stopped" else character()
+  x[c("weighed", "types")] <- list(x$nobs, stats::setNames(rep("ordinal", length(items)), items))
+  x
+}
+
+# Before format 5 a trait's only bend was a skew.
+rename_skews <- function(model) {
+  model$slots$kind[model$slots$kind == "skew"] <- "bend"
+  names(model$shape)[names(model$shape) == "skewed"] <- "bent"
+  model
 }
 
 # Before format 3 an item had one dimension, no fit met its rivals, and no mode was weighed.

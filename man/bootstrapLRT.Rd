@@ -47,3 +47,7 @@ when the larger model adds a class or a trait.
 fits <- fitLCA(earthSim, classes = 2:3, items = 1:9, starts = 5, seed = 1)
 bootstrapLRT(fits[["2"]], fits[["3"]], reps = 19, starts = 5, seed = 1)
 }
+\references{
+McLachlan (1987). On bootstrapping the likelihood ratio test statistic for the number
+of components in a normal mixture. \emph{Applied Statistics}, 36, 318-324.
+}

@@ -72,3 +72,8 @@ gets these tests alone, for all pairs of up to 100 items, within waves.
 fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 checkFit(fit, reps = 50, seed = 1)
 }
+\references{
+Oberski, van Kollenburg and Vermunt (2013). A Monte Carlo evaluation of three methods
+to detect local dependence in binary data latent class models. \emph{Advances in Data Analysis and
+Classification}, 7, 267-279.
+}

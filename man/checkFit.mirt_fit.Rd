@@ -65,3 +65,7 @@ check <- checkFit(fitMIRT(fciSim[1:1000, 1:15]))
 check
 plot(check)
 }
+\references{
+Maydeu-Olivares and Joe (2006). Limited information goodness-of-fit testing in
+multidimensional contingency tables. \emph{Psychometrika}, 71, 713-732.
+}

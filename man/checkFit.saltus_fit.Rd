@@ -66,3 +66,7 @@ check <- checkFit(fit, reps = 50, seed = 1)
 check
 plot(check)
 }
+\references{
+Gelman, Meng and Stern (1996). Posterior predictive assessment of model fitness via
+realized discrepancies. \emph{Statistica Sinica}, 6, 733-807.
+}

@@ -12,8 +12,8 @@ compareStructures(
   itemGroup = NULL,
   classes = 8,
   factors = 6,
-  folds = 5,
-  reps = 10,
+  folds = 0,
+  reps = NULL,
   weights = NULL,
   seed = NULL,
   threads = getOption("saltus.threads", 2),
@@ -21,7 +21,9 @@ compareStructures(
   reverse = NULL,
   weightType = c("auto", "frequency", "sampling"),
   cluster = NULL,
-  strata = NULL
+  strata = NULL,
+  testlet = NULL,
+  type = "auto"
 )
 }
 \arguments{
@@ -33,14 +35,19 @@ other argument names.}
 
 \item{...}{Not used.}
 
-\item{Q, itemGroup}{An item table, or each item's group, as for \code{\link[=fitSaltusMD]{fitSaltusMD()}} and \code{\link[=fitSaltus]{fitSaltus()}}.}
+\item{Q, itemGroup, testlet}{The structure that your theory gives the items. \code{Q} is an item table
+as for \code{\link[=fitSaltusMD]{fitSaltusMD()}}, whose groups may be left out, or a pattern as for \code{\link[=fitMIRT]{fitMIRT()}}.
+\code{itemGroup} is as for \code{\link[=fitSaltus]{fitSaltus()}}, and \code{testlet} as for \code{\link[=fitMIRT]{fitMIRT()}}.}
 
 \item{classes, factors}{The most classes and traits to try.}
 
-\item{folds}{The number of cross-validation folds.}
+\item{folds}{If not 0, the whole race is also run without each of this many folds, and its
+finalists score the persons or clusters who were held out. That checks the verdict, and does
+not enter it.}
 
-\item{reps}{The number of calibration data sets for each kind; 0 skips the calibration. See
-\link{saltus-parallel} for running them in parallel.}
+\item{reps}{The number of samples to simulate from each kind. By default 6, and 18 in a close
+case. With 0 or 1 the probability rests on the two leads alone. See \link{saltus-parallel} for
+running them in parallel.}
 
 \item{weights}{How many persons each row stands for: a vector, or the name of a column.}
 
@@ -59,89 +66,106 @@ that there are none.}
 
 \item{cluster, strata}{The sampling design, such as schools and regions: vectors, or names of
 columns. \code{data} may instead be a design of the survey package. See \link{saltus-surveys}.}
+
+\item{type}{\code{"ordinal"}, \code{"nominal"} or \code{"continuous"}: one for all items, one for each, or named
+by item. \code{"auto"} takes words that are in no order as nominal, and the items as continuous if
+each has more than 15 values. Continuous ones are cut in six by \code{\link[=cutIndicators]{cutIndicators()}}.}
 }
 \value{
-A list of class \code{saltus_structures}, with \code{print()} and \code{plot()} methods and the fields
-\code{verdict}, \code{table}, \code{scores} (each person's cross-validated log score under each model),
-\code{taxometrics} and \code{calibration} (counts of verdicts by true kind).
+A list of class \code{saltus_structures}; see \link{structures-methods}. It holds:
+\itemize{
+\item \code{verdict}, and \code{probabilities} by kind.
+\item \code{fits}: the best fit of each kind, by name. Its \code{call} shows how to fit it yourself.
+\item \code{groups}: by item, its place in the groups and testlets that those fits found.
+\item \code{crossFit}, the simulated samples' log-likelihoods, and \code{calibration}, their verdicts.
+\item \code{taxometrics}, and with \code{folds} each person's held-out \code{scores} by kind.
+}
 
 \code{tidy()} gives a row for each candidate: its \code{model}, \code{kind}, \code{npar}, \code{logLik}, \code{BIC} and
-cross-validated \code{logScore}; \code{deltaBIC} and \code{deltaLogScore}, its differences from the model with
-the lowest BIC; \code{std.error}, that of \code{deltaLogScore}; and \code{lastGain}, the fall in BIC on
-reaching a model that was the largest allowed. \code{glance()} gives the \code{verdict}, the \code{best}
-model, its BIC \code{lead} over the other kinds, the \code{ccfi}, and \code{power}, the share of calibration
-data sets that got the right verdict.
+\code{deltaBIC}; the \code{searchCost} of what it found in the data; how far it is \code{behind} by the
+criterion; and whether it is its kind's \code{finalist}. Where the race took a part of the persons,
+only finalists have a log-likelihood. With \code{folds} they have their kind's \code{logScore}, and its
+difference \code{deltaLogScore} from the leader's with a \code{std.error}. \code{lastGain} is the fall in the
+criterion on reaching a model that was the largest allowed.
+
+\code{glance()} gives the \code{verdict}; the kind to which the data are \code{leaning}, with its
+\code{probability}, \code{best} model and \code{lead}; the persons \code{needed}, which is \code{Inf} if more would not
+help; the \code{misfit}; the \code{ccfi}; and \code{power}, the share of simulated samples that got the right
+verdict.
 }
 \description{
-Fits three kinds of model to the same items, puts them on one scale, and gives one verdict.
+Races models of three kinds on the same items, and gives one verdict with the probability that it
+is right. The best model of each kind comes back as an ordinary fit.
 }
 \section{The candidates}{
 
 \itemize{
-\item \strong{Categorical:} latent classes, with nominal or ordinal items, and ordered classes, which lie
-on one line and share the items' slopes.
-\item \strong{Dimensional:} exploratory item response models with normal traits, and models with one or
-two traits that may be skewed, since skew alone produces false classes. Their skewness is at
-most 2. With two skewed traits, each item measures the one on which it loads more.
-\item \strong{Mixed:} classes that shift each item's difficulty, with a Rasch or 2PL trait
-inside each; a Saltus model; and the Saltus model of \code{Q} or \code{itemGroup}, when one is given.
+\item \strong{Categorical:} latent classes, and classes that each have one place on one or more traits.
+\item \strong{Dimensional:} one or more traits, exploratory or with items of their own. One or two traits
+may be skewed, flat or heavy-tailed, since each of these shapes makes false classes.
+\item \strong{Mixed:} classes with a trait inside, which differ in the trait, in the items' difficulties
+or in all their parameters; and Saltus models. They may have the dimensions of \code{Q}.
 }
 
-So that no kind wins by thrift alone, each has forms with few parameters. Ordered classes and
-skewed traits come in Rasch forms. The items are also split in two by their rotated principal
-components, and the halves become two traits, two slopes of ordered classes, or the item groups
-of the Saltus model. Each sort of model grows until its BIC rises.
-Items with more than two categories are graded in the normal-trait models, and follow
-adjacent-category logits in the others.
+So that no kind wins by thrift alone, each may have equal slopes, slopes by item group, guessing,
+testlets, and graded or partial-credit items. Each also takes whatever structure you give.
+
+Structure is also sought in the data: groups of items that load on one rotated axis, two levels
+of slope, and testlets of up to five items. The \emph{criterion} is BIC plus twice the logarithm of
+the number of ways in which such structure could have been chosen (Chen and Chen, 2008). A model
+grows, from the estimates of its neighbour, while its criterion falls and it may yet lead.
 }
 
 \section{The verdict}{
 
-The kind of the model with the lowest BIC wins if it passes three tests. Otherwise the verdict is
-\code{"ambiguous"}.
-\enumerate{
-\item Its BIC is at least 4 below that of every model of another kind.
-\item No model of another kind predicts held-out persons better than every model of its kind by more
-than two standard errors of the cross-validated log score.
-\item No model of another kind was stopped by \code{classes} or \code{factors} while gaining enough BIC in one
-step to catch up in the next.
+Samples are simulated from the best model of each kind, with your missing answers, and all three
+are fitted to each (Wagenmakers and others, 2004). The odds of one kind against another then
+follow from its lead by the criterion, its lead by AIC, and how far the leader's lead falls short
+of that in its own samples. The weights of these three were fitted to simulated studies, in which
+each kind was true equally often and was marked enough to matter. \code{probability} is how often the
+leading kind was the true one in such studies. So \code{"dimensional"} does not rule out classes that
+are too faint for your items to show.
+
+The verdict is \code{"ambiguous"} if the probability is under 0.88, or if \code{classes} or \code{factors}
+stopped a rival that was catching up. The printout gives the reason, and how many persons would
+settle it. It also says when even the winner misses the items' correlations by over 0.04, in root
+mean square and beyond chance.
+
+The CCFI is reported beside the verdict, which it does not improve. It comes from continuous
+indicators, or from three or four sums of the items, at the base rate of the two-class model.
+Where \code{\link[=checkIndicators]{checkIndicators()}} finds these unsuited, the result says why and has no CCFI.
 }
 
-The comparison is among these candidates only. It does not show that the winner fits well; fit it
-with its own family's function and use \code{\link[=checkFit]{checkFit()}}.
-}
+\section{Large samples and surveys}{
 
-\section{Taxometrics}{
+In a huge sample any slight misfit would make classes. So the race takes at random as many
+persons as give 100,000 answers, and at least 2,000. The best of each kind is then fitted to
+everyone, and its evidence is scaled down to that many. If BIC on everyone would choose another
+kind, the verdict is ambiguous.
 
-The CCFI is reported beside the verdict and does not enter it. The items are dealt into three or
-four sums, and \code{\link[=checkIndicators]{checkIndicators()}} judges these at the base rate of the two-class model. Where
-they fail, the result says why and has no CCFI.
-}
-
-\section{Calibration}{
-
-\code{reps} data sets of the same size, with the same missing answers, are simulated from the best
-model of each kind. Those three models are refitted to each, and the same rule is applied.
-The table shows how often it finds the kind that the data came from.
-}
-
-\section{Survey designs}{
-
-With sampling weights, clusters or strata (see \link{saltus-surveys}) the mean design effect of the
-model with one normal trait multiplies every BIC penalty, and the lead of 4. Folds hold out whole
-clusters, the log scores are weighted, and the calibration simulates samples of the effective
-size. With sampling weights there is no CCFI.
+With sampling weights, clusters or strata (see \link{saltus-surveys}) the log-likelihoods are divided
+by the mean design effect of the model with one trait, and the simulated samples have the
+effective size. With sampling weights there is no CCFI.
 }
 
 \section{Limits}{
 
-5 to 100 items with ordered answers, 50 to 1,000,000 persons, 12 classes and 10 traits.
-If any candidate cannot be fitted, the call stops without a verdict.
+4 to 300 items, 50 to 1,000,000 persons, 12 classes and 10 traits. Booklets must overlap. With
+nominal items there are no equal slopes, no Saltus models and at most two normal traits. If a
+candidate cannot be fitted, the call stops without a verdict.
 }
 
 \examples{
-answers <- drvSim[1:300, 1:12]
-compareStructures(answers, factors = 2, reps = 0, seed = 1)
+result <- compareStructures(drvSim[1:12], itemGroup = drvItems$group[1:12], seed = 1)
+result
+result$fits$mixed$call
+}
+\references{
+Chen and Chen (2008). Extended Bayesian information criteria for model selection with
+large model spaces. \emph{Biometrika}, 95, 759-771.
+
+Wagenmakers, Ratcliff, Gomez and Iverson (2004). Assessing model mimicry using the parametric
+bootstrap. \emph{Journal of Mathematical Psychology}, 48, 28-50.
 }
 \seealso{
 \code{vignette("structures")}

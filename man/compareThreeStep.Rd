@@ -90,3 +90,7 @@ comparison <- compareThreeStep(fit, ~age, earthSim, seed = 1)
 comparison
 plot(comparison)
 }
+\references{
+Vermunt (2010). Latent class modeling with covariates: Two improved three-step
+approaches. \emph{Political Analysis}, 18, 450-469.
+}

@@ -39,7 +39,7 @@ fitMIRT(
   traitCovariates = NULL,
   covariates = NULL,
   testlet = NULL,
-  density = c("normal", "skewed", "points")
+  density = c("normal", "skewed", "symmetric", "points")
 )
 }
 \arguments{
@@ -84,7 +84,7 @@ other argument names.}
 
 \item{starts}{The number of starts. By default one trait has 1 (3 with guessing), several
 traits have from 2 in large data sets to 8 in small ones, and classes up to 8 each.
-See \link{saltus-search}.}
+With classes, 0 climbs from \code{start} alone. See \link{saltus-search}.}
 
 \item{slopeLimit}{An item whose overall slope passes this is a Heywood case. It is named, and
 held back by a penalty of half the squared excess. An option's slope has three times the limit.}
@@ -133,8 +133,8 @@ predicts the class.}
 \item{testlet}{Each item's testlet, in order or named by item, with \code{NA} for none; or a list of
 the items of each.}
 
-\item{density}{The shape of the traits: \code{"normal"}, \code{"skewed"}, or \code{"points"} for ordered
-classes.}
+\item{density}{The shape of the traits: \code{"normal"}, \code{"skewed"}, \code{"symmetric"} for flat or
+heavy-tailed, or \code{"points"} for classes without spread.}
 }
 \value{
 A list of class \code{mirt_fit}, or a set of them. It holds:

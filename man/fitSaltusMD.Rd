@@ -201,6 +201,9 @@ head(tidy(basic))
 Jeon, Draney, Wilson and Sun. Investigation of adolescents' developmental stages in
 deductive reasoning: An application of a specialized confirmatory mixture IRT approach.
 \emph{Behavior Research Methods}. \doi{10.3758/s13428-019-01221-5}
+
+Hoffman and Gelman (2014). The No-U-Turn sampler: Adaptively setting path lengths in
+Hamiltonian Monte Carlo. \emph{Journal of Machine Learning Research}, 15, 1593-1623.
 }
 \seealso{
 \code{\link[=summary.saltus_fit]{summary.saltus_fit()}}, \code{\link[=predict.saltus_fit]{predict.saltus_fit()}}, \code{\link[=plot.saltus_fit]{plot.saltus_fit()}},

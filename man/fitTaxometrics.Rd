@@ -130,6 +130,12 @@ plot(fit)
 Stamovlasis et al. (2018). Illustration of step-wise latent class modeling with
 covariates and taxometric analysis in research probing children's mental models in learning
 sciences. \emph{Frontiers in Psychology}.
+
+Meehl (2001). Comorbidity and taxometrics. \emph{Clinical Psychology: Science and Practice}, 8,
+507-519.
+
+Ruscio and Kaczetow (2009). Differentiating categories and dimensions: Evaluating the
+robustness of taxometric analyses. \emph{Multivariate Behavioral Research}, 44, 259-280.
 }
 \seealso{
 Other taxometrics: 

@@ -125,9 +125,8 @@ fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 fitThreeStep(fit, ~ age + sex, earthSim, cluster = "classroom")
 }
 \references{
-Stamovlasis et al. (2018). Illustration of step-wise latent class modeling with
-covariates and taxometric analysis in research probing children's mental models in learning
-sciences. \emph{Frontiers in Psychology}.
+Vermunt (2010). Latent class modeling with covariates: Two improved three-step
+approaches. \emph{Political Analysis}, 18, 450-469.
 }
 \seealso{
 \link{lca-three-step-methods}, \code{\link[=compareThreeStep]{compareThreeStep()}}, \code{\link[=fitDistal]{fitDistal()}}

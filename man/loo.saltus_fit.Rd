@@ -27,3 +27,7 @@ one <- update(two, classes = 1)
 loo::loo_compare(list(one = loo::loo(one), two = loo::loo(two)))
 \dontshow{\}) # examplesIf}
 }
+\references{
+Vehtari, Gelman and Gabry (2017). Practical Bayesian model evaluation using
+leave-one-out cross-validation and WAIC. \emph{Statistics and Computing}, 27, 1413-1432.
+}

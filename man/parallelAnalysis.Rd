@@ -84,3 +84,7 @@ analysis <- parallelAnalysis(fciSim[1:1000, ], reps = 20, seed = 1)
 analysis
 plot(analysis)
 }
+\references{
+Horn (1965). A rationale and test for the number of factors in factor analysis.
+\emph{Psychometrika}, 30, 179-185.
+}

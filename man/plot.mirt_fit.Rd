@@ -19,7 +19,8 @@ their expected scores. The default for one trait.
 and the standard error that it implies. \code{"itemInformation"} draws each item's.
 \item \code{"wright"}: the persons' EAP scores beside the items' thresholds, which are where the chance
 of a score or more is a half.
-\item \code{"distributions"}: the traits in each group or class. The default for skewed traits.
+\item \code{"distributions"}: the traits in each group or class. The default for other shapes
+than the normal.
 \item \code{"profiles"}: each item's mean score in each group or class. The default for classes.
 \item \code{"network"}: the correlations of the trait scores; see \code{\link[=scoreCorrelations]{scoreCorrelations()}}.
 }}

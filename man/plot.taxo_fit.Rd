@@ -9,10 +9,10 @@
 \arguments{
 \item{x}{The result of \code{\link[=fitTaxometrics]{fitTaxometrics()}} or \code{\link[=profileCCFI]{profileCCFI()}}.}
 
-\item{type}{\code{"curves"} draws the data's curve for each procedure over the comparison data of each
-structure, whose band spans one SD either side of their mean. \code{"profile"}, the default for a
-profile, draws the CCFI against the supposed base rate, with the ambiguous band shaded and,
-for categorical data, a line at the estimated base rate.}
+\item{type}{\code{"curves"} draws the data's curve for each procedure over the comparison data of
+both structures, whose bands span one SD either side of their means. \code{"profile"}, the default
+for a profile, draws the CCFI against the supposed base rate, with the ambiguous band shaded
+and, for categorical data, a line at the estimated base rate.}
 
 \item{...}{Not used.}
 }

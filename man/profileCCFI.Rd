@@ -79,6 +79,10 @@ profile <- profileCCFI(scores, samples = 25, seed = 1)
 profile
 plot(profile)
 }
+\references{
+Ruscio and Kaczetow (2009). Differentiating categories and dimensions: Evaluating the
+robustness of taxometric analyses. \emph{Multivariate Behavioral Research}, 44, 259-280.
+}
 \seealso{
 Other taxometrics: 
 \code{\link{checkIndicators}()},

@@ -25,3 +25,8 @@ and scores all follow; the likelihood does not change.
 fit <- fitMIRT(fciSim[1:500, ], factors = 2, seed = 1)
 rotateFactors(fit, "oblimin")$cor
 }
+\references{
+Bernaards and Jennrich (2005). Gradient projection algorithms and software for
+arbitrary rotation criteria in factor analysis. \emph{Educational and Psychological Measurement},
+65, 676-696.
+}

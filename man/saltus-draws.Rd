@@ -7,7 +7,7 @@
 \alias{as.mcmc.saltus_fit}
 \title{Posterior draws of a Saltus fit}
 \usage{
-\method{as_draws}{saltus_fit}(x, ...)
+as_draws.saltus_fit(x, ...)
 
 as.mcmc.list.saltus_fit(x, ...)
 
@@ -27,7 +27,7 @@ covariance matrix, which follow from the others and would stop coda's multivaria
 Hands the draws to the posterior and coda packages, and so to everything built on them.
 }
 \examples{
-\dontshow{if (requireNamespace("coda", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
+\dontshow{if (rlang::is_installed(c("coda", "posterior"))) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
 posterior::subset_draws(posterior::as_draws(fit), "tau") |> posterior::summarise_draws()
 

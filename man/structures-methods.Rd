@@ -11,20 +11,20 @@
 
 \method{print}{saltus_structures}(x, ...)
 
-\method{plot}{saltus_structures}(x, type = c("evidence", "all"), ...)
+\method{plot}{saltus_structures}(x, type = c("evidence", "all", "calibration"), ...)
 }
 \arguments{
 \item{...}{Not used.}
 
 \item{x, object}{The result of \code{\link[=compareStructures]{compareStructures()}}.}
 
-\item{type}{\code{"evidence"} draws the contenders, and \code{"all"} every candidate.}
+\item{type}{\code{"evidence"} draws the three best models of each kind, and \code{"all"} every candidate.
+\code{"calibration"} sets the observed lead over each rival among the leads in simulated samples.}
 }
 \value{
 \code{summary()} gives the result, which then prints in full, and \code{plot()} a ggplot.
 }
 \description{
-\code{print()} and \code{plot()} show the contenders: the three models of each kind with the lowest BIC,
-the one of each kind that predicts best, and any other that the verdict names. \code{summary()} prints
-every candidate. \code{\link[=compareStructures]{compareStructures()}} describes \code{tidy()} and \code{glance()}.
+\code{print()} gives the verdict and its reasons, the best model of each kind, and the calibration.
+\code{summary()} lists every candidate. \code{\link[=compareStructures]{compareStructures()}} describes \code{tidy()} and \code{glance()}.
 }

@@ -63,6 +63,10 @@ curves <- taxometricCurves(scores, "maxeig", maxeigInput = "all")
 head(curves)
 plot(curves)
 }
+\references{
+Meehl (2001). Comorbidity and taxometrics. \emph{Clinical Psychology: Science and
+Practice}, 8, 507-519.
+}
 \seealso{
 Other taxometrics: 
 \code{\link{checkIndicators}()},

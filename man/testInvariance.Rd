@@ -43,6 +43,10 @@ For latent classes the three are \emph{configural}; \emph{items}, where the grou
 fit <- fitMIRT(fciSim[1:1000, 1:10], group = rep(c("first", "second"), 500))
 testInvariance(fit)
 }
+\references{
+Meredith (1993). Measurement invariance, factor analysis and factorial invariance.
+\emph{Psychometrika}, 58, 525-543.
+}
 \seealso{
 \code{\link[=testDIF]{testDIF()}} finds the items that differ.
 }

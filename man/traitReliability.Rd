@@ -67,3 +67,7 @@ traitReliability(fit)
 traitInformation(fit, -1:1)
 scoreTable(fit)
 }
+\references{
+Rodriguez, Reise and Haviland (2016). Evaluating bifactor models: Calculating and
+interpreting statistical indices. \emph{Psychological Methods}, 21, 137-150.
+}

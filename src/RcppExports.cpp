@@ -234,15 +234,16 @@ BEGIN_RCPP
 END_RCPP
 }
 // mirt_polish_cpp
-Rcpp::List mirt_polish_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, const Rcpp::List& run);
-RcppExport SEXP _saltus_mirt_polish_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP runSEXP) {
+Rcpp::List mirt_polish_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, bool rough, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_polish_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP roughSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type start(startSEXP);
+    Rcpp::traits::input_parameter< bool >::type rough(roughSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_polish_cpp(patterns, model, start, run));
+    rcpp_result_gen = Rcpp::wrap(mirt_polish_cpp(patterns, model, start, rough, run));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -414,6 +415,18 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< bool >::type scores(scoresSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
     rcpp_result_gen = Rcpp::wrap(composite_derivatives_cpp(patterns, model, values, scores, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mirt_bend_cpp
+Rcpp::NumericVector mirt_bend_cpp(const Rcpp::NumericVector& z, double k, bool symmetric);
+RcppExport SEXP _saltus_mirt_bend_cpp(SEXP zSEXP, SEXP kSEXP, SEXP symmetricSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type z(zSEXP);
+    Rcpp::traits::input_parameter< double >::type k(kSEXP);
+    Rcpp::traits::input_parameter< bool >::type symmetric(symmetricSEXP);
+    rcpp_result_gen = Rcpp::wrap(mirt_bend_cpp(z, k, symmetric));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -865,7 +878,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_lca_outcome_cpp", (DL_FUNC) &_saltus_lca_outcome_cpp, 6},
     {"_saltus_lca_means_cpp", (DL_FUNC) &_saltus_lca_means_cpp, 2},
     {"_saltus_mirt_search_cpp", (DL_FUNC) &_saltus_mirt_search_cpp, 6},
-    {"_saltus_mirt_polish_cpp", (DL_FUNC) &_saltus_mirt_polish_cpp, 4},
+    {"_saltus_mirt_polish_cpp", (DL_FUNC) &_saltus_mirt_polish_cpp, 5},
     {"_saltus_mirt_objective_cpp", (DL_FUNC) &_saltus_mirt_objective_cpp, 6},
     {"_saltus_mirt_likelihood_cpp", (DL_FUNC) &_saltus_mirt_likelihood_cpp, 5},
     {"_saltus_mirt_information_cpp", (DL_FUNC) &_saltus_mirt_information_cpp, 5},
@@ -879,6 +892,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_composite_search_cpp", (DL_FUNC) &_saltus_composite_search_cpp, 6},
     {"_saltus_composite_posteriors_cpp", (DL_FUNC) &_saltus_composite_posteriors_cpp, 4},
     {"_saltus_composite_derivatives_cpp", (DL_FUNC) &_saltus_composite_derivatives_cpp, 5},
+    {"_saltus_mirt_bend_cpp", (DL_FUNC) &_saltus_mirt_bend_cpp, 3},
     {"_saltus_mirt_curves_cpp", (DL_FUNC) &_saltus_mirt_curves_cpp, 3},
     {"_saltus_mirt_score_persons_cpp", (DL_FUNC) &_saltus_mirt_score_persons_cpp, 6},
     {"_saltus_mirt_draw_persons_cpp", (DL_FUNC) &_saltus_mirt_draw_persons_cpp, 4},

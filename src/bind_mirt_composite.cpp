@@ -17,7 +17,8 @@ Population read_population(const List& model) {
   const Rcpp::IntegerVector testlets = model["testlet"];
   for (std::size_t j = 0; j < items.size(); ++j) items[j].testlet = testlets[j] - 1;
   Layout layout(items, count("points") != 0 ? 0 : count("traits"));
-  layout.skewed = count("skewed") != 0;
+  layout.bent = count("bent") != 0;
+  layout.symmetric = Rcpp::as<std::string>(model["density"]) == "symmetric";
   layout.shifts = count("shifts");
   layout.logits = count("logits");
   layout.classes = count("classes");

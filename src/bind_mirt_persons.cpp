@@ -1,4 +1,5 @@
 #include "bind_mirt.h"
+#include "mirt/bend.h"
 #include "mirt/lattice.h"
 #include "mirt/scoring.h"
 #include "mirt/sums.h"
@@ -16,13 +17,20 @@ Rcpp::NumericMatrix write_turned(const Matrix& x) { return to_r(Matrix(x.transpo
 
 Scoring read_scoring(const List& persons, const List& cell) {
   return {{read_turned(cell, "slopes"), as_vector(cell["intercepts"])},
-          as_vector(cell["skews"]),
+          as_vector(cell["bends"]),
+          Rcpp::as<bool>(cell["symmetric"]),
           as_vector(cell["precision"]),
           read_turned(persons, "means"),
           read_turned(persons, "start")};
 }
 
 }  // namespace
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector mirt_bend_cpp(const Rcpp::NumericVector& z, double k, bool symmetric) {
+  const Bend bend(k, symmetric);
+  return Rcpp::sapply(z, [&](double one) -> double { return bend(one).v[0]; });
+}
 
 // At each row of `u`, which has a column for each row of slopes: the probabilities of all items'
 // categories, and item by item the information about each pair of its rows.

@@ -20,8 +20,8 @@ Matrix node_functions(const Population& population, const Matrix& values, int fi
     const double* cell = &values(0, first + c);
     Matrix x = Matrix::Zero(traits, nodes.cols());
     for (int k = 0; k < nodes.rows(); ++k) {
-      const Skew skew(population.skew_of(cell, k));
-      for (int q = 0; q < nodes.cols(); ++q) x(k, q) = skew(nodes(k, q)).v[0];
+      const Bend bend(population.bend_of(cell, k), population.layout.symmetric);
+      for (int q = 0; q < nodes.cols(); ++q) x(k, q) = bend(nodes(k, q)).v[0];
     }
     const Population::Traits own = population.traits_of(cell);
     auto block = functions.middleCols(c * nodes.cols(), nodes.cols());

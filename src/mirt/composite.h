@@ -16,7 +16,7 @@ namespace saltus::mirt {
 struct Composite {
   Population population;
   double pseudo;     // see grid.h
-  bool rough;        // whether a climb may end on the coarse mesh
+  bool rough;        // whether the log-likelihood need only be good enough to rank models
   double tolerance;  // for the log-likelihood, if it is sampled
   std::deque<Data> data;
   std::deque<Sample> samples;
@@ -29,7 +29,7 @@ struct Composite {
   // Sampling is the quicker from three traits on, but serves groups of plain items alone.
   bool on_grid() const {
     const Layout& layout = population.layout;
-    return population.traits < 3 || layout.tilted() || layout.skewed ||
+    return population.traits < 3 || layout.tilted() || layout.bent ||
            std::any_of(population.items.begin(), population.items.end(),
                        [](const Item& item) { return item.kind >= Kind::kNominal; });
   }

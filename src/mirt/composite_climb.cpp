@@ -6,6 +6,7 @@
 #include <cmath>
 #include <memory>
 #include <numeric>
+#include <utility>
 
 #include "core/optimise.h"
 #include "mirt/composite.h"
@@ -33,7 +34,7 @@ class Climb {
     remesh(folded.raw);
     bfgs_ = std::make_unique<Bfgs>(
         [this](const Vector& x, Vector& gradient) { return objective(x, gradient); }, start,
-        BfgsOptions{kMostSteps, rough ? kRoughTolerance : kCoarseTolerance, 2, 1.5, 3},
+        BfgsOptions{model.rough ? kMostScreenSteps : kMostSteps, tolerance(), 2, 1.5, 3},
         Bfgs::Guess([this](const Vector& gradient) {
           return Vector(solver_.solve(gradient) + slow_ * (slow_.transpose() * gradient));
         }));
@@ -44,32 +45,41 @@ class Climb {
     if (!bfgs_ || !std::isfinite(bfgs_->value())) return true;
     if (steps_++ == next_review_) {
       next_review_ += std::min(20, 4 + steps_ / 2);
-      if (steps_ > 1 && remesh(folded_.raw)) resume();
+      if (steps_ > 1 && remesh(folded_.raw)) bfgs_->resume(tolerance());
       precondition();
     }
-    if (!bfgs_->step()) return false;
+    const bool crawling = crawls();
+    if (!crawling && !bfgs_->step()) return false;
+    converged_ = crawling || bfgs_->converged();
     if (!fine_) grids_.clear();
     fine_ = true;
     if (!remesh(population_.fold(population_.values(bfgs_->x())).raw)) return true;
-    resume();
+    bfgs_->resume(tolerance());
     return rough_;
   }
 
   Peak peak() const {
     if (!bfgs_ || !std::isfinite(bfgs_->value())) return {};
-    return {bfgs_->x(), -bfgs_->value(), bfgs_->converged(), {}};
+    return {bfgs_->x(), -bfgs_->value(), converged_, {}};
   }
 
  private:
   static constexpr int kMostSteps = 3000;
+  static constexpr int kMostScreenSteps = 120;
+  static constexpr double kScreenTolerance = 5e-3;
   static constexpr double kRoughTolerance = 1e-4;
   static constexpr double kCoarseTolerance = 1e-5;
 
-  void resume() {
-    bfgs_->resume(rough_                          ? kRoughTolerance
-                  : !fine_                        ? kCoarseTolerance
-                  : population_.layout.traits > 1 ? 1e-6
-                                                  : 1e-8);
+  double tolerance() const {
+    if (rough_) return model_.rough ? kScreenTolerance : kRoughTolerance;
+    if (!fine_) return kCoarseTolerance;
+    return population_.layout.axes > 1 ? 1e-6 : 1e-8;
+  }
+
+  // There is no use in following a ridge on which ten steps gain next to nothing.
+  bool crawls() {
+    if (steps_ % 10 != 0) return false;
+    return std::abs(std::exchange(milestone_, bfgs_->value()) - bfgs_->value()) < 30 * tolerance();
   }
 
   // Whether any grid had to be built anew.
@@ -81,8 +91,8 @@ class Climb {
       const Mesh needed = affordable_mesh(model_.samples[g], model_.part(raw, g));
       if (grids_[g] && meshes_[g].serves(needed)) continue;
       meshes_[g] = needed;
-      grids_[g] = std::make_unique<Grid>(model_.samples[g], fine_ ? needed : needed.coarse(),
-                                         model_.pseudo, runner_);
+      grids_[g] = std::make_unique<Grid>(
+          model_.samples[g], fine_ ? needed : needed.coarse(model_.rough), model_.pseudo, runner_);
       changed = true;
     }
     return changed;
@@ -179,6 +189,8 @@ class Climb {
   std::unique_ptr<Bfgs> bfgs_;
   bool rough_;
   bool fine_ = false;
+  bool converged_ = false;
+  double milestone_ = kInfinity;
   int steps_ = 0;
   int next_review_ = 0;
 };
@@ -207,7 +219,8 @@ class CompositeLandscape : public Landscape {
 
   bool same(const Peak& a, const Peak& b) const override {
     // Guessing leaves many maxima that differ in one item, and by next to nothing.
-    const double gap = model_.data[0].has_guessing() || !model_.on_grid() ? 0.3 : 0.02;
+    const double gap =
+        model_.data[0].has_guessing() || !model_.on_grid() || model_.rough ? 0.3 : 0.02;
     return std::abs(a.value - b.value) < gap + 1e-7 * std::abs(a.value);
   }
 

@@ -141,33 +141,6 @@ struct Curve {
   Packs e, p, s;
 };
 
-// A skewed trait of mean 0 and variance 1: x = (exp(k z - k^2 / 2) - 1) / s for a standard normal
-// z, where s = sqrt(exp(k^2) - 1) has the sign of k.
-class Skew {
- public:
-  explicit Skew(double k = 0)
-      : k_(k), spread_(std::copysign(std::sqrt(std::expm1(k * k)), k)), slight_(k * k < 1e-8) {}
-
-  SALTUS_INLINE Pack operator()(const Pack& z) const {
-    if (slight_) return z + k_ * (0.5 * (z * z - 1.0) + k_ * z * (z * z / 6.0 - 0.75));
-    return (exp(k_ * z - 0.5 * k_ * k_) - 1.0) / spread_;
-  }
-
-  // The derivatives of x in z and in k.
-  SALTUS_INLINE Pack by_z(const Pack& z, const Pack& x) const {
-    return slight_ ? 1.0 + k_ * z : k_ * (x + 1 / spread_);
-  }
-  SALTUS_INLINE Pack by_k(const Pack& z, const Pack& x) const {
-    if (slight_) return 0.5 * (z * z - 1.0) + k_ * z * (z * z / 3.0 - 1.5);
-    return (z - k_) * (x + 1 / spread_) - x * (k_ + k_ / (spread_ * spread_));
-  }
-
- private:
-  double k_;
-  double spread_;
-  bool slight_;  // then a series serves, since the formula cancels
-};
-
 }  // namespace saltus::mirt
 
 #endif

@@ -95,9 +95,10 @@ SALTUS_INLINE double Grid::tabulate(const Vector& raw, const Bundle& bundle, Scr
       scratch.tiles[0].clear();
       Tile* levels = &scratch.tiles[1];
       for (int p = 0; p < kPacks; ++p) {
-        scratch.curves.evaluate(unit, class_of(raw, t), z(t) + p, kPacks, false);
+        const bool fresh = p < distinct_packs();
+        if (fresh) scratch.curves.evaluate(unit, class_of(raw, t), z(t) + p, kPacks, false);
         for (int y = 0; y < unit.levels; ++y)
-          levels[y].at[p] = log(max(scratch.curves.p[y], 1e-300));
+          levels[y].at[p] = fresh ? log(max(scratch.curves.p[y], 1e-300)) : levels[y].at[0];
         for (int y = 0; y < unit.singles; ++y) added += prior_[t % tiles_].at[p] * levels[y].at[p];
       }
       for (int r = 0; r < bundle.rows; ++r) {
@@ -214,19 +215,24 @@ SALTUS_INLINE void Grid::differentiate(int u, int c, const double* raw, Scratch&
   scratch.sums.assign(outer ? places * places : places, 0.0);
   Pack* sums = scratch.sums.data();
   for (int t = c * tiles_; t < (c + 1) * tiles_; ++t) {
-    for (int p = 0; p < kPacks; ++p) {
+    for (int p = 0; p < distinct_packs(); ++p) {
+      const Pack* counts = level_counts_[u][t * unit.levels].at + p;
+      if (!outer) {
+        scratch.curves.add_scores(unit, raw, z(t) + p, counts, kPacks, sums);
+        continue;
+      }
       scratch.curves.evaluate(unit, raw, z(t) + p, kPacks, true);
       for (int y = 0; y < unit.levels; ++y) {
         const Pack* s = &scratch.curves.s[y * places];
         for (std::size_t b = 0; b < places; ++b) {
-          const Pack weighted = level_counts_[u][t * unit.levels + y].at[p] * s[b];
-          if (!outer) sums[b] += weighted;
-          for (std::size_t a = b; outer && a < places; ++a) sums[b * places + a] += weighted * s[a];
+          const Pack weighted = counts[y * kPacks] * s[b];
+          for (std::size_t a = b; a < places; ++a) sums[b * places + a] += weighted * s[a];
         }
       }
     }
   }
-  for (std::size_t a = 0; a < scratch.sums.size(); ++a) to[a] = sums[a].sum();
+  for (std::size_t a = 0; a < scratch.sums.size(); ++a)
+    to[a] = sums[a].sum() * kPacks / distinct_packs();
 }
 
 Evaluation Grid::evaluate(const Vector& raw, bool gradient, const Matrix& functions) {

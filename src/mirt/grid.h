@@ -41,6 +41,8 @@ class Grid {
 
   int n_rows() const { return static_cast<int>(sample_.bundle_of.size()); }
   int n_tiles() const { return sample_.layout.classes * tiles_; }
+  // With no traits, the nodes of a tile are all alike.
+  int distinct_packs() const { return sample_.layout.traits > 0 ? kPacks : 1; }
   std::size_t at(int tile, int row) const {
     return static_cast<std::size_t>(tile) * n_rows() + row;
   }

@@ -6,7 +6,7 @@
 // The grid integrates this model, into which groups, means and correlations have been folded (see
 // population.h). A person with covariates v and w is in class c with a probability proportional to
 // exp(g_c'w). There the traits are independent normal variables z, of mean M_c v and variance 1.
-// The items of the class see x = z, or a skewed function of it, and the items of a testlet also
+// The items of the class see x = z, or a bend of it (see bend.h), and the items of a testlet also
 // see a standard normal variable of their own.
 namespace saltus::mirt {
 
@@ -27,16 +27,17 @@ struct Layout {
   int intercepts;
   int traits;
   int axes;  // the traits, and one more for testlets if there are any
-  bool skewed = false;
-  int shifts = 0;  // the length of v
-  int logits = 0;  // the length of w, which is 0 for one class
+  bool bent = false;
+  bool symmetric = false;  // the kind of bend
+  int shifts = 0;          // the length of v
+  int logits = 0;          // the length of w, which is 0 for one class
   int classes = 1;
 
   int slope(int row, int axis) const { return row * axes + axis; }
   int intercept(int c) const { return rows * axes + c; }
-  // Each item has its own copy of the skews, so that no parameter belongs to two items.
-  int skew(int item, int k) const { return intercept(intercepts) + item * traits + k; }
-  int of_items() const { return intercept(intercepts) + (skewed ? items * traits : 0); }
+  // Each item has its own copy of the bends, so that no parameter belongs to two items.
+  int bend(int item, int k) const { return intercept(intercepts) + item * traits + k; }
+  int of_items() const { return intercept(intercepts) + (bent ? items * traits : 0); }
   int shift(int k, int v) const { return of_items() + v * traits + k; }
   int logit(int w) const { return shift(0, shifts) + w; }
   int per_class() const { return logit(logits); }

@@ -27,17 +27,17 @@ double largest_curvature(const Item& item, const double* slopes, int stride, con
   return (item.kind == Kind::kGraded ? 0.5 : 0.25) * (squares + square(high - low));
 }
 
-// Items x axes, the largest over the classes. A skew stretches the long tail.
+// Items x axes, the largest over the classes. A bend stretches some part of its trait.
 Matrix item_curvatures(const std::vector<Item>& items, const Layout& layout, const Vector& raw) {
   Matrix curvatures = Matrix::Zero(layout.items, layout.axes);
   for (int c = 0; c < layout.classes; ++c) {
     const double* own = raw.data() + c * layout.per_class();
     for (int j = 0; j < layout.items; ++j) {
       for (int k = 0; k < layout.axes; ++k) {
-        const double skew = layout.skewed && k < layout.traits ? own[layout.skew(j, k)] : 0;
+        const double bend = layout.bent && k < layout.traits ? own[layout.bend(j, k)] : 0;
         const double curvature = largest_curvature(items[j], own + layout.slope(items[j].row, k),
                                                    layout.axes, own + layout.intercept(0));
-        curvatures(j, k) = std::max(curvatures(j, k), curvature * (1 + 2 * std::abs(skew)));
+        curvatures(j, k) = std::max(curvatures(j, k), curvature * (1 + 2 * std::abs(bend)));
       }
     }
   }

@@ -14,8 +14,11 @@ struct Mesh {
   double radius = 7;
   double shift = 0;  // moves the nodes by this share of the spacing
 
-  // A mesh that is quicker, and good to about a thousandth for each person.
-  Mesh coarse() const { return {1.5 * spacing, reach, 5, shift}; }
+  // A mesh that is quicker, and good to about a thousandth for each person, or a hundredth
+  // if `very`.
+  Mesh coarse(bool very) const {
+    return {(very ? 1.8 : 1.5) * spacing, reach, very ? 4.5 : 5, shift};
+  }
   // Whether this mesh is nearly as fine and as wide as `needed`.
   bool serves(const Mesh& needed) const {
     return (0.8 * spacing.array() <= needed.spacing.array()).all() &&

@@ -47,7 +47,7 @@ Vector Population::pack(const Matrix& values) const {
   return x;
 }
 
-// Skewed traits take the symmetric root, so that their order does not matter.
+// Bent traits take the symmetric root, so that their order does not matter.
 Population::Traits Population::traits_of(const double* cell) const {
   const Eigen::Map<const Vector> sd(cell + first_mean() + traits, traits);
   const Eigen::Map<const Matrix> delta(cell + first_delta(), traits, layout.shifts);
@@ -61,7 +61,7 @@ Population::Traits Population::traits_of(const double* cell) const {
     }
     own.valid = cholesky(correlations, own.root);
     if (!own.valid) own.root.setIdentity(traits, traits);
-    if (layout.skewed && own.valid) {
+    if (layout.bent && own.valid) {
       const Spectrum axes = spectrum(correlations);
       own.root = tcrossprod(axes.vectors * axes.values.cwiseSqrt().asDiagonal(), axes.vectors);
     }
@@ -121,9 +121,9 @@ void Population::fold_item(int j, int cell, const double* values, const Traits& 
     if (item.kind == Kind::kGraded && p > 0 && !(values[from] < values[from - 1]))
       folded.valid = false;
   }
-  for (int k = 0; layout.skewed && k < traits; ++k) {
-    raw[layout.skew(j, k)] = skew_of(values, k);
-    note(layout.skew(j, k), first_skew() + k, 1);
+  for (int k = 0; layout.bent && k < traits; ++k) {
+    raw[layout.bend(j, k)] = bend_of(values, k);
+    note(layout.bend(j, k), first_bend() + k, 1);
   }
 }
 
@@ -132,7 +132,7 @@ void Population::fold_traits(int cell, const double* values, Folded& folded) con
   Vector moved = Eigen::Map<const Vector>(values, index.rows());
   Vector change(layout.per_class());
   for (int from = first_mean(); from < first_logit(); ++from) {
-    if (index(from, cell) < 0 || (from >= first_skew() && from < first_delta())) continue;
+    if (index(from, cell) < 0 || (from >= first_bend() && from < first_delta())) continue;
     const double step = 1e-6 * units[index(from, cell)];
     moved[from] += step;
     Traits slope = traits_of(moved.data());

@@ -14,7 +14,7 @@
 // testlet t also sees the sum of its slopes times a normal variable of SD s_t.
 //
 // A cell's values are, in order: the slopes (row by row), the intercepts, mean, sd, the
-// correlations (the lower triangle by rows), the skews of x, s, delta (covariate by covariate),
+// correlations (the lower triangle by rows), the bends of x, s, delta (covariate by covariate),
 // the class logit's coefficients, and in some models a shift of a'theta for each item. Each is
 // held, or is a function of one coordinate. Values that are equal share their coordinate.
 namespace saltus::mirt {
@@ -48,7 +48,7 @@ struct Population {
     bool valid;
   };
   Traits traits_of(const double* cell) const;
-  double skew_of(const double* cell, int k) const { return cell[first_skew() + k]; }
+  double bend_of(const double* cell, int k) const { return cell[first_bend() + k]; }
 
   // The parameters of layout.h, cell by cell, and their derivatives in the coordinates' values.
   struct Entry {
@@ -71,8 +71,8 @@ struct Population {
  private:
   int first_intercept() const { return layout.rows * traits; }
   int first_mean() const { return first_intercept() + layout.intercepts; }
-  int first_skew() const { return first_mean() + 2 * traits + traits * (traits - 1) / 2; }
-  int first_testlet() const { return first_skew() + traits; }
+  int first_bend() const { return first_mean() + 2 * traits + traits * (traits - 1) / 2; }
+  int first_testlet() const { return first_bend() + traits; }
   int first_delta() const { return first_testlet() + testlets; }
   int first_logit() const { return first_delta() + traits * layout.shifts; }
 

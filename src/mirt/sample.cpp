@@ -21,8 +21,7 @@ std::vector<Unit> list_units(const Data& data, const Layout& layout) {
     for (int at = 0; at < item.rows() * layout.axes; ++at)
       unit.places.push_back(layout.slope(item.row, at));
     for (int c = item.first; c < item.end(); ++c) unit.places.push_back(layout.intercept(c));
-    for (int k = 0; layout.skewed && k < layout.traits; ++k)
-      unit.places.push_back(layout.skew(j, k));
+    for (int k = 0; layout.bent && k < layout.traits; ++k) unit.places.push_back(layout.bend(j, k));
   }
   return units;
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/rng.h"
+#include "mirt/bend.h"
 #include "mirt/curves.h"
 
 namespace saltus::mirt {
@@ -31,7 +32,7 @@ class Party {
         if (scoring.point.slopes(k, r) != 0) rows_[r].emplace_back(k, scoring.point.slopes(k, r));
       }
     }
-    for (int k = 0; k < traits_; ++k) skews_.emplace_back(scoring.skews[k]);
+    for (int k = 0; k < traits_; ++k) bends_.emplace_back(scoring.bends[k], scoring.symmetric);
     for (Packs* own : {&z, &x_, &mean_, &gradient_, &step_, &last_}) own->resize(traits_);
     for (Packs* own : {&information_, &lower_, &root_, &inverse_}) own->resize(traits_ * traits_);
   }
@@ -179,7 +180,7 @@ class Party {
   SALTUS_INLINE Pack log_posterior() {
     Pack sum = 0.0;
     for (int k = 0; k < traits_; ++k) {
-      x_[k] = skews_[k](z[k]);
+      x_[k] = bends_[k](z[k]);
       sum -= 0.5 * (z[k] - mean_[k]) * (z[k] - mean_[k]);
     }
     for (const int j : answered_) {
@@ -193,7 +194,7 @@ class Party {
 
   SALTUS_INLINE void differentiate() {
     for (int k = 0; k < traits_; ++k) {
-      x_[k] = skews_[k](z[k]);
+      x_[k] = bends_[k](z[k]);
       gradient_[k] = 0.0;
     }
     for (Pack& entry : information_) entry = 0.0;
@@ -213,7 +214,7 @@ class Party {
       }
     }
     for (int k = 0; k < traits_; ++k) {
-      step_[k] = skews_[k].by_z(z[k], x_[k]);
+      step_[k] = bends_[k].by_z(z[k], x_[k]);
       gradient_[k] = gradient_[k] * step_[k] - scoring_.precision[k] * (z[k] - mean_[k]);
     }
     invert(true);
@@ -277,7 +278,7 @@ class Party {
   const Scoring& scoring_;
   int traits_;
   std::vector<Row> rows_;
-  std::vector<Skew> skews_;
+  std::vector<Bend> bends_;
   Curve curve_, moved_;
   Packs u_, y_;
   std::vector<int> answered_;  // by any of the four

@@ -8,8 +8,9 @@
 namespace saltus::mirt {
 
 struct Scoring {
-  Point point;       // with a column of slopes for each row of each item
-  Vector skews;      // see Skew in curves.h
+  Point point;   // with a column of slopes for each row of each item
+  Vector bends;  // see bend.h
+  bool symmetric;
   Vector precision;  // of each trait's normal prior: 1, or 0 for none
   Matrix means;      // of those priors
   Matrix start;

@@ -42,7 +42,10 @@ term_reader <- function(terms, cell) {
 slow_item <- function(fit, item, term, theta) {
   traits <- colnames(fit$slopes)
   labels <- fit$responses$coding[[item]]$labels
-  u <- function(...) drop(theta %*% vapply(traits, function(trait) term("a", item, trait, ...), 0))
+  unit <- as.numeric(fit$model$density == "points" && "steps" %in% fit$model$equal)
+  u <- function(...) {
+    drop(theta %*% vapply(traits, function(trait) term("a", item, trait, ..., otherwise = unit), 0))
+  }
   options <- function(labels) {
     odds <- cbind(1, sapply(labels[-1], function(k) exp(u(k) + term("d", item, k))))
     odds / rowSums(odds)
@@ -70,11 +73,22 @@ slow_item <- function(fit, item, term, theta) {
   slow_probabilities(type, u() + term("shift", item), c(d, if (type == "3pl") term("g", item)))
 }
 
+# Johnson's symmetric curve with this excess kurtosis, at z.
+slow_symmetric <- function(z, kurtosis) {
+  curve <- if (kurtosis > 0) sinh else tanh
+  moment <- function(c, power) {
+    integrate(function(z) curve(c * z)^power * dnorm(z), -15, 15, rel.tol = 1e-13)$value
+  }
+  c <- uniroot(function(c) moment(c, 4) / moment(c, 2)^2 - 3 - kurtosis, c(0.01, 1.2), tol = 1e-13)
+  curve(c$root * z) / sqrt(moment(c$root, 2))
+}
+
 # Persons x nodes, for one cell: the likelihood times the prior.
 slow_cell <- function(fit, term, step) {
   traits <- colnames(fit$slopes)
   codes <- fit$responses$codes
-  z <- as.matrix(expand.grid(rep(list(seq(-8, 8, by = step)), length(traits))))
+  axis <- if (fit$model$shape$points) c(-1, 1) else seq(-8, 8, by = step)
+  z <- as.matrix(expand.grid(rep(list(axis), length(traits))))
   sd <- vapply(traits, function(trait) term("sd", trait, otherwise = !fit$model$shape$points), 0)
   cor <- if (length(traits) == 2) term("cor", traits[1], traits[2]) else 1
   root <- t(chol(cor + diag(1 - cor, length(traits)))) * sd
@@ -86,6 +100,7 @@ slow_cell <- function(fit, term, step) {
     )$root
     x <- sign(skewness) * (exp(k * z - k^2 / 2) - 1) / sqrt(expm1(k^2))
   }
+  if (term("kurtosis", traits[1]) != 0) x <- slow_symmetric(z, term("kurtosis", traits[1]))
   theta <- t(root %*% t(x) + vapply(traits, function(trait) term("mu", trait), 0))
   v <- fit$covariates$v
   means <- matrix(0, nrow(codes), length(traits))
@@ -98,7 +113,7 @@ slow_cell <- function(fit, term, step) {
   joint <- joint / rowSums(joint)
   answers <- function(items, theta) {
     Reduce(`*`, lapply(items, function(item) {
-      p <- t(slow_item(fit, item, term, theta))[codes[, item] + 1, ]
+      p <- t(slow_item(fit, item, term, theta))[codes[, item] + 1, , drop = FALSE]
       replace(p, is.na(p), 1)
     }), 1)
   }
@@ -175,6 +190,15 @@ composite_fits <- local({
         ),
         points = fit(one, classes = 3, density = "points"),
         skewed = fit(one, density = "skewed"),
+        symmetric = fit(one, density = "symmetric"),
+        placed = fit(
+          c(binary, "g1", "g2"), Q = list(A = c("b1", "b2", "b3", "b7", "g1", "g2"), B = two$B[-4]),
+          classes = 3, density = "points", testlet = list(passage = c("b1", "b2"))
+        ),
+        levels = fit(
+          c(one, "b4"), classes = 2, density = "points", equal = "steps",
+          testlet = list(passage = c("b1", "b2"))
+        ),
         anchored = fit(
           one, fixed = quiet_fit(composite_data(seed = 2), items = c("b3", "g1", "b4"))
         )

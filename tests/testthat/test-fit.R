@@ -44,10 +44,3 @@ test_that("a script that asks for progress gets it", {
   run_replicates(5, identity, 1, 1, "Counting")
   expect_gt(seen, 2)
 })
-
-test_that("compareStructures() gives no verdict when a series fails", {
-  responses <- one_row_per_person(as_responses(drvSim[1:100, 1:6]), 2)
-  series <- candidate_series(responses, 2, 1, NULL)
-  series[[2]][[1]]$density <- "unknown"
-  expect_refusal(fit_all_series(series, responses, 2, 1, 1), "no verdict", series[[2]][[1]]$model)
-})

@@ -16,7 +16,7 @@ inputs_fitters <- list(
   },
   mirt = function(data, ...) fitMIRT(data, seed = 1, ...),
   structures = function(data, ...) {
-    compareStructures(data, classes = 2, factors = 1, folds = 2, reps = 0, seed = 1, ...)
+    compareStructures(data, classes = 2, factors = 1, reps = 0, seed = 1, ...)
   }
 )
 

@@ -195,6 +195,19 @@ test_that("groups in booklets get no terms for items that they never saw", {
   expect_refusal(fitMIRT(data, group = "group"), "No shared item")
 })
 
+test_that("a symmetric trait's kurtosis tells flat from heavy-tailed", {
+  withr::local_seed(1)
+  kurtosis <- function(theta) {
+    logits <- outer(1.8 * theta, seq(-3, 3, length.out = 25), `+`)
+    answers <- (logits > rlogis(length(logits))) + 0
+    tail(tidy(quiet_fit(answers, density = "symmetric")), 1)
+  }
+  expect_lt(kurtosis(runif(2000, -1.7, 1.7))$conf.high, -0.7)
+  expect_gt(kurtosis(rt(2000, 4) / sqrt(2))$conf.low, 0.5)
+  normal <- kurtosis(rnorm(2000))
+  expect_true(normal$conf.low < 0 && normal$conf.high > 0)
+})
+
 test_that("what does not combine is refused by name", {
   data <- composite_data()
   refuse <- function(..., pieces) expect_refusal(fitMIRT(data, items = 1:7, ...), pieces)
@@ -245,7 +258,8 @@ test_that("every verb serves every composite fit", {
 
 test_that("composite intervals cover their truths", {
   skip_unless_slow()
-  for (fit in composite_fits()[c("groups", "options", "product", "points", "skewed", "testlet")]) {
+  shapes <- c("points", "skewed", "symmetric", "placed", "levels")
+  for (fit in composite_fits()[c("groups", "options", "product", "testlet", shapes)]) {
     expect_within(glance(recoverParameters(fit, 200, n = 3000, seed = 1))$coverage, 0.95, 0.02)
   }
 })

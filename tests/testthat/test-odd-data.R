@@ -24,7 +24,7 @@ odd_callers <- list(
     compareTheories(data, theories, starts = 1)
   },
   compareStructures = function(data) {
-    compareStructures(data, classes = 2, factors = 1, folds = 2, reps = 0)
+    compareStructures(data, classes = 2, factors = 1, reps = 0)
   },
   profileCCFI = function(data) profileCCFI(data, "mambac", samples = 10),
   taxometricCurves = taxometricCurves, itemCorrelations = itemCorrelations,

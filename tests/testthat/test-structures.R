@@ -1,84 +1,153 @@
-test_that("every IRT candidate simulates the patterns that it expects", {
-  withr::local_seed(2)
-  responses <- as_responses(data.frame(lapply(earthSim[1:400, 1:5], as.integer)))
-  many <- subset_responses(responses, rep(1:400, 50))
-  for (series in candidate_series(responses, 3, 2, NULL)) {
-    candidate <- series[[length(series)]]
-    if (!candidate$engine %in% c("composite", "mirt")) next
-    engine <- candidate_engine(candidate)
-    solution <- engine$fit(candidate, responses)
-    expect_within(sum(engine$rows(solution, responses)), solution$logLik, 1e-3)
-    many$codes[] <- engine$simulate(solution, many)
-    pattern <- vctrs::vec_group_id(many$codes)
-    expected <- 20000 * exp(engine$rows(solution, many)[!duplicated(pattern)])
-    z <- ((tabulate(pattern) - expected) / sqrt(expected))[expected > 20]
-    expect_within(c(mean(z), sd(z)), c(0, 1), 0.25)
-  }
-})
-
-test_that("the Rasch mixture gains no more than chance over the Saltus model that it nests", {
-  withr::local_seed(3)
-  responses <- one_row_per_person(as_responses(drvSim[1:8]), 5)
-  mixture <- composite_engine()$fit(list(density = "normal", size = 2, slopes = "equal"), responses)
-  stages <- fitSaltus(drvSim[1:8], drvItems$group[1:8], method = "ml", seed = 1)
-  expect_equal(mixture$npar - stages$npar, 6)
-  expect_within(2 * (mixture$logLik - stages$logLik), qchisq(0.999, 6) / 2, qchisq(0.999, 6) / 2)
-})
-
-test_that("a clear case of each kind gets its verdict", {
+test_that("a clear case of each kind gets its verdict, and fits that can be used", {
   skip_on_cran()
   withr::local_seed(4)
-  class <- sample(3, 600, replace = TRUE)
-  profiles <- rbind(rep(0.15, 12), rep(c(0.15, 0.85), 6), rep(0.85, 12))
-  trait <- (rgamma(600, 4) - 4) / 2
-  logits <- outer(1.8 * trait, seq(-2, 2, length.out = 12), "+")
+  profiles <- rbind(rep(-1.7, 12), rep(c(-1.7, 1.7), 6), rep(1.7, 12))
   cases <- list(
-    categorical = matrix(rbinom(7200, 1, profiles[class, ]), 600),
-    dimensional = matrix(rbinom(7200, 1, plogis(logits)), 600),
+    categorical = draw_binary(profiles[sample(3, 600, TRUE), ]),
+    dimensional = draw_binary(spread_items(matrix(0.9 * (rgamma(1000, 4) - 4), 1000, 14))),
     mixed = drvSim
   )
   for (kind in names(cases)) {
-    expect_equal(glance(compareStructures(cases[[kind]], reps = 0, seed = 1))$verdict, kind)
+    data <- cases[[kind]]
+    result <- compareStructures(data, seed = 1)
+    expect_identical(glance(result)$verdict, kind)
+    expect_gte(glance(result)$probability, 0.88)
+    expect_no_match(capture_output(print(result)), "badly|settle")
+    finalists <- finalist_rows(result)[structure_kinds, ]
+    expect_equal(unname(vapply(result$fits, BIC, 0)), finalists$BIC)
+    again <- suppressWarnings(update(result$fits[[kind]], seed = 2))
+    expect_within(again$logLik, result$fits[[kind]]$logLik, 0.05)
+    expect_identical(names(again$responses$coding), names(data))
   }
 })
 
-test_that("the result has a row per model, a calibration, a printout and a plot", {
+test_that("continua that make false classes are not called classes", {
+  skip_on_cran()
+  withr::local_seed(6)
+  groups <- rep(1:2, 8)
+  on <- function(trait, slopes = 1.7) spread_items(outer(trait, rep_len(slopes, 16)))
+  passages <- matrix(rnorm(4000, 0, 1.4), 1000)[, rep(1:4, each = 2)]
+  cases <- list(
+    slopes = draw_binary(on(rnorm(1000), c(0.8, 2))),
+    flat = draw_binary(on(runif(1000, -1.7, 1.7))), heavy = draw_binary(on(rt(1000, 4) / sqrt(2))),
+    guessing = draw_binary(on(rnorm(1000), 2.2) + 99 * (runif(16000) < 0.25)),
+    testlets = draw_binary(on(rnorm(1000)) + cbind(passages, 0 * passages))
+  )
+  for (data in cases) {
+    expect_identical(quick_structures(data, itemGroup = groups)$leaning, "dimensional")
+  }
+})
+
+test_that("the result has a row per model, a calibration, held-out scores, printouts and plots", {
   skip_on_cran()
   groups <- setNames(drvItems$group, drvItems$item)[1:12]
-  compare <- function(data, ...) {
-    compareStructures(data, ..., itemGroup = groups, classes = 4, factors = 1, seed = 1)
-  }
+  compare <- function(data, ...) quick_structures(data, ..., itemGroup = groups, classes = 4)
   data <- drvSim[1:12]
   data[1:20, 3] <- NA
-  result <- compare(data, reps = 3)
+  result <- compare(data, reps = 3, folds = 2)
   table <- tidy(result)
   expect_match(glance(result)$best, "^Saltus")
-  expect_setequal(table$kind, c("categorical", "dimensional", "mixed"))
   expect_equal(table$BIC, -2 * table$logLik + table$npar * log(418))
-  expect_true(all(table$logScore < table$logLik))
+  expect_equal(sum(result$probabilities), 1)
+  expect_identical(is.na(table$logScore), !table$finalist)
+  expect_true(all(table$logScore < table$logLik - table$npar / 2, na.rm = TRUE))
   expect_equal(unname(rowSums(result$calibration)), rep(3, 3))
-  expect_equal(result$calibration["mixed", "mixed"], 3)
-  expect_output(print(result), "both in kind and in degree.*Calibration")
-  listed <- function(x) sum(grepl("  (categorical|dimensional|mixed) +[0-9]", capture.output(x)))
-  expect_equal(listed(summary(result)), nrow(table))
-  expect_lte(listed(result), 12)
-  expect_output(print(result), paste("lists all", nrow(table)))
-  expect_true(all(table$model[best_of_each_kind(table)] %in% plot(result)$data$model))
-  expect_plot(plot(result))
+  expect_equal(sum(result$calibration["mixed", c("mixed", "ambiguous")]), 3)
+  expect_output(print(result), "mixed \\(probability.*both in kind and in degree.*Calibration")
+  listed <- sum(grepl("[0-9]  (categorical|dimensional|mixed) ", capture.output(summary(result))))
+  expect_equal(listed, nrow(table))
+  for (type in c("evidence", "calibration")) expect_plot(plot(result, type = type))
   expect_setequal(as.character(plot(result, type = "all")$data$model), table$model)
-  expect_equal(tidy(compare(data[418:1, 12:1], reps = 0, threads = 1)), table)
+
+  # Neither the order of rows and columns, nor a frequency table, nor the threads change anything.
+  shown <- c("model", "logLik", "behind")
+  turned <- compare(data[418:1, 12:1], reps = 3, threads = 1)
+  expect_equal(tidy(turned)[shown], table[shown], tolerance = 1e-4)
+  expect_equal(turned$probabilities, result$probabilities, tolerance = 1e-4)
+  counts <- vctrs::vec_count(data)
+  counted <- compare(counts$key, weights = counts$count)
+  expect_equal(tidy(counted)[shown], table[shown], tolerance = 1e-4)
+  expect_refusal(plot(counted, type = "calibration"), "no simulated samples")
 })
 
-test_that("a small lead, a loss in cross-validation or a rival cut short is ambiguous", {
-  judge <- function(lead, gain, falling = 0) {
-    scores <- cbind(0, rep(c(-1, 1), 50) + gain, -9)
-    judge_structures(data.frame(
-      model = 1:3, kind = structure_kinds, BIC = c(0, lead, 99), deltaBIC = c(0, lead, 99),
-      logScore = colSums(scores), lastGain = c(0, falling, 0)
-    ), scores)$verdict
+test_that("data that cannot tell are ambiguous, and the persons that they ask for settle it", {
+  skip_on_cran()
+  withr::local_seed(7)
+  draw <- function(n) draw_binary(spread_items(matrix(sample(c(-0.8, 0.8), n, TRUE), n, 8)))
+  few <- compareStructures(draw(150), seed = 1)
+  expect_identical(few$verdict, "ambiguous")
+  expect_output(print(few), "do not settle.*persons\\s+would\\s+settle")
+  expect_identical(compareStructures(draw(2 * few$needed), seed = 1)$verdict, "categorical")
+  four <- compareStructures(draw_binary(matrix(rnorm(300), 300, 4)), seed = 1)
+  expect_identical(four$verdict, "ambiguous")
+})
+
+test_that("a lead that the leader's own samples belie, and a rival cut short, cost the verdict", {
+  kinds <- function(...) setNames(c(...), structure_kinds)
+  evidence <- list(
+    logLik = kinds(-50, -100, -200), npar = kinds(30, 10, 30), price = kinds(180, 60, 180)
+  )
+  evidence$aic <- kinds(160, 140, 500)
+  samples <- function(gap) {
+    data.frame(
+      truth = rep(structure_kinds, 4), categorical = -100 + gap + rep(c(-2, 2), each = 6),
+      dimensional = -100, mixed = -200
+    )
   }
-  expect_equal(judge(10, 0.1, 5), "categorical")
-  expect_equal(c(judge(3, 0), judge(10, 0.3), judge(10, 0, 20)), rep("ambiguous", 3))
+  expect_identical(likely_kind(rule_probabilities(evidence, samples(50))), "dimensional")
+  evidence$aic[2] <- 165
+  expect_identical(likely_kind(rule_probabilities(evidence, samples(50))), "dimensional")
+  expect_identical(likely_kind(rule_probabilities(evidence, samples(0))), "ambiguous")
+  expect_identical(doubt(evidence, samples(0), c("dimensional", "categorical")), "unlike")
+  expect_identical(doubt(evidence, samples(50), c("dimensional", "categorical")), "mimicry")
+  expect_equal(unname(kind_probabilities(log(c(2, 6, 3)))), c(0.6, 0.3, 0.1))
+
+  skip_on_cran()
+  withr::local_seed(8)
+  profiles <- matrix(sample(c(-2.5, 2.5), 96, TRUE), 6)
+  data <- draw_binary(profiles[sample(6, 900, TRUE), ])
+  stopped <- quick_structures(data, classes = 3, factors = 2)
+  expect_identical(stopped$verdict, "ambiguous")
+  expect_output(print(stopped), "raise\\s+classes.*fits\\s+badly")
+})
+
+test_that("nominal items, continuous indicators, booklets and large samples get their verdicts", {
+  skip_on_cran()
+  withr::local_seed(9)
+  class <- sample(3, 500, TRUE)
+  options <- replicate(6, sample(c("red", "green", "blue"))[
+    ifelse(runif(500) < 0.7, class, sample(3, 500, TRUE))
+  ])
+  nominal <- quick_structures(options)
+  expect_identical(nominal$verdict, "categorical")
+  expect_output(print(nominal), "6 nominal")
+
+  scores <- simulateIndicators("categorical", seed = 1)[1:4]
+  continuous <- quick_structures(scores)
+  expect_identical(continuous$verdict, "categorical")
+  expect_gt(continuous$taxometrics$ccfi, 0.6)
+  expect_equal(tidy(quick_structures(exp(scores / 2))), tidy(continuous))
+  fit <- continuous$fits$categorical
+  fit$call$data[[2]] <- quote(scores)
+  expect_within(update(fit, seed = 1)$logLik, fit$logLik, 0.01)
+
+  booklets <- draw_binary(spread_items(matrix(1.6 * rnorm(1200), 1200, 18)))
+  booklets[1:600, 1:6] <- booklets[601:1200, 13:18] <- NA
+  expect_identical(quick_structures(booklets)$verdict, "dimensional")
+  booklets[1:600, 7:12] <- NA
+  expect_refusal(quick_structures(booklets), "Nobody answered both")
+
+  fit <- fitSaltus(drvSim, drvItems$group, method = "ml", seed = 1)
+  large <- quick_structures(simulate(fit, n = 6000, seed = 1), items = 1:24)
+  expect_identical(large$verdict, "mixed")
+  expect_equal(nobs(large$fits$mixed), 6000)
+  expect_identical(is.na(tidy(large)$logLik), !tidy(large)$finalist)
+  expect_output(print(large), "raced\\s+on\\s+4,167")
+})
+
+test_that("the balance-scale answers are not said to differ in degree", {
+  skip_on_cran()
+  expect_true(compareStructures(balanceScale, seed = 1)$verdict != "dimensional")
 })
 
 test_that("the CCFI is given where the data suit it, and otherwise the reason", {
@@ -87,9 +156,9 @@ test_that("the CCFI is given where the data suit it, and otherwise the reason", 
   data <- matrix(rbinom(8000, 1, 0.25 + 0.5 * taxon), 500)
   data[, 3] <- 1 - data[, 3]
   taxometrics <- function(data) {
-    responses <- one_row_per_person(as_responses(data), 5)
-    two <- fit_candidate(candidate_series(responses, 2, 1, NULL)[[1]][[1]], responses)
-    structure_taxometrics(responses, list(two), 1, 2)
+    race <- list2env(list(course = course_of(data), step = identity, runners = list()))
+    enter(race, new_form(family = "lca", classes = 2))
+    structure_taxometrics(race, NULL, 1, 2)
   }
   expect_gt(taxometrics(data)$ccfi, 0.6)
   expect_match(taxometrics(data[1:200, ])$reason, "at least 300")
@@ -98,7 +167,10 @@ test_that("the CCFI is given where the data suit it, and otherwise the reason", 
 
 test_that("data that cannot give a verdict are refused", {
   expect_refusal(compareStructures(drvSim[1:30, ]), "30 persons")
-  expect_refusal(compareStructures(drvSim[1:4]), "at least 5")
+  expect_refusal(compareStructures(drvSim[1:3]), "at least 4")
+  expect_refusal(compareStructures(drvSim, folds = 1), "`folds`")
+  expect_refusal(compareStructures(cbind(drvSim, age = 1:418 / 7)), "\"age\"")
+  expect_refusal(compareStructures(drvSim, itemGroup = 1:3), "3")
   expect_refusal(
     compareStructures(drvSim, weights = rep(0.5, 418), weightType = "frequency"), "whole numbers"
   )
