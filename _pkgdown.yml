@@ -8,6 +8,7 @@ reference:
     contents:
       - compareStructures
       - structures-methods
+      - cutIndicators
   - title: Saltus models
     contents:
       - fitSaltusMD

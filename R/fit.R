@@ -69,6 +69,25 @@ confint.saltus_model <- function(object, parm, level = 0.95, ...) {
   limits[parm, , drop = FALSE]
 }
 
+# Some results have no model of the answers, or hold several.
+refuse_verb <- function(verb, object, ...) {
+  abort_saltus(c(
+    "{.fn {verb}} does not apply to a result of class {.cls {class(object)[1]}}.",
+    i = if (inherits(object, "saltus_structures")) "Use one of its {.field fits}."
+  ), "unsupported")
+}
+
+#' @export
+anova.saltus_model <- function(object, ...) refuse_verb("anova", object, ...)
+
+#' @export
+predict.saltus_model <- function(object, ...) refuse_verb("predict", object, ...)
+
+#' @export
+simulate.saltus_model <- function(object, nsim = 1, seed = NULL, ...) {
+  refuse_verb("simulate", object, ...)
+}
+
 # The columns of glance() that every likelihood fit has.
 likelihood_glance <- function(fit) {
   value <- fit[["logLik"]] %||% NA_real_

@@ -64,8 +64,8 @@ mirt_describe_items <- function(fit) {
 
 mirt_describe_traits <- function(fit) {
   count <- ncol(fit$slopes)
-  if (count == 1) {
-    return("1")
+  if (count == 1 || isTRUE(fit$model$shape$points)) {
+    return(format(count))
   }
   if (fit$model$exploratory) {
     rotation <- if (fit$rotation == "none") "principal axes" else paste(fit$rotation, "rotation")

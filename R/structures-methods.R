@@ -156,7 +156,10 @@ explain_misfit <- function(x) {
 
 explain_convergence <- function(x) {
   if (!x$converged) {
-    sprintf("The search for the best %s model did not converge.", x$leaning)
+    sprintf(
+      "The search for the best %s model did not converge, so it may fit better still. Run update()
+       on it for a full search.", x$leaning
+    )
   }
 }
 

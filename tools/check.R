@@ -6,7 +6,9 @@ source("tools/install.R")
 suggested <- listed_packages(".", "Suggests")
 install_saltus(".", suggested[!names(suggested) %in% c("knitr", "rmarkdown")])
 
-Sys.setenv(NOT_CRAN = "true")
+# The tests use both callr and forks. callr would otherwise keep the signal by which R learns that a
+# fork has ended, and R would fail to shut them down.
+Sys.setenv(NOT_CRAN = "true", PROCESSX_NOTIFY_OLD_SIGCHLD = "true")
 arguments <- commandArgs(trailingOnly = TRUE)
 if ("--slow" %in% arguments) Sys.setenv(SALTUS_SLOW = "true")
 filter <- setdiff(arguments, "--slow")

@@ -1,11 +1,12 @@
-# Installs what is missing, runs the DRV analysis on the bundled simulated data, and saves its plot.
-# Run it from the package root:
+# Installs what is missing, runs the README's analysis of the real balance-scale answers, and saves
+# its plot. Run it from the package root:
 #   Rscript tools/demo.R
 source("tools/install.R")
 install_saltus(".")
 
 library(saltus)
-fit <- fitSaltusMD(drvSim, drvItems, seed = 1)
-print(summary(fit))
-ggplot2::ggsave("saltus-demo.png", plot(fit), width = 6, height = 4, dpi = 120)
-cat("\nWhat each stage can do is drawn in saltus-demo.png.\n")
+type <- rep(c(5, 4, 2, 3, 1), each = 5)
+result <- compareStructures(balanceScale, itemGroup = type, seed = 1)
+print(result)
+ggplot2::ggsave("saltus-demo.png", plot(result), width = 7, height = 4, dpi = 110)
+cat("\nThe best models are drawn in saltus-demo.png.\n")
