@@ -38,7 +38,7 @@ composite_translate <- function(solution, model) {
     (length(cells) == 1 || identical(own$by, model$by)) &&
     all(from$keys[from$present] %in% keys | startsWith(from$keys[from$present], "gamma[")) &&
     mirt_types_nested(own$types[names(model$types)], model$types) &&
-    (own$density %||% "normal") %in% c(model$density, if (model$shape$bent) "normal")
+    (own$density %||% "normal") %in% c(model$density, "normal"[model$shape$bent])
   if (!alike || length(cells) < ncol(from$values)) {
     return(NULL)
   }

@@ -69,13 +69,13 @@ count_verdicts <- function(evidence, samples) {
 
 # How many persons would give each of a `pair` a clear lead four times in five, were it true. A
 # model that the other contains is passed over, since it never leads by more than the other's price.
-# Inf if that is more persons than can count.
+# Inf if that is more persons than can count, or if half would have done: then neither is true.
 persons_needed <- function(race, evidence, pair, seed, threads) {
   most <- most_weighed(race$course$responses) / race$course$persons
   # What the models gain by being true shows better in larger samples.
   larger <- max(min(10, most / 2), 1)
   samples <- cross_fit(race, round(larger * evidence$size), rep(pair, 2), seed, threads, pair)
-  growth <- 1.25 * 1.1^(0:70)
+  growth <- 0.5 * 1.1^(0:80)
   needed <- vapply(list(pair, rev(pair)), function(pair) {
     extra <- -diff(evidence$npar[pair])
     gain <- mean(simulated_gaps(samples, pair, pair[1])) - extra / 2
@@ -86,5 +86,5 @@ persons_needed <- function(race, evidence, pair, seed, threads) {
     if (isTRUE(gain > 1 + sqrt(abs(extra)))) growth[which(leads > 10)[1]] else NA_real_
   }, 0)
   needed <- needed[which(needed <= most)]
-  if (length(needed) > 0) signif(max(needed) * race$course$persons, 2) else Inf
+  if (any(needed > 0.5)) signif(max(needed, 1.25) * race$course$persons, 2) else Inf
 }

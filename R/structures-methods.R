@@ -128,7 +128,10 @@ explain_verdict <- function(x) {
     slight = "BIC on all persons favours another kind, but by too little for each person to tell it
               from a slight misfit."
   )
-  paste(c(meaning[[x$verdict]], reasons[x$reasons], explain_needed(x)), collapse = " ")
+  overruled <- if (x$verdict != "ambiguous" && x$lead < 0) {
+    "BIC favours another kind, but the other evidence outweighs it."
+  }
+  paste(c(meaning[[x$verdict]], overruled, reasons[x$reasons], explain_needed(x)), collapse = " ")
 }
 
 explain_needed <- function(x) {
@@ -138,10 +141,7 @@ explain_needed <- function(x) {
   if (is.finite(x$needed)) {
     sprintf("If either model is true, about %s persons would settle it.", format_count(x$needed))
   } else {
-    paste(
-      "More persons are unlikely to settle it. That takes",
-      if (any(c("unlike", "slight") %in% x$reasons)) "a better model." else "more items."
-    )
+    "More persons are unlikely to settle it. That takes more items, or a better model."
   }
 }
 

@@ -11,7 +11,7 @@ structure_rules <- list(
 )
 
 # Under this probability the verdict is ambiguous, and over this misfit the winner fits badly.
-least_probability <- 0.88
+least_probability <- 0.9
 most_misfit <- 0.04
 
 kind_pairs <- function() asplit(utils::combn(structure_kinds, 2), 2)

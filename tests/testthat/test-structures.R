@@ -11,7 +11,7 @@ test_that("a clear case of each kind gets its verdict, and fits that can be used
     data <- cases[[kind]]
     result <- compareStructures(data, seed = 1)
     expect_identical(glance(result)$verdict, kind)
-    expect_gte(glance(result)$probability, 0.88)
+    expect_gte(glance(result)$probability, 0.9)
     expect_no_match(capture_output(print(result)), "badly|settle")
     finalists <- finalist_rows(result)[structure_kinds, ]
     expect_equal(unname(vapply(result$fits, BIC, 0)), finalists$BIC)
