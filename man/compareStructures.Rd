@@ -126,7 +126,7 @@ each kind was true equally often and was marked enough to matter. \code{probabil
 leading kind was the true one in such studies. So \code{"dimensional"} does not rule out classes that
 are too faint for your items to show.
 
-The verdict is \code{"ambiguous"} if the probability is under 0.88, or if \code{classes} or \code{factors}
+The verdict is \code{"ambiguous"} if the probability is under 0.9, or if \code{classes} or \code{factors}
 stopped a rival that was catching up. The printout gives the reason, and how many persons would
 settle it. It also says when even the winner misses the items' correlations by over 0.04, in root
 mean square and beyond chance.
