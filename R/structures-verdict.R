@@ -75,8 +75,8 @@ judge_structures <- function(race, fits, reps, seed, threads) {
     behind <- runner$criterion - race$finalists[[pair[1]]]$criterion
     runner$kind != pair[1] && runner$lastGain > max(behind, 0)
   }, race$runners)
-  on_all <- vapply(fits, stats::BIC, 0) / race$course$effect +
-    vapply(race$finalists, `[[`, 0, "searchCost")
+  on_all <- evidence$price + log(nobs(fits[[1]]) / race$course$persons) * evidence$npar -
+    2 * logLik / race$course$effect
   reasons <- c(
     if (likely_kind(probabilities) == "ambiguous") doubt(evidence, samples, pair),
     if (length(stopped) > 0) "stopped",

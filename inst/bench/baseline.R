@@ -34,8 +34,7 @@ jobs <- alist(
   `IRT, 3 factors with errors` = tidy(fitMIRT(fciSim, 3)),
   `IRT, 200 items and 2 factors` = fitMIRT(long, 2),
   `IRT, 200 items and 2 factors with errors` = tidy(fitMIRT(long, 2)),
-  `IRT, fit check` = checkFit(fitMIRT(fciSim)),
-  `Kinds or continua` = compareStructures(drvSim[1:12], reps = 2)
+  `IRT, fit check` = checkFit(fitMIRT(fciSim))
 )
 
 # The two releases take turns, each in a process of its own, and each seed counts its quickest turn.

@@ -1,6 +1,5 @@
 # How much faster two threads run each long job than one. Both cores must be idle.
 #   Rscript inst/bench/threads.R [saltus] [lca] [taxometrics] [irt] [studies]
-# The last section needs SALTUS_REFERENCE.
 library(saltus)
 source(system.file("bench", "common.R", package = "saltus"))
 
@@ -47,8 +46,6 @@ studies <- function() {
   speed_up("IRT bootstrap", bootstrapFit(traits, 20))
   classes <- fitLCA(drvSim, 3:4, seed = 1)
   speed_up("LCA bootstrap LRT", bootstrapLRT(classes[["3"]], classes[["4"]], 200))
-  answers <- read_reference("saltus", "drv.csv")
-  speed_up("compareStructures(), real DRV", compareStructures(answers), 1)
 }
 
 run_sections(c(saltus = stages, mget(c("lca", "taxometrics", "irt", "studies"))))
