@@ -82,6 +82,9 @@ check_class <- function(x, class, wanted, arg = rlang::caller_arg(x)) {
   x
 }
 
+# What other packages pass to tidy(), and tidy() on to vcov(). modelsummary acts on the last two.
+tidy_extras <- c("conf.int", "vcov", "coef_rename")
+
 # Refuses stray arguments, so that a misspelt option never passes silently.
 check_dots_empty <- function(..., .allowed = character()) {
   given <- if (...length() > 0) setdiff(rlang::names2(rlang::enexprs(...)), .allowed)

@@ -29,7 +29,7 @@ tidy.lca_three_step <- function(x, conf.level = 0.95,
   if (isTRUE(list(...)$exponentiate)) {
     abort_saltus("For odds ratios use {.code tidy(x, type = \"oddsRatios\")}.")
   }
-  check_dots_empty(..., .allowed = c("conf.int", "exponentiate"))
+  check_dots_empty(..., .allowed = c(tidy_extras, "exponentiate"))
   switch(check_choice(type, c("coefficients", "tests", "oddsRatios")),
     coefficients = lca_slope_table(x, x$coefficients, x$vcov, conf.level),
     tests = x$tests,

@@ -149,16 +149,6 @@ mirt_with_likelihood <- function(solution, patterns, run) {
   ))
 }
 
-# The fast path for loops over many data sets: no rotation, standard errors or warnings, and no more
-# than the first starts. Codes may lack a category and weights may be 0.
-mirt_quick_fit <- function(responses, factors = 1, item_type = "auto", seed = NULL,
-                           threads = getOption("saltus.threads", 2)) {
-  patterns <- mirt_fitting_patterns(responses)
-  model <- mirt_exploratory_model(responses, mirt_item_types(item_type, responses), factors)
-  starts <- mirt_default_starts(model, patterns)
-  mirt_estimate(patterns, model, new_run(seed, threads, "IRT"), starts, most_starts = starts)
-}
-
 # The log-likelihood of each row of `codes`.
 mirt_row_log_likelihood <- function(solution, codes, seed = 1,
                                     threads = getOption("saltus.threads", 2)) {

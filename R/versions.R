@@ -156,9 +156,10 @@ guard_method <- function(method, generic) {
   subject <- as.name(names(formals(method))[1])
   uses_dots <- any(c("...", "...length", "NextMethod") %in% all.names(body(method)))
   allowed <- switch(generic,
-    tidy = "conf.int",
-    coef = ,
-    vcov = "complete",
+    tidy = tidy_extras,
+    glance = "gof_map",
+    coef = "complete",
+    vcov = c("complete", tidy_extras),
     nobs = "use.fallback",
     character()
   )

@@ -117,14 +117,16 @@ test_that("lattice points are more even than random ones", {
   expect_lt(sqrt(mean(errors^2)), 1 / 64 / 3)
 })
 
-test_that("the fast path takes zero weights and absent categories", {
+test_that("estimation takes zero weights and absent categories", {
   responses <- as_responses(typed_data("graded", n = 300, items = 6, traits = 1))
-  full <- mirt_quick_fit(responses, seed = 1)
+  model <- mirt_exploratory_model(responses, mirt_item_types("auto", responses), 1)
+  estimate <- function() mirt_estimate(mirt_fitting_patterns(responses), model, new_run(1, 2, NULL))
+  full <- estimate()
   responses$weights[responses$codes[, 1] == 1 | responses$codes[, 2] == 3] <- 0
-  part <- mirt_quick_fit(responses, seed = 1)
+  part <- estimate()
   rows <- mirt_row_log_likelihood(part, responses$codes)
   expect_true(all(is.finite(rows)))
   expect_within(part$logLik, sum(rows * responses$weights), 1e-4)
-  codes <- withr::with_seed(1, mirt_engine()$simulate(full, list(codes = matrix(0, 20000, 0))))
+  codes <- withr::with_seed(1, traits_engine$draw(full, 20000))
   expect_within(colMeans(codes), colMeans(responses$codes), 0.06)
 })

@@ -66,3 +66,12 @@ test_that("every method refuses an unknown argument, and a format from the futur
   expect_refusal(bootstrapFit(future), "version 99")
   expect_refusal(fitThreeStep(future, ~age, earthSim), "version 99")
 })
+
+test_that("tidy() and glance() take the arguments with which modelsummary calls them", {
+  results <- lapply(readRDS(test_path("fixtures", "results-5.rds")), `[[`, "fit")
+  fits <- c("saltus", "saltusML", "lca", "profiles", "threeStep", "distal", "mirt", "mirtGroups")
+  for (fit in results[fits]) {
+    expect_identical(tidy(fit, conf.int = FALSE, vcov = NULL, coef_rename = FALSE), tidy(fit))
+    expect_identical(glance(fit, gof_map = NULL), glance(fit))
+  }
+})
