@@ -8,7 +8,6 @@ reference:
     contents:
       - compareStructures
       - structures-methods
-      - cutIndicators
   - title: Saltus models
     contents:
       - fitSaltusMD
@@ -63,6 +62,11 @@ reference:
       - saltus-sets
       - saltus-search
       - saltus-parallel
+      - saltus-surveys
+      - saltus-constraints
+      - saltus-sandwich
+      - itemTable
+      - relabelClasses
       - checkFit
       - bootstrapFit
       - bootstrapLRT

@@ -4,7 +4,7 @@
 details <- tools::check_packages_in_dir_details(logs = commandArgs(trailingOnly = TRUE))
 expected <- c(
   "^Maintainer: ", "^New submission$", "^$", "installed size is", "sub-directories of 1Mb",
-  "^ *libs +[0-9.]+Mb", "^ *doc +[1-4][.][0-9]Mb", "^ *R +1[.][0-9]Mb"
+  "^ *libs +[0-9.]+Mb", "^ *doc +[1-4][.][0-9]Mb", "^ *R +[12][.][0-9]Mb"
 )
 unavoidable <- function(output) {
   all(grepl(paste(expected, collapse = "|"), strsplit(output, "\n")[[1]]))

@@ -3,12 +3,13 @@
 # By kind, as on a simple random sample of `size` persons: the finalist's `logLik`, its `npar`, the
 # `price` that the criterion adds to -2 logLik, and the lowest `aic` of any candidate. A
 # log-likelihood of more `persons` than the course has is scaled down, but for the half unit that
-# each parameter gains by chance.
+# each parameter gains by chance. It is `thin` under 300 persons, or 8 steps over all items.
 finalist_evidence <- function(race, logLik, persons) {
   course <- race$course
   npar <- vapply(race$finalists, function(runner) runner$solution$npar + 0, 0)
   logLik <- (logLik / course$effect - npar / 2) * course$persons / persons + npar / 2
   price <- log(course$persons) * npar + vapply(race$finalists, `[[`, 0, "searchCost")
+  size <- max(50, round(course$persons / max(course$effect, 1)))
   aic <- function(runner) runner$criterion - (log(course$persons) - 2) * runner$solution$npar
   spare <- vapply(race$finalists, function(finalist) {
     own <- Filter(function(runner) runner$kind == finalist$kind, race$runners)
@@ -17,7 +18,7 @@ finalist_evidence <- function(race, logLik, persons) {
   list(
     logLik = logLik, npar = npar, price = price,
     aic = price - (log(course$persons) - 2) * npar - 2 * logLik - spare,
-    size = max(50, round(course$persons / max(course$effect, 1)))
+    size = size, thin = size < 300 || sum(category_counts(course$responses$coding) - 1) < 8
   )
 }
 

@@ -56,7 +56,19 @@ kind_probabilities <- function(odds) {
 
 rule_probabilities <- function(evidence, samples, logLik = evidence$logLik) {
   rule <- structure_rules[[if (NROW(samples) > 3) "calibrated" else "plain"]]
-  kind_probabilities(rule_terms(evidence, samples, logLik) %*% rule)
+  odds <- rule_terms(evidence, samples, logLik) %*% rule
+  if (isTRUE(evidence$thin)) odds[1] <- bounded_odds(odds[1], samples, logLik)
+  kind_probabilities(odds)
+}
+
+# The weights were not fitted to so few items or persons, with which classes and traits fit alike
+# and thrift alone would decide. So the log `odds` of classes against traits go no further than the
+# data are unlike the loser's samples, or without those, than the gap in log-likelihood.
+bounded_odds <- function(odds, samples, logLik) {
+  pair <- structure_kinds[if (odds > 0) 1:2 else 2:1]
+  z <- lead_score(logLik, samples, pair, pair[2])
+  most <- if (is.na(z)) -diff(logLik[pair]) else sign(z) * z^2 / 2
+  sign(odds) * min(abs(odds), max(most, 0))
 }
 
 likely_kind <- function(probabilities) {

@@ -25,7 +25,9 @@
 #' of that in its own samples. The weights of these three were fitted to simulated studies, in which
 #' each kind was true equally often and was marked enough to matter. `probability` is how often the
 #' leading kind was the true one in such studies. So `"dimensional"` does not rule out classes that
-#' are too faint for your items to show.
+#' are too faint for your items to show. Those studies had at least 300 persons and the equal of 8
+#' binary items. With less, classes and traits fit alike, so the odds between them also go no
+#' further than the data are unlike the loser's samples.
 #'
 #' The verdict is `"ambiguous"` if the probability is under 0.9, or if `classes` or `factors`
 #' stopped a rival that was catching up. The printout gives the reason, and how many persons would

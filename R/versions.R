@@ -30,9 +30,10 @@ upgrade_result <- function(x, version) {
   }
   x$formatVersion <- format_version
   if (version < 3 && inherits(x, "saltus_fit")) x <- add_saltus_structure(x)
-  if (is.list(x[["model"]]) && !is.null(x$model$slots)) x$model <- rename_skews(x$model)
+  if (inherits(x, "mirt_composite")) x$model <- rename_skews(x$model)
   if (version < 5 && inherits(x, "saltus_structures")) x <- upgrade_structures(x)
-  if (inherits(x, "mirt_theories")) x$fits <- lapply(x$fits, open_result)
+  if (inherits(x[["fit"]], "saltus_model")) x$fit <- open_result(x$fit)
+  if (rlang::is_bare_list(x[["fits"]])) x$fits <- lapply(x$fits, open_result)
   if (version == 1) upgrade_from_first(x) else x
 }
 

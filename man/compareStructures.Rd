@@ -124,7 +124,9 @@ follow from its lead by the criterion, its lead by AIC, and how far the leader's
 of that in its own samples. The weights of these three were fitted to simulated studies, in which
 each kind was true equally often and was marked enough to matter. \code{probability} is how often the
 leading kind was the true one in such studies. So \code{"dimensional"} does not rule out classes that
-are too faint for your items to show.
+are too faint for your items to show. Those studies had at least 300 persons and the equal of 8
+binary items. With less, classes and traits fit alike, so the odds between them also go no
+further than the data are unlike the loser's samples.
 
 The verdict is \code{"ambiguous"} if the probability is under 0.9, or if \code{classes} or \code{factors}
 stopped a rival that was catching up. The printout gives the reason, and how many persons would

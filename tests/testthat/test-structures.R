@@ -175,3 +175,13 @@ test_that("data that cannot give a verdict are refused", {
     compareStructures(drvSim, weights = rep(0.5, 418), weightType = "frequency"), "whole numbers"
   )
 })
+
+test_that("with few items, thrift alone does not make classes a trait", {
+  skip_on_cran()
+  withr::local_seed(10)
+  for (set in 1:4) {
+    data <- draw_binary(spread_items(matrix(sample(c(-0.9, 0.9), 300, TRUE), 300, 4)))
+    expect_true(compareStructures(data, reps = 6)$verdict != "dimensional")
+    expect_true(quick_structures(data)$verdict != "dimensional")
+  }
+})
