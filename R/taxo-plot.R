@@ -58,7 +58,7 @@ taxo_plot_comparison <- function(fit) {
     group_scales("The data (black) and comparison data, \u00b1 1 SD:") +
     ggplot2::labs(
       subtitle = taxo_headline(fit), y = NULL,
-      x = wrap_names(paste(inputs, collapse = "; "), 90)
+      x = wrap_names(paste(inputs, collapse = "; "), 72)
     ) +
     theme_saltus() +
     ggplot2::theme(
