@@ -73,6 +73,10 @@ count_verdicts <- function(evidence, samples) {
 # Inf if that is more persons than can count, or if half would have done: then neither is true.
 persons_needed <- function(race, evidence, pair, seed, threads) {
   most <- most_weighed(race$course$responses) / race$course$persons
+  least <- 1.25
+  if (most < least) {
+    return(Inf)
+  }
   # What the models gain by being true shows better in larger samples.
   larger <- max(min(10, most / 2), 1)
   samples <- cross_fit(race, round(larger * evidence$size), rep(pair, 2), seed, threads, pair)
@@ -87,5 +91,5 @@ persons_needed <- function(race, evidence, pair, seed, threads) {
     if (isTRUE(gain > 1 + sqrt(abs(extra)))) growth[which(leads > 10)[1]] else NA_real_
   }, 0)
   needed <- needed[which(needed <= most)]
-  if (any(needed > 0.5)) signif(max(needed, 1.25) * race$course$persons, 2) else Inf
+  if (any(needed > 0.5)) signif(max(needed, least) * race$course$persons, 2) else Inf
 }

@@ -82,3 +82,10 @@ test_that("indicators are cut at their weighted quantiles, whatever their scale"
   expect_identical(cutIndicators(x, "a")$id, x$id)
   expect_refusal(cutIndicators(x, "id"), "\"id\"")
 })
+
+test_that("no more persons are asked for where as many as can count have raced", {
+  withr::local_seed(6)
+  course <- course_of(draw_binary(matrix(rnorm(2500), 2500, 50)))
+  expect_equal(course$persons, 2000)
+  expect_identical(persons_needed(list(course = course), NULL, structure_kinds[1:2], 1, 1), Inf)
+})
