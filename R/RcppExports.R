@@ -73,8 +73,8 @@ mirt_search_cpp <- function(patterns, model, start, given, options, run) {
     .Call(`_saltus_mirt_search_cpp`, patterns, model, start, given, options, run)
 }
 
-mirt_polish_cpp <- function(patterns, model, start, rough, run) {
-    .Call(`_saltus_mirt_polish_cpp`, patterns, model, start, rough, run)
+mirt_polish_cpp <- function(patterns, model, start, aim, run) {
+    .Call(`_saltus_mirt_polish_cpp`, patterns, model, start, aim, run)
 }
 
 mirt_objective_cpp <- function(patterns, model, x, pairs, differentiate, run) {

@@ -118,15 +118,16 @@ mirt_search_simple <- function(patterns, model, start, also, plan, run) {
 mirt_plain_slopes <- function(estimate) estimate$slopes %*% estimate$root
 mirt_standardise <- function(slopes) slopes / sqrt(mirt_logit_scale^2 + rowSums(slopes^2))
 
-# A `rough` climb maximises EP's approximation, and gives a sampled `value` there.
-mirt_polish <- function(solution, patterns, run, rough = FALSE) {
+# The `aim` "replicate" asks only for the precision that a bootstrap needs. "rough" maximises EP's
+# approximation, and gives a sampled `value` there.
+mirt_polish <- function(solution, patterns, run, aim = "estimate") {
   model <- solution$model
   estimate <- if (mirt_is_simple(model)) {
     mirt_search_simple(
       patterns, model, identity, list(solution$estimate), search_plan(0), run
     )$estimate
   } else {
-    call_core(mirt_polish_cpp(patterns, model, solution$estimate, rough, run))
+    call_core(mirt_polish_cpp(patterns, model, solution$estimate, aim, run))
   }
   list(model = model, estimate = estimate)
 }

@@ -2,14 +2,14 @@
 
 # The fit's model fitted to other responses, starting from its estimate and curvature, and shown
 # with its order and signs of traits. The log-likelihood is not computed.
-mirt_refit <- function(fit, responses) {
+mirt_refit <- function(fit, responses, aim) {
   run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
   start <- fit
   if (!is.null(fit$estimate$inverse_hessian)) {
     growth <- sum(responses$weights) / fit$nobs
     start$estimate$inverse_hessian <- fit$estimate$inverse_hessian / growth
   }
-  estimate <- mirt_polish(start, mirt_fitting_patterns(responses), run)$estimate
+  estimate <- mirt_polish(start, mirt_fitting_patterns(responses), run, aim)$estimate
   basis <- mirt_aligned_basis(estimate, fit)
   fit[c("estimate", "responses", "nobs", "converged", "seed")] <-
     list(estimate, responses, sum(responses$weights), estimate$converged, run$seed)
@@ -36,7 +36,7 @@ refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto")
     if (want == "likelihood") {
       return(mirt_refit_likelihood(fit, responses, smaller))
     }
-    found <- mirt_refit(fit, responses)
+    found <- mirt_refit(fit, responses, if (want == "errors") "estimate" else "replicate")
     if (want == "errors") {
       return(list(table = tidy(found, information = information), converged = found$converged))
     }

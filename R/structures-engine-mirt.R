@@ -75,11 +75,11 @@ traits_engine <- list(
     } else {
       mirt_starter(patterns, model, quiet_run())(1)
     }
-    found <- mirt_polish(list(model = model, estimate = start), patterns, quiet_run(), rough = TRUE)
+    found <- mirt_polish(list(model = model, estimate = start), patterns, quiet_run(), "rough")
     c(found, found$estimate["converged"], list(logLik = found$estimate$value, npar = model$npar))
   },
   refit = function(solution, persons) {
-    mirt_polish(solution, mirt_fitting_patterns(persons), quiet_run(), rough = TRUE)$estimate$value
+    mirt_polish(solution, mirt_fitting_patterns(persons), quiet_run(), "rough")$estimate$value
   },
   rows = function(solution, persons) mirt_row_log_likelihood(solution, persons$codes),
   draw = function(solution, n) {

@@ -234,16 +234,16 @@ BEGIN_RCPP
 END_RCPP
 }
 // mirt_polish_cpp
-Rcpp::List mirt_polish_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, bool rough, const Rcpp::List& run);
-RcppExport SEXP _saltus_mirt_polish_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP roughSEXP, SEXP runSEXP) {
+Rcpp::List mirt_polish_cpp(const Rcpp::List& patterns, const Rcpp::List& model, const Rcpp::List& start, const std::string& aim, const Rcpp::List& run);
+RcppExport SEXP _saltus_mirt_polish_cpp(SEXP patternsSEXP, SEXP modelSEXP, SEXP startSEXP, SEXP aimSEXP, SEXP runSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type patterns(patternsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type start(startSEXP);
-    Rcpp::traits::input_parameter< bool >::type rough(roughSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type aim(aimSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
-    rcpp_result_gen = Rcpp::wrap(mirt_polish_cpp(patterns, model, start, rough, run));
+    rcpp_result_gen = Rcpp::wrap(mirt_polish_cpp(patterns, model, start, aim, run));
     return rcpp_result_gen;
 END_RCPP
 }

@@ -75,18 +75,22 @@ Rcpp::List mirt_search_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
                       Named("peaks") = to_r(peaks));
 }
 
-// An estimate that came from a search carries its curvature. A `rough` climb ends after EP.
+// An estimate that came from a search carries its curvature. The `aim` is "estimate",
+// "replicate", or "rough" for a climb that ends after EP.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List mirt_polish_cpp(const Rcpp::List& patterns, const Rcpp::List& model,
-                           const Rcpp::List& start, bool rough, const Rcpp::List& run) {
+                           const Rcpp::List& start, const std::string& aim, const Rcpp::List& run) {
   Runner runner = make_runner(run);
   const auto [data, parameters] = read_problem(patterns, model);
   Ascent from{parameters.pack(read_estimate(start)), {}};
   if (start.containsElementNamed("inverse_hessian")) {
     from.inverse_hessian = as_matrix(start["inverse_hessian"]);
   }
-  if (!rough)
-    return write_estimate(parameters, refine(data, parameters, from, allows_grid(model), runner));
+  if (aim != "rough") {
+    const Aim own = aim == "replicate" ? Aim::kReplicate : Aim::kEstimate;
+    return write_estimate(parameters,
+                          refine(data, parameters, from, allows_grid(model), own, runner));
+  }
   from.x = parameters.loosen(from.x);
   return write_estimate(parameters, approximate(data, parameters, from, runner));
 }

@@ -105,13 +105,22 @@ double Em::step(const Values& theta, Values& next) {
   return value;
 }
 
-// Differences are weighted by precision, so that logits on their way to infinity do not set the
-// step length.
-void Em::cycle(Climb& climb, double tolerance) {
+Values Em::sorted_sizes() const {
+  Values sizes = model_.class_sizes(state_);
+  std::sort(sizes.begin(), sizes.end());
+  return sizes;
+}
+
+void Em::begin_cycle(Climb& climb, double tolerance) {
   const double before = step(climb.theta, first_);
   climb.quiet = before - climb.value < tolerance * (1 + std::abs(before)) ? climb.quiet + 1 : 0;
   climb.value = before;
   ++climb.cycles;
+}
+
+// With r = x1 - x0 and v = x2 - 2 x1 + x0, the leap is to x0 + 2 s r + s^2 v, for s = |r| / |v|.
+// The norms weight by precision, so that logits on their way to infinity do not set s.
+void Em::end_cycle(Climb& climb) {
   const double plain = step(first_, second_);
   double speed = 0;
   double bend = 0;

@@ -16,7 +16,9 @@ struct Climb {
   double value = -1e300;  // the objective at the start of the last cycle
   double longest_step = 2;
   int cycles = 0;
-  int quiet = 0;  // cycles in a row that gained less than the tolerance
+  int quiet = 0;                // cycles in a row that gained less than the tolerance
+  Values sizes = {};            // of the classes where it ended, in rising order
+  const Climb* twin = nullptr;  // an earlier climb with the same end
 };
 
 // EM iterations and their scratch space. Each thread has its own.
@@ -27,9 +29,15 @@ class Em {
   // One iteration from `theta` to `next`. Returns the objective at `theta`.
   double step(const Values& theta, Values& next);
 
-  // Two iterations, a squared extrapolation through them (SQUAREM), and a third iteration. The
+  // A cycle begins with one iteration, which measures the climb.
+  void begin_cycle(Climb& climb, double tolerance);
+
+  // It ends with a second, a squared extrapolation through both (SQUAREM), and a third. The
   // extrapolation is kept only where it raises the objective.
-  void cycle(Climb& climb, double tolerance);
+  void end_cycle(Climb& climb);
+
+  // At the start of the last iteration, in rising order.
+  Values sorted_sizes() const;
 
  private:
   void update_classes(double* theta);

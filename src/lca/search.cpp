@@ -29,8 +29,25 @@ constexpr double kExploringFloor = 2e-3;
 
 constexpr int kPatience = 2;
 
+double same_within(double value) { return 5e-3 + 2e-7 * std::abs(value); }
+
+// Whether `climb` has reached the end of `other`, whatever the order of their classes.
+bool has_joined(const Climb& climb, const Climb& other) {
+  return other.twin == nullptr && other.quiet >= kPatience &&
+         std::abs(climb.value - other.value) < same_within(other.value) &&
+         (as_eigen(climb.sizes) - as_eigen(other.sizes)).cwiseAbs().maxCoeff() < 2e-3;
+}
+
+void find_twin(Climb& climb, const std::vector<Climb*>& ended) {
+  for (const Climb* other : ended) {
+    if (other == &climb || climb.twin != nullptr) return;
+    if (has_joined(climb, *other)) climb.twin = other;
+  }
+}
+
+// A climb stops early where one of those that have `ended` did.
 void climb_all(const Model& model, const Stage& stage, const std::vector<Climb*>& climbs,
-               Runner& runner) {
+               const std::vector<Climb*>& ended, Runner& runner) {
   for (Climb* climb : climbs) *climb = Climb{climb->theta};
   // Each thread allocates its own scratch space, which keeps it off the others' cache lines.
   std::vector<std::unique_ptr<Em>> workers(runner.threads());
@@ -38,11 +55,17 @@ void climb_all(const Model& model, const Stage& stage, const std::vector<Climb*>
   runner.until_done(static_cast<int>(climbs.size()), [&](int task, int slot) {
     if (!workers[slot]) workers[slot] = std::make_unique<Em>(model, runner.simd());
     Climb& climb = *climbs[task];
-    workers[slot]->cycle(climb, stage.tolerance);
-    const bool done = !std::isfinite(climb.value) || climb.quiet >= kPatience ||
-                      climb.cycles >= stage.most_cycles;
-    if (done) runner.advance();
-    return done;
+    workers[slot]->begin_cycle(climb, stage.tolerance);
+    const bool failed = !std::isfinite(climb.value);
+    if (!failed) climb.sizes = workers[slot]->sorted_sizes();
+    find_twin(climb, ended);
+    if (failed || climb.twin != nullptr || climb.quiet >= kPatience ||
+        climb.cycles >= stage.most_cycles) {
+      runner.advance();
+      return true;
+    }
+    workers[slot]->end_cycle(climb);
+    return false;
   });
 }
 
@@ -54,18 +77,26 @@ double best_value(const std::vector<Climb>& climbs) {
   return best;
 }
 
+// A fifth of the starts go first, so that the others can join them whatever the number of threads.
 void run_batch(const Model& model, std::vector<Climb>& batch, Runner& runner) {
   Model exploring = model;
   exploring.set_floor(kExploringFloor);
   std::vector<Climb*> climbs;
   climbs.reserve(batch.size());
   for (Climb& climb : batch) climbs.push_back(&climb);
-  climb_all(exploring, kExplore, climbs, runner);
+  const auto middle = climbs.begin() + static_cast<std::ptrdiff_t>((climbs.size() + 9) / 10 * 2);
+  const std::vector<Climb*> first(climbs.begin(), climbs.size() > 2 ? middle : climbs.end());
+  climb_all(exploring, kExplore, first, {}, runner);
+  if (climbs.size() > 2) climb_all(exploring, kExplore, {middle, climbs.end()}, first, runner);
+  for (Climb* climb : climbs) find_twin(*climb, climbs);
   const double best = best_value(batch);
   const double cut = best - 1 - 1e-6 * std::abs(best);
-  const auto is_behind = [&](const Climb* climb) { return !(climb->value >= cut); };
-  climbs.erase(std::remove_if(climbs.begin(), climbs.end(), is_behind), climbs.end());
-  climb_all(model, kRefine, climbs, runner);
+  const auto rests = [&](const Climb* c) { return c->twin != nullptr || !(c->value >= cut); };
+  climbs.erase(std::remove_if(climbs.begin(), climbs.end(), rests), climbs.end());
+  climb_all(model, kRefine, climbs, {}, runner);
+  for (Climb& climb : batch) {
+    if (climb.twin != nullptr) climb = *climb.twin;
+  }
 }
 
 class ClassLandscape : public Landscape {
@@ -87,7 +118,7 @@ class ClassLandscape : public Landscape {
   }
 
   bool same(const Peak& a, const Peak& b) const override {
-    return std::abs(a.value - b.value) < 5e-3 + 2e-7 * std::abs(a.value);
+    return std::abs(a.value - b.value) < same_within(a.value);
   }
 
   int classes() const override { return model_.classes; }
@@ -119,7 +150,10 @@ class ClassLandscape : public Landscape {
       if (!running[s]) {
         Climb climb{as_values(batch[s].x)};
         Em em(model_, runner.simd());
-        for (int cycle = chart.holds_at(batch[s].x) ? 5 : 0; cycle < 5; ++cycle) em.cycle(climb, 0);
+        for (int cycle = chart.holds_at(batch[s].x) ? 5 : 0; cycle < 5; ++cycle) {
+          em.begin_cycle(climb, 0);
+          em.end_cycle(climb);
+        }
         const Vector z = chart.reduce(as_eigen(climb.theta).cwiseMax(-8).cwiseMin(8));
         const Matrix scale = Matrix::Identity(z.size(), z.size()) * 10 / model_.data.total;
         running[s] = std::make_unique<Bfgs>(std::ref(objectives[s]), z,

@@ -16,6 +16,7 @@ namespace saltus::mirt {
 constexpr int kPairs = 4;  // mirrored pairs of points that are sampled together
 constexpr int kPoints = 2 * kPairs;
 constexpr float kFar = 1e4f;  // an intercept at which a logistic curve is 0 or 1
+constexpr double kSteep = 7;
 
 constexpr int packed(int row, int column) { return row * (row + 1) / 2 + column; }
 
@@ -32,6 +33,7 @@ struct BlockModel {
   // For the graded category below each intercept, of width w: log(1 - exp(-w)) and its derivative.
   std::vector<float> log_gap;
   std::vector<float> gap_slope;
+  std::vector<char> steep;       // by item: whether its slopes are longer than kSteep
   std::vector<float> drift;      // by item: how far its curve has moved since the sites were fitted
   std::vector<float> fattening;  // by axis
   std::vector<float> basis;      // D x D by rows, or empty
@@ -44,11 +46,12 @@ struct Answer {
   F y, seen, sign, upper, lower;
 };
 
-// A logistic curve about the posterior mean: F(x + t) = F(x) / (p + q exp(-t)), with p = F(x) and
-// q = 1 - p.
+// A logistic curve about a centre c: F(x + t) = F(c) / (p + q exp(-offset - t)), with p = F(c),
+// q = 1 - p and offset = x - c. The centre is x, so that one exponential serves t and -t. For a
+// steep item q and exp(-t) would each leave a float's range, and the centre is 0.
 template <typename F>
 struct Centre {
-  F p, q;
+  F p, q, offset;
 };
 
 // A probability, with its first two derivatives in the mean of u.

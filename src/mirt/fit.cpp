@@ -13,7 +13,6 @@ namespace saltus::mirt {
 namespace {
 
 constexpr int kWindow = 3;  // an inexact stage also ends when this many steps gain next to nothing
-constexpr int kMostIdle = 12;
 constexpr double kLeastRecord = 0.02;
 constexpr int kMaxIterations = 1000;
 constexpr int kTypicalSteps = 25;
@@ -24,7 +23,7 @@ constexpr int kTypicalSteps = 25;
 // step's gain is measured by the trapezoid rule on the gradients at its two ends, unless the values
 // plainly disagree. Noise in the value then cannot stall the line search.
 void ascend(const Objective& height, const Stage& stage, Ascent& ascent, Runner& runner,
-            const Outgrown& outgrown) {
+            const Enough& enough) {
   struct Visit {
     Vector x, gradient;
     double value = 0;
@@ -62,8 +61,8 @@ void ascend(const Objective& height, const Stage& stage, Ascent& ascent, Runner&
     // Noisy gradients can also lead round in a circle, on which the value itself goes nowhere.
     idle = base.value > record + kLeastRecord ? 0 : idle + 1;
     if (idle == 0) record = base.value;
-    level = level || (!stage.exact && idle >= kMostIdle);
-    done = level || bfgs.step() || (outgrown && outgrown(bfgs.x()));
+    level = level || (!stage.exact && idle >= stage.most_idle);
+    done = level || bfgs.step() || (enough && enough(bfgs.x()));
   }
   ascent.x = bfgs.x();
   ascent.inverse_hessian = bfgs.inverse_hessian();
@@ -86,11 +85,11 @@ double sampling_tolerance(const Data& data, int parameters) {
 namespace {
 
 void climb(Engine& engine, const Parameters& parameters, const Stage& stage, Ascent& ascent,
-           Runner& runner, const Outgrown& outgrown = nullptr) {
+           Runner& runner, const Enough& enough = nullptr) {
   const Objective height = [&](const Vector& x, Vector& gradient) {
     return penalised(engine, parameters, x, &gradient);
   };
-  ascend(height, stage, ascent, runner, outgrown);
+  ascend(height, stage, ascent, runner, enough);
 }
 
 double count_persons(const Data& data) {
@@ -118,6 +117,24 @@ double grid_tolerance(const Data& data, const Point& point) {
   return point.traits() == 1 ? 1e-7 : std::clamp(4e-12 * square(count_persons(data)), 1e-7, 1e-4);
 }
 
+// Few points bias each person's gradient a little, which counts for more the more persons there
+// are.
+int replicate_pairs(const Data& data) {
+  int pairs = 8;
+  while (pairs < 128 && 80.0 * square(pairs) < count_persons(data)) pairs *= 2;
+  return std::max(pairs, data.n_patterns() < 1000 ? 32 : 8) * (data.has_guessing() ? 4 : 1);
+}
+
+void climb_by_sampling(const Data& data, const Parameters& parameters, Aim aim, Ascent& ascent,
+                       Runner& runner) {
+  const bool replicate = aim == Aim::kReplicate;
+  const int pairs = replicate ? replicate_pairs(data) : polishing_pairs(data);
+  const auto engine = make_engine(data, point_at(parameters, ascent.x), false, pairs, runner);
+  Stage stage{sampling_tolerance(data, parameters.size()), 2, false};
+  if (replicate) stage = {20 * stage.tolerance, 1, false, stage.max_step, 3};
+  climb(*engine, parameters, stage, ascent, runner);
+}
+
 }  // namespace
 
 double penalised(Engine& engine, const Parameters& parameters, const Vector& x, Vector* gradient) {
@@ -143,38 +160,44 @@ std::unique_ptr<Engine> make_engine(const Data& data, const Point& point, bool a
   return posterior;
 }
 
-Ascent approximate(const Data& data, const Parameters& parameters, Ascent ascent, Runner& runner) {
+Ascent approximate(const Data& data, const Parameters& parameters, Ascent ascent, Runner& runner,
+                   const Enough& enough) {
   if (ascent.inverse_hessian.size() == 0) {
     ascent.inverse_hessian = starting_inverse_hessian(data, parameters, ascent.x, runner);
   }
   const std::unique_ptr<Posterior> posterior =
       make_posterior(data, point_at(parameters, ascent.x).traits(), runner);
-  climb(*posterior, parameters, {0.03, 2, false}, ascent, runner);
+  climb(*posterior, parameters, {0.03, 2, false}, ascent, runner, enough);
   posterior->sample(point_at(parameters, ascent.x), pairs_by_weight(data, 32), 0);
   ascent.value = penalised(*posterior, parameters, ascent.x, nullptr);
   return ascent;
 }
 
+// Most of the way is climbed on a coarse grid, which leaves the fine one a step or two.
 Ascent polish(const Data& data, const Parameters& parameters, Ascent ascent, bool allow_grid,
-              Runner& runner) {
+              Aim aim, Runner& runner) {
   constexpr int kRebuilds = 20;
+  constexpr double kCoarse = 1.5;
   if (ascent.inverse_hessian.size() == 0) {
     ascent.inverse_hessian = starting_inverse_hessian(data, parameters, ascent.x, runner);
   }
+  bool coarse = true;
   for (int round = 0; round < kRebuilds; ++round) {
     const Point point = point_at(parameters, ascent.x);
-    const int pairs = polishing_pairs(data);
-    const auto engine = make_engine(data, point, allow_grid, pairs, runner);
     if (!allow_grid || !grid_suits(data, point)) {
-      climb(*engine, parameters, {sampling_tolerance(data, parameters.size()), 2, false}, ascent,
-            runner);
+      climb_by_sampling(data, parameters, aim, ascent, runner);
       break;
     }
-    const Outgrown outgrown = [&](const Vector& x) {
+    coarse = coarse && point.traits() == 2 && round < kRebuilds / 2;
+    const auto engine = make_grid(data, point, runner, coarse ? kCoarse : 1);
+    const Enough outgrown = [&](const Vector& x) {
       return !engine->serves(point_at(parameters, x));
     };
-    climb(*engine, parameters, {grid_tolerance(data, point), 2, true}, ascent, runner, outgrown);
-    if (!outgrown(ascent.x)) break;
+    const double tolerance = aim == Aim::kReplicate ? 1e-3 : grid_tolerance(data, point);
+    climb(*engine, parameters, {tolerance, coarse ? 1 : 2, true}, ascent, runner, outgrown);
+    if (outgrown(ascent.x)) continue;
+    if (!coarse) break;
+    coarse = false;
   }
   return ascent;
 }

@@ -51,6 +51,7 @@ class Parameters {
     Chart::Place place;
   };
 
+  bool exploratory() const { return model_.exploratory; }
   int size() const { return chart_ ? chart_->size() : size_; }
 
   // The coordinates nearest `estimate`, after it has been moved to meet `wanted`.

@@ -74,6 +74,7 @@ BlockModel lay_out(const Data& data, const Matrix& slopes, const Vector& interce
         model.outer_by_entry[packed(r, c) * model.J + j] = entry;
       }
     }
+    model.steep.push_back(static_cast<char>(slopes.col(j).norm() > kSteep));
     const Item& item = data.items[j];
     for (int c = item.first + 1; item.kind == Kind::kGraded && c < item.end(); ++c) {
       const double width = intercepts[c - 1] - intercepts[c];

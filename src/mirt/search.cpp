@@ -29,11 +29,7 @@ class TraitLandscape : public Landscape {
   // A start that screens like one that was polished ends where that one did. One that is not
   // polished keeps its distance below the leader.
   void climb(std::vector<Peak>& batch, Runner& runner) override {
-    for (Peak& peak : batch) {
-      peak = as_peak(with_either_sign(parameters_, {peak.x, {}}, [&](Ascent from) {
-        return approximate(data_, parameters_, std::move(from), runner);
-      }));
-    }
+    for (Peak& peak : batch) peak = screen(peak.x, runner);
     std::vector<Peak> screened = batch;
     std::stable_sort(screened.begin(), screened.end(),
                      [](const Peak& a, const Peak& b) { return a.value > b.value; });
@@ -61,6 +57,8 @@ class TraitLandscape : public Landscape {
   static constexpr int kMostPolished = 3;  // in one batch
   static constexpr double kSame = 0.3;     // values this close are one, to the integration error
 
+  static constexpr double kApart = 0.02;  // in some correlation
+
   struct Finalist {
     Peak screened;
     Peak polished;
@@ -71,17 +69,39 @@ class TraitLandscape : public Landscape {
             ascent.inverse_hessian};
   }
 
-  // Whether two points imply different correlations between items.
-  bool differ(const Peak& a, const Peak& b) const {
-    const auto implied = [&](const Peak& peak) {
-      Matrix loadings = parameters_.unpack(peak.x).estimate.point().slopes;
-      for (Eigen::Index j = 0; j < loadings.cols(); ++j)
-        loadings.col(j) /= std::sqrt(square(kLogit) + loadings.col(j).squaredNorm());
-      return crossprod(loadings, loadings);
+  // A climb that comes close to the end of an earlier one shares that end.
+  Peak screen(const Vector& x, Runner& runner) {
+    const Peak* joined = nullptr;
+    const Enough joins = [&](const Vector& at) {
+      const Matrix own = implied(at);
+      for (const auto& [end, correlations] : ends_) {
+        if (distance(own, correlations) < kApart) joined = &end;
+      }
+      return joined != nullptr;
     };
-    Matrix gap = implied(a) - implied(b);
-    gap.diagonal().setZero();
-    return gap.cwiseAbs().maxCoeff() > 0.02;
+    Peak peak = as_peak(with_either_sign(parameters_, {x, {}}, [&](Ascent from) {
+      return approximate(data_, parameters_, std::move(from), runner,
+                         parameters_.exploratory() ? joins : nullptr);
+    }));
+    if (joined != nullptr) return *joined;
+    if (std::isfinite(peak.value)) ends_.emplace_back(peak, implied(peak.x));
+    return peak;
+  }
+
+  // The correlations between items that a point implies.
+  Matrix implied(const Vector& x) const {
+    Matrix loadings = parameters_.unpack(x).estimate.point().slopes;
+    for (Eigen::Index j = 0; j < loadings.cols(); ++j)
+      loadings.col(j) /= std::sqrt(square(kLogit) + loadings.col(j).squaredNorm());
+    Matrix correlations = crossprod(loadings, loadings);
+    correlations.diagonal().setZero();
+    return correlations;
+  }
+
+  static double distance(const Matrix& a, const Matrix& b) { return (a - b).cwiseAbs().maxCoeff(); }
+
+  bool differ(const Peak& a, const Peak& b) const {
+    return distance(implied(a.x), implied(b.x)) > kApart;
   }
 
   const Finalist* find(const Peak& screened) const {
@@ -114,8 +134,8 @@ class TraitLandscape : public Landscape {
   }
 
   void polish_one(const Peak& screened, Runner& runner) {
-    Peak polished = as_peak(
-        refine(data_, parameters_, {screened.x, screened.inverse_hessian}, allow_grid_, runner));
+    Peak polished = as_peak(refine(data_, parameters_, {screened.x, screened.inverse_hessian},
+                                   allow_grid_, Aim::kEstimate, runner));
     if (!finalists_.empty()) {
       const Peak& best = leader().polished;
       if (polished.value > best.value - 2 && differ(polished, best))
@@ -128,16 +148,17 @@ class TraitLandscape : public Landscape {
   const Parameters& parameters_;
   bool allow_grid_;
   std::function<Estimate(int)> start_;
+  std::vector<std::pair<Peak, Matrix>> ends_;  // of the screening climbs, with implied()
   std::vector<Finalist> finalists_;
 };
 
 }  // namespace
 
-Ascent refine(const Data& data, const Parameters& parameters, Ascent from, bool allow_grid,
+Ascent refine(const Data& data, const Parameters& parameters, Ascent from, bool allow_grid, Aim aim,
               Runner& runner) {
   from.x = parameters.loosen(from.x);
   return with_either_sign(parameters, std::move(from), [&](Ascent start) {
-    return polish(data, parameters, std::move(start), allow_grid, runner);
+    return polish(data, parameters, std::move(start), allow_grid, aim, runner);
   });
 }
 

@@ -15,7 +15,7 @@ Peaks find_peaks(const Data& data, const Parameters& parameters, bool allow_grid
 
 // polish(), from a point that is first moved off the stationary ones. It tries both signs of the
 // product of two tied slopes.
-Ascent refine(const Data& data, const Parameters& parameters, Ascent from, bool allow_grid,
+Ascent refine(const Data& data, const Parameters& parameters, Ascent from, bool allow_grid, Aim aim,
               Runner& runner);
 
 }  // namespace saltus::mirt

@@ -8,9 +8,11 @@
 // point 2p is at +z_p and point 2p + 1 at -z_p.
 namespace saltus::mirt {
 
-// Sets the centre of F(x + t), and returns log F(x).
+// Sets the centre of F(x + t), and returns log F there.
 template <typename F>
-SALTUS_INLINE F centre_logistic(const F& x, Centre<F>& centre) {
+SALTUS_INLINE F centre_logistic(F x, bool steep, Centre<F>& centre) {
+  centre.offset = steep ? x : F(0.0f);
+  x -= centre.offset;
   const F e = exp(max(-abs(x), -45.0f));
   const F share = 1.0f / (1.0f + e);
   centre.p = share * if_less(x, 0.0f, e, 1.0f);
@@ -25,16 +27,17 @@ SALTUS_INLINE F centre_item(const BlockModel& model, int j, Block<F>& block) {
   const Item& item = model.items[j];
   const Answer<F>& a = block.answers[j];
   Centre<F>* centres = &block.centres[2 * j];
+  const bool steep = model.steep[j] != 0;
   if (item.kind == Kind::kPartial) return 0.0f;
   if (item.kind == Kind::kGraded) {
-    F sum = centre_logistic(block.m[j] + a.upper, centres[0]) +
-            centre_logistic(-block.m[j] - a.lower, centres[1]);
+    F sum = centre_logistic(block.m[j] + a.upper, steep, centres[0]) +
+            centre_logistic(-block.m[j] - a.lower, steep, centres[1]);
     for (int k = 1; k < item.categories - 1; ++k) {
       sum += if_equal(a.y, static_cast<float>(k), model.log_gap[item.first + k], 0.0f);
     }
     return sum;
   }
-  const F log_p = centre_logistic(a.sign * block.m[j] + a.upper, centres[0]);
+  const F log_p = centre_logistic(a.sign * block.m[j] + a.upper, steep, centres[0]);
   if (item.kind == Kind::kBinary) return log_p;
   const float guess = model.intercepts[item.first + 1];
   return log(if_equal(a.y, 1.0f, guess, 0.0f) + (1.0f - a.seen * guess) * centres[0].p);
@@ -96,17 +99,22 @@ SALTUS_INLINE void project(int J, int D, const F* b, const F* z, F* t) {
   }
 }
 
-// exp(-sign t) and exp(sign t).
+// exp(-offset - sign t) and exp(-offset + sign t).
 template <typename F>
-SALTUS_INLINE void both_ways(const F& t, const F& sign, F* e) {
-  powers_of_two(clamp(t * (sign * 1.44269504f), -50.0f, 50.0f), e[1], e[0]);
+SALTUS_INLINE void both_ways(const F& t, const F& sign, bool steep, const Centre<F>& centre, F* e) {
+  constexpr float kLog2e = 1.44269504f;
+  const F power = t * (sign * kLog2e);
+  if (!steep) return powers_of_two(clamp(power, -50.0f, 50.0f), e[1], e[0]);
+  F unused;
+  powers_of_two(clamp(centre.offset * kLog2e + power, -50.0f, 50.0f), unused, e[0]);
+  powers_of_two(clamp(centre.offset * kLog2e - power, -50.0f, 50.0f), unused, e[1]);
 }
 
 // Each of the next four functions multiplies the weights by item j's curve at m + t and m - t. With
 // kScores it leaves d log l / du in the block's residuals, and in its extras what the intercepts
 // need besides.
 template <bool kScores, typename F>
-SALTUS_INLINE void weigh_binary(int j, Block<F>& block, Weights<F>& weights) {
+SALTUS_INLINE void weigh_binary(int j, bool steep, Block<F>& block, Weights<F>& weights) {
   const F sign = block.answers[j].sign;
   const Centre<F> c = block.centres[2 * j];
   const F* t = &block.t[j * kPairs];
@@ -114,7 +122,7 @@ SALTUS_INLINE void weigh_binary(int j, Block<F>& block, Weights<F>& weights) {
 #pragma GCC unroll 4
   for (int p = 0; p < kPairs; ++p) {
     F e[2];
-    both_ways(t[p], sign, e);
+    both_ways(t[p], sign, steep, c, e);
 #pragma GCC unroll 2
     for (int side = 0; side < 2; ++side) {
       const F factor = c.p + c.q * e[side];
@@ -125,28 +133,32 @@ SALTUS_INLINE void weigh_binary(int j, Block<F>& block, Weights<F>& weights) {
 }
 
 template <bool kScores, typename F>
-SALTUS_INLINE void weigh_graded(const Item& item, int j, Block<F>& block, Weights<F>& weights) {
+SALTUS_INLINE void weigh_graded(const Item& item, int j, bool steep, Block<F>& block,
+                                Weights<F>& weights) {
   const Centre<F> upper = block.centres[2 * j];
   const Centre<F> lower = block.centres[2 * j + 1];
   F* scores = &block.residuals[j * kPoints];
   F* extras = &block.extras[item.first * kPoints];
   for (int p = 0; p < kPairs; ++p) {
     F e[2];
-    both_ways(block.t[j * kPairs + p], block.answers[j].seen, e);
+    const F& t = block.t[j * kPairs + p];
+    both_ways(t, block.answers[j].seen, steep, upper, e);
+    F f[2] = {e[1], e[0]};
+    if (steep) both_ways(t, -block.answers[j].seen, steep, lower, f);
 #pragma GCC unroll 2
     for (int side = 0; side < 2; ++side) {
       const int q = 2 * p + side;
       const F above = upper.p + upper.q * e[side];
-      const F below = lower.p + lower.q * e[1 - side];
+      const F below = lower.p + lower.q * f[side];
       weights.divisor[q] *= above * below;
       if (kScores) extras[q] = upper.q * e[side] / above;
-      if (kScores) scores[q] = extras[q] - lower.q * e[1 - side] / below;
+      if (kScores) scores[q] = extras[q] - lower.q * f[side] / below;
     }
   }
 }
 
 template <bool kScores, typename F>
-SALTUS_INLINE void weigh_guessing(const Item& item, int j, float guess, Block<F>& block,
+SALTUS_INLINE void weigh_guessing(const Item& item, int j, bool steep, float guess, Block<F>& block,
                                   Weights<F>& weights) {
   const Answer<F>& a = block.answers[j];
   const Centre<F> c = block.centres[2 * j];
@@ -157,7 +169,7 @@ SALTUS_INLINE void weigh_guessing(const Item& item, int j, float guess, Block<F>
   F* extras = &block.extras[(item.first + 1) * kPoints];
   for (int p = 0; p < kPairs; ++p) {
     F e[2];
-    both_ways(block.t[j * kPairs + p], a.sign, e);
+    both_ways(block.t[j * kPairs + p], a.sign, steep, c, e);
 #pragma GCC unroll 2
     for (int side = 0; side < 2; ++side) {
       const int q = 2 * p + side;
@@ -228,12 +240,13 @@ SALTUS_INLINE void weigh_points(const BlockModel& model, Block<F>& block, Weight
   constexpr int kFlushAfter = 16;
   for (int j = 0; j < model.J; ++j) {
     const Item& item = model.items[j];
+    const bool steep = model.steep[j] != 0;
     if (item.kind == Kind::kBinary) {
-      weigh_binary<kScores>(j, block, weights);
+      weigh_binary<kScores>(j, steep, block, weights);
     } else if (item.kind == Kind::kGraded) {
-      weigh_graded<kScores>(item, j, block, weights);
+      weigh_graded<kScores>(item, j, steep, block, weights);
     } else if (item.kind == Kind::kGuessing) {
-      weigh_guessing<kScores>(item, j, model.intercepts[item.first + 1], block, weights);
+      weigh_guessing<kScores>(item, j, steep, model.intercepts[item.first + 1], block, weights);
     } else {
       weigh_partial<kScores>(item, j, &model.intercepts[item.first], block, weights);
     }

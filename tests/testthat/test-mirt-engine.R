@@ -33,6 +33,20 @@ test_that("sampling matches a plain sum at three traits, within its stated error
   expect_within(scores$se, slow$sd, 0.01)
 })
 
+test_that("sampling gives a nearly vertical curve no more likelihood than it has", {
+  fit <- every_feature()
+  for (j in match(c("2pl", "3pl", "graded"), mixed_types)) {
+    steep <- fit
+    steep$estimate$slopes[j, ] <- 40 * sign(fit$estimate$slopes[j, ])
+    own <- fit$model$owner == j & !mirt_is_guess(fit$model)
+    steep$estimate$intercepts[own] <- 25 * fit$estimate$intercepts[own]
+    steep[c("slopes", "intercepts")] <- steep$estimate[c("slopes", "intercepts")]
+    exact <- sum(slow_posterior(steep, step = 0.04)$log_likelihood)
+    steep$model$grid <- FALSE
+    expect_within(sum(mirt_row_log_likelihood(steep, fit$responses$codes)), exact, 0.5)
+  }
+})
+
 test_that("gradients match finite differences, and the engines match each other", {
   fit <- every_feature()
   x <- fit$estimate$x + withr::with_seed(1, rnorm(length(fit$estimate$x), 0, 0.03))
