@@ -148,7 +148,10 @@ check_all_answers <- function(x, values, labels, name) {
   }
 }
 
-distinct_values <- function(x) if (is.factor(x)) levels(x) else unique(x[!is.na(x)])
+distinct_values <- function(x) {
+  values <- if (is.factor(x)) levels(x) else unique(x)
+  values[!is.na(values)]
+}
 
 category_keys <- function(values) {
   text_key(if (is.logical(values)) as.integer(values) else values)

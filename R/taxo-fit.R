@@ -52,7 +52,8 @@
 #'   [classifyCases()].
 #' @param procedures Any of `"mambac"`, `"maxcov"`, `"maxeig"`, `"lmode"` and `"maxslope"`. With two
 #'   indicators the default becomes MAMBAC and MAXSLOPE.
-#' @param samples The number of comparison samples of each structure, from 10 to 100,000.
+#' @param samples The number of comparison samples of each structure, from 10 to 100,000. The
+#'   default is 100, falling to 40 between 20,000 and 50,000 cases, where each sample varies little.
 #' @param ... Settings of the curves, by name; see [taxometric-settings].
 #' @param items The names or positions of the indicator columns. `NULL` takes every column that no
 #'   other argument names.
@@ -86,7 +87,7 @@
 #' plot(fit)
 #' @export
 fitTaxometrics <- function(data, group = NULL, baseRate = NULL,
-                           procedures = c("mambac", "maxeig", "lmode"), samples = 100, ...,
+                           procedures = c("mambac", "maxeig", "lmode"), samples = NULL, ...,
                            items = NULL, weights = NULL, reverse = NULL, seed = NULL,
                            threads = getOption("saltus.threads", 2), na = NULL) {
   baseRate <- taxo_check_one_grouping(group, baseRate)
@@ -115,9 +116,10 @@ taxo_prepare <- function(indicators) {
 }
 
 # What to compute. `rate` is the supposed base rate, and `rates` the grid of a profile.
-taxo_job <- function(indicators, procedures = taxo_default_procedures, samples = 100,
+taxo_job <- function(indicators, procedures = taxo_default_procedures, samples = NULL,
                      settings = taxo_settings(), rate = NULL, rates = NULL) {
   is_default <- identical(procedures, taxo_default_procedures)
+  samples <- samples %||% min(100, max(40, round(2e6 / sum(indicators$weights))))
   list(
     procedures = taxo_choose_procedures(procedures, ncol(indicators$scores), is_default),
     samples = check_count(samples, 10, 1e5), settings = settings, rate = rate, rates = rates

@@ -27,7 +27,7 @@
 #' profile
 #' plot(profile)
 #' @export
-profileCCFI <- function(data, procedures = c("mambac", "maxeig", "lmode"), samples = 100, ...,
+profileCCFI <- function(data, procedures = c("mambac", "maxeig", "lmode"), samples = NULL, ...,
                         rates = seq(0.025, 0.975, by = 0.025), items = NULL, weights = NULL,
                         reverse = NULL, seed = NULL, threads = getOption("saltus.threads", 2),
                         na = NULL) {

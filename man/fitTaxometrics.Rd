@@ -9,7 +9,7 @@ fitTaxometrics(
   group = NULL,
   baseRate = NULL,
   procedures = c("mambac", "maxeig", "lmode"),
-  samples = 100,
+  samples = NULL,
   ...,
   items = NULL,
   weights = NULL,
@@ -32,7 +32,8 @@ scores higher.}
 \item{procedures}{Any of \code{"mambac"}, \code{"maxcov"}, \code{"maxeig"}, \code{"lmode"} and \code{"maxslope"}. With two
 indicators the default becomes MAMBAC and MAXSLOPE.}
 
-\item{samples}{The number of comparison samples of each structure, from 10 to 100,000.}
+\item{samples}{The number of comparison samples of each structure, from 10 to 100,000. The
+default is 100, falling to 40 between 20,000 and 50,000 cases, where each sample varies little.}
 
 \item{...}{Settings of the curves, by name; see \link{taxometric-settings}.}
 

@@ -7,7 +7,7 @@
 profileCCFI(
   data,
   procedures = c("mambac", "maxeig", "lmode"),
-  samples = 100,
+  samples = NULL,
   ...,
   rates = seq(0.025, 0.975, by = 0.025),
   items = NULL,
@@ -24,7 +24,8 @@ profileCCFI(
 \item{procedures}{Any of \code{"mambac"}, \code{"maxcov"}, \code{"maxeig"}, \code{"lmode"} and \code{"maxslope"}. With two
 indicators the default becomes MAMBAC and MAXSLOPE.}
 
-\item{samples}{The number of comparison samples of each structure, from 10 to 100,000.}
+\item{samples}{The number of comparison samples of each structure, from 10 to 100,000. The
+default is 100, falling to 40 between 20,000 and 50,000 cases, where each sample varies little.}
 
 \item{...}{Settings of the curves, by name; see \link{taxometric-settings}.}
 

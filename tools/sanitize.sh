@@ -11,6 +11,8 @@ cd "$scratch"
 mkdir library
 
 flags="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+# Tracking the scope of every temporary in the inlined kernels would take GCC most of an hour.
+flags+=" -fno-sanitize-address-use-after-scope"
 printf 'CXX17 = g++ %s\nCXX17FLAGS = -O1 -g1 -w -D_GLIBCXX_ASSERTIONS\n' "$flags" >Makevars
 R CMD build --no-build-vignettes "$package"
 R_MAKEVARS_USER=$PWD/Makevars MAKEFLAGS=${MAKEFLAGS:--j2} R CMD INSTALL --no-test-load -l library saltus_*.tar.gz
