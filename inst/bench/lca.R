@@ -50,7 +50,7 @@ small <- function() {
   data <- simulate_items(500, 9, 4, 3)
   ours <- timed(function() fit_ours(data, 3, 50), 5, 20)
   parallel <- timed(function() fit_peer(poLCAParallel::poLCA, data, 3, 50, n.thread = 1), 5)
-  compare("500 x 9, 50 starts: poLCAParallel", ours, parallel, 5)
+  compare("500 x 9, 50 starts: poLCAParallel", ours, parallel, 25)
   serial <- timed(function() fit_peer(poLCA::poLCA, data, 3, 50), 3)
   compare("500 x 9, 50 starts: poLCA", ours, serial, 20)
 }
@@ -63,7 +63,7 @@ large <- function() {
     fit_peer(poLCAParallel::poLCA, data, 5, 10, n.thread = 1, calc.se = FALSE, calc.chisq = FALSE)
   })
   ours <- timed(function() fit_ours(data, 5, 10), 3)
-  compare("100,000 x 20, 10 starts: poLCAParallel", ours, parallel, 5)
+  compare("100,000 x 20, 10 starts: poLCAParallel", ours, parallel, 25)
   data <- data[1:5000, ]
   serial <- timed(function() fit_peer(poLCA::poLCA, data, 5, 10, calc.se = FALSE))
   compare("5,000 x 20, 10 starts: poLCA", timed(function() fit_ours(data, 5, 10), 3), serial, 20)

@@ -41,7 +41,7 @@ bootstrap_model3 <- function(budget) {
   errors <- tidy(fit)
   ratios <- (tidy(last$result)$std.error / errors$std.error)[errors$identified]
   report("200 bootstrap replications of model 3: CPU seconds", cpu)
-  report("  share of the mirt fit's time", cpu / budget, at_most = 1)
+  report("  share of the mirt fit's time", cpu / budget, at_most = 0.1)
   report("  failed replications", last$result$failed)
   report("  median of bootstrap SD / standard error", median(ratios, na.rm = TRUE), 0.75, 1.25)
   report("  median distance of that ratio from 1", median(abs(ratios - 1), TRUE), at_most = 0.25)
@@ -89,7 +89,7 @@ accuracy <- function() {
 
 run_sections(list(
   tam = function() versus("TAM", fit_tam, 1, 3),
-  mirt2 = function() versus("mirt", fit_mirt, 2, 200),
+  mirt2 = function() versus("mirt", fit_mirt, 2, 500),
   mirt3 = function() bootstrap_model3(versus("mirt", fit_mirt, 3, 200)),
   mirt9 = function() versus("mirt", fit_mirt, 9, 200),
   growth = growth, memory = memory, accuracy = accuracy

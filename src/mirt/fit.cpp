@@ -112,9 +112,12 @@ Point point_at(const Parameters& parameters, const Vector& x) {
 }
 
 // A gain g left over is sqrt(2g) standard errors. Those are wider with few persons, so the
-// tolerance shrinks with them and the estimates keep their digits.
+// tolerance shrinks with them and the estimates keep their digits. In a long test it is shared
+// among many parameters.
 double grid_tolerance(const Data& data, const Point& point) {
-  return point.traits() == 1 ? 1e-7 : std::clamp(4e-12 * square(count_persons(data)), 1e-7, 1e-4);
+  if (point.traits() == 1) return 1e-7;
+  const double for_persons = std::clamp(4e-12 * square(count_persons(data)), 1e-7, 1e-4);
+  return std::max(for_persons, 1e-5 * (point.size() - 150));
 }
 
 // Few points bias each person's gradient a little, which counts for more the more persons there
@@ -193,10 +196,11 @@ Ascent polish(const Data& data, const Parameters& parameters, Ascent ascent, boo
     const Enough outgrown = [&](const Vector& x) {
       return !engine->serves(point_at(parameters, x));
     };
-    const double tolerance = aim == Aim::kReplicate ? 1e-3 : grid_tolerance(data, point);
+    const double tolerance =
+        std::max(grid_tolerance(data, point), aim == Aim::kReplicate ? 1e-3 : 0);
     climb(*engine, parameters, {tolerance, coarse ? 1 : 2, true}, ascent, runner, outgrown);
     if (outgrown(ascent.x)) continue;
-    if (!coarse) break;
+    if (!coarse || aim == Aim::kReplicate) break;
     coarse = false;
   }
   return ascent;

@@ -144,3 +144,16 @@ test_that("estimation takes zero weights and absent categories", {
   codes <- withr::with_seed(1, traits_engine$draw(full, 20000))
   expect_within(colMeans(codes), colMeans(responses$codes), 0.06)
 })
+
+test_that("a bootstrap replicate ends within a small share of a standard error of its maximum", {
+  for (traits in 2:3) {
+    data <- typed_data("2pl", n = 900, traits = traits)
+    fit <- quiet_fit(data, Q = simple_pattern(12, traits), starts = 1)
+    responses <- fit$responses
+    responses$weights <- withr::with_seed(1, as.numeric(rmultinom(1, 900, rep(1, 900))))
+    ends <- lapply(c("replicate", "estimate"), function(aim) {
+      withr::with_seed(1, coef(mirt_refit(fit, responses, aim)))
+    })
+    expect_within(ends[[1]], ends[[2]], 0.2 * tidy(fit)$std.error)
+  }
+})
