@@ -6,7 +6,8 @@ describe_value <- function(x) {
   } else if (is.atomic(x) && is.null(dim(x)) && length(x) %in% 1:6) {
     toString(if (is.character(x)) encodeString(x, quote = "\"") else format(x, trim = TRUE))
   } else {
-    sprintf("a %s of length %d", class(x)[1], length(x))
+    article <- if (grepl("^[aeiou]", class(x)[1])) "an" else "a"
+    sprintf("%s %s of length %d", article, class(x)[1], length(x))
   }
 }
 

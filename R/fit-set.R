@@ -96,6 +96,12 @@ plot_criteria <- function(table, criteria, by) {
   # Information criteria share one scale, and any other column has a panel of its own.
   penalised <- long$ind %in% c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
   panel <- ifelse(penalised, "Criteria, lowest ringed", sub("^p[.].*", "p-value", long$ind))
+  titles <- c(
+    relativeEntropy = "Relative entropy", smallestClass = "Share of the smallest class",
+    lead = "Lead over the best rival"
+  )
+  long$line <- unname(c(`p-value` = 0.05, lead = 0)[panel])
+  panel <- ifelse(panel %in% names(titles), titles[panel], panel)
   long$panel <- factor(panel, unique(panel))
   least <- stats::ave(long$values, as.integer(long$ind), FUN = min)
   repeated <- long$ind[duplicated(long$ind)]
@@ -104,6 +110,9 @@ plot_criteria <- function(table, criteria, by) {
     ggplot2::geom_line(ggplot2::aes(linetype = .data$ind), long[long$ind %in% repeated, ]) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$ind), size = 2) +
     ggplot2::geom_point(data = lowest, shape = 1, size = 5, show.legend = FALSE) +
+    ggplot2::geom_hline(
+      ggplot2::aes(yintercept = .data$line), long[!is.na(long$line), ], colour = "grey40"
+    ) +
     ggplot2::facet_wrap("panel", scales = "free_y") +
     ggplot2::scale_x_continuous(breaks = table[[1]]) +
     group_scales(NULL) +

@@ -1,7 +1,7 @@
 # Matrix algebra that is threaded, and that Ctrl-C can stop. R's own routines run to their end,
 # which takes many seconds on matrices with thousands of rows.
 
-algebra_run <- function() new_run(1, getOption("saltus.threads", 2), NULL)
+algebra_run <- function() new_run(1)
 
 product <- function(a, b) {
   if (prod(length(a), NCOL(b)) < 1e6) {

@@ -207,7 +207,7 @@ composite_item_table <- function(fit, estimates) {
 refitter.mirt_composite <- function(fit, want, form = "ad", ...) {
   check_unused(c(form = !missing(form) && want != "estimates"), "here")
   refit <- function(sample, smaller = NULL) {
-    run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
+    run <- new_run(label = "Refitting")
     found <- fit[c("model", "estimate", "rotation", "formatVersion")]
     found$responses <- c(sample[c("codes", "weights")], fit$responses["coding"])
     found$covariates <- mirt_subset_covariates(fit$covariates, sample$persons)
@@ -285,7 +285,7 @@ step_one.mirt_fit <- function(fit) {
     responses = fit$responses, estimate = numeric(ncol(spread$vcov)), vcov = spread$vcov,
     posterior = function(parameters) {
       values <- composite_move(fit, spread$lift %*% parameters)
-      run <- new_run(1, getOption("saltus.threads", 2), NULL)
+      run <- new_run(1)
       composite_posteriors(fit, patterns, run, values)$classes[patterns$person, , drop = FALSE]
     },
     by_pattern = fit$model$shape$shifts == 0

@@ -271,10 +271,7 @@ composite_rival_note <- function(fit) {
 glance.mirt_class_set <- function(x, ...) stack_fits(x, glance.mirt_fit)
 
 #' @export
-anova.mirt_class_set <- function(object, ...) {
-  labels <- paste(names(object), ifelse(names(object) == "1", "class", "classes"))
-  mirt_anova(stats::setNames(unclass(object), labels))
-}
+anova.mirt_class_set <- function(object, ...) mirt_anova_by_size(object, "class", "classes")
 
 #' @export
 print.mirt_class_set <- function(x, ...) {

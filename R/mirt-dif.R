@@ -9,9 +9,9 @@
 #' some items, the anchors, are clean. Using all other items flags many clean ones. By default each
 #' group is fitted with its own items, and the scales are then linked in the way that makes the most
 #' items agree: the link minimises the items' Wald statistics, each capped at its 5% critical value.
-#' The items that agree well under that link (p > 0.3) are the anchors, and each is tested against
-#' the rest of them. That
-#' assumes that the clean items are the largest set to agree. Anchors that you give are not tested.
+#' A link that two items support beats any that one does. The items that agree well under it
+#' (p > 0.3) are the anchors, and each is tested against the rest of them. That assumes that the
+#' clean items are the largest set to agree. Anchors that you give are not tested.
 #'
 #' @section Effect:
 #' `effect` is the item's expected score in the other group less that in the reference group, at the
@@ -150,7 +150,9 @@ mirt_choose_anchors <- function(study, scalar, run) {
   for (j in seq_along(forms)) {
     link <- refit(j, best$link)
     for (round in 1:8) link <- refit(wald(link) < caps, link)
-    loss <- sum(pmin(wald(link), caps))
+    # Any one item agrees with some link, so a link that no second item supports comes last.
+    lone <- any(colSums(study$model$pattern & drop(wald(link) < caps)) < 2)
+    loss <- sum(pmin(wald(link), caps)) + lone * sum(caps)
     if (loss < best$loss) best <- list(link = link, loss = loss)
   }
   excess <- ifelse(own$df > 0, wald(best$link) / stats::qchisq(0.7, own$df), Inf)

@@ -88,13 +88,13 @@ mirt_move_within_bounds <- function(fit, move) {
 mirt_draw_traits <- function(fit, codes, covariates, threads) {
   cell_of <- covariates$group
   if (identical(fit$model$by, "class")) {
-    run <- new_run(NULL, threads, NULL)
+    run <- new_run(threads = threads)
     cell_of <- draw_categories(mirt_posterior_means(fit, codes, covariates, run)$classes)
   }
   mirt_by_cell(fit, cell_of, function(cell, rows) {
     v <- covariates$v[rows, , drop = FALSE]
     task <- mirt_scoring_task(fit$model, cell, codes[rows, , drop = FALSE], v)
-    run <- new_run(NULL, threads, NULL)
+    run <- new_run(threads = threads)
     z <- call_core(mirt_draw_persons_cpp(task$persons, fit$model, task$cell, run))
     list(mirt_cell_traits(cell, z[, seq_along(cell$mean), drop = FALSE]))
   })[[1]]

@@ -16,7 +16,7 @@
 #' a few binary items is less reliable than its omega. They are `NA` with options or product items.
 #'
 #' @param fit A fit from [fitMIRT()].
-#' @param theta The places on each trait. The other traits are at 0, and so are testlet effects,
+#' @param theta Up to 10,000 places on each trait. The other traits are at 0, and so are testlet effects,
 #'   which makes the information of a testlet an upper bound.
 #' @param by Whether to give the information of the `"test"` or of each `"item"`.
 #' @param items The names or positions of the items to count, such as those of one booklet; by
@@ -125,6 +125,7 @@ traitInformation <- function(fit, theta = seq(-4, 4, by = 0.1), by = c("test", "
                              items = NULL) {
   fit <- mirt_open(fit)
   if (!all_between(theta, -50, 50)) abort_argument("theta", "places on the trait", theta)
+  check_limit(length(theta), 10000, "places", "theta")
   by_item <- check_choice(by, c("test", "item")) == "item"
   model <- fit$model
   items <- plotted_items(fit, items)

@@ -3,7 +3,7 @@
 # The fit's model fitted to other responses, starting from its estimate and curvature, and shown
 # with its order and signs of traits. The log-likelihood is not computed.
 mirt_refit <- function(fit, responses, aim) {
-  run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
+  run <- new_run(label = "Refitting")
   start <- fit
   if (!is.null(fit$estimate$inverse_hessian)) {
     growth <- sum(responses$weights) / fit$nobs
@@ -55,7 +55,7 @@ refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto")
 # The model that the sample came from climbs from its estimate. One that is tested against it gets
 # as thorough a search as it had on the real data.
 mirt_refit_likelihood <- function(fit, responses, smaller) {
-  run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
+  run <- new_run(label = "Refitting")
   patterns <- mirt_fitting_patterns(responses)
   if (is.null(smaller)) {
     return(mirt_with_likelihood(mirt_polish(fit, patterns, run), patterns, run))

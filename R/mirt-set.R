@@ -32,9 +32,11 @@ glance.mirt_fit_set <- function(x, ...) {
 
 #' @rdname mirt-sets
 #' @export
-anova.mirt_fit_set <- function(object, ...) {
-  labels <- paste(names(object), ifelse(names(object) == "1", "factor", "factors"))
-  mirt_anova(stats::setNames(unclass(object), labels))
+anova.mirt_fit_set <- function(object, ...) mirt_anova_by_size(object, "factor", "factors")
+
+mirt_anova_by_size <- function(fits, one, many) {
+  labels <- paste(names(fits), ifelse(names(fits) == "1", one, many))
+  mirt_anova(stats::setNames(unclass(fits), labels))
 }
 
 #' @export

@@ -107,8 +107,8 @@ fitLPA <- function(data, classes, variances = c("equal", "varying"),
 #' With two waves it is weakly determined. Test it with [bootstrapLRT()].
 #'
 #' @inheritParams fitLCA
-#' @param waves A list with each wave's columns, in matching order. The items take their names from
-#'   the first wave's: its own names if it has any, or else its columns.
+#' @param waves A list with the columns of each wave, in matching order, for up to 100 waves. The
+#'   items take their names from the first wave's: its own names if it has any, or else its columns.
 #' @param equal `"items"` ties the items over the waves, and `character()` frees them.
 #' @param stationary Whether every step has the same transitions.
 #' @param randomIntercept Whether each person has one.
@@ -174,6 +174,7 @@ mixture_wave_columns <- function(waves, table, taken) {
   if (!is.list(waves) || length(waves) < 2 || length(unique(lengths(waves))) > 1) {
     abort_argument("waves", "a list of two or more waves with as many columns each", waves)
   }
+  check_limit(length(waves), 100, "waves", "waves")
   columns <- lapply(waves, select_columns, table = table, arg = "waves")
   if (anyDuplicated(c(unlist(columns), unique(taken))) || any(lengths(columns) != lengths(waves))) {
     abort_saltus("{.arg waves} uses a column twice, or one that is also a covariate or a group.")

@@ -17,63 +17,72 @@ plot.lca_mixture <- function(x, type = NULL, conf.level = 0.95, items = NULL, ..
   )
 }
 
-# A panel for each kind of item. An item with over two answers shows each but the first.
-mixture_profile_plot <- function(fit, table, items, level) {
-  model <- fit$model
-  chosen <- select_columns(
-    new_table(model$coding, 0L), items %||% utils::head(names(model$coding), 40), "items", "x"
-  )
-  table <- table[table$kind %in% c("p", "mean", "rate") & table$item %in% chosen, ]
-  table <- table[order(match(table$item, chosen)), ]
+# What a profile draws `at` each place of each `panel`. Items of one kind share a panel, but an item
+# with over two answers has its own. A binary item shows its second answer.
+mixture_profile_rows <- function(model, table) {
   labels <- lapply(model$coding, `[[`, "labels")[table$item]
-  several <- table$kind == "p" & lengths(labels) > 2
-  table$at <- ifelse(several, paste(table$item, table$category, sep = ": "), table$item)
-  table <- table[table$kind != "p" | !mapply(
-    identical, table[["category"]] %||% NA, lapply(labels, `[`, 1)
-  ), ]
-  item <- match(table$item, model$items$name)
+  table$several <- table$kind == "p" & lengths(labels) > 2
+  table$at <- ifelse(table$several, table[["category"]] %||% NA, table$item)
+  first <- mapply(identical, table[["category"]] %||% NA, lapply(labels, `[`, 1))
+  table <- table[table$kind != "p" | table$several | !first, ]
   means <- which(table$kind == "mean")
-  spans <- model$items[item[means], ]
+  spans <- model$items[match(table$item[means], model$items$name), ]
   apart <- length(means) > 0 &&
     (max(spans$scale) > 3 * min(spans$scale) || diff(range(spans$centre)) > 6 * max(spans$scale))
   limits <- c("estimate", "conf.low", "conf.high")
   if (apart) table[means, limits] <- (table[means, limits] - spans$centre) / spans$scale
-  titles <- c(
-    p = "Probability", mean = if (apart) "Mean, in SDs of the sample" else "Mean", rate = "Rate"
-  )
-  table$panel <- titles[table$kind]
-  table$at <- factor(table$at, unique(table$at))
-  table <- mixture_by_set(table, model)
+  titles <- c(p = "Probability", mean = if (apart) "Mean, as a z-score" else "Mean", rate = "Rate")
+  table$title <- titles[table$kind]
+  panel <- ifelse(table$several, table$item, table$title)
+  table$panel <- factor(panel, unique(panel))
+  # Panels share an axis only if they have the same places, in the same order.
+  own <- !table$several | length(unique(labels[unique(table$item[table$several])])) > 1
+  place <- paste(ifelse(own, as.integer(table$panel), 0), table$at)
+  table$place <- factor(place, unique(place))
+  mixture_by_set(table, model)
+}
+
+mixture_profile_plot <- function(fit, table, items, level) {
+  model <- fit$model
+  several <- category_counts(model$coding) > 2
+  sets <- nlevels(mixture_by_set(table[!is.na(table$item), ], model)$set)
+  shown <- cumsum(several) <= max(1, 12 %/% sets) & seq_along(several) <= 40
+  chosen <- select_columns(new_table(model$coding, 0L), items %||% which(shown), "items", "x")
+  table <- table[table$kind %in% c("p", "mean", "rate") & table$item %in% chosen, ]
+  table <- mixture_profile_rows(model, table[order(match(table$item, chosen)), ])
   dodge <- ggplot2::position_dodge(0.3)
-  joined <- stats::ave(as.integer(table$at), table$panel, FUN = function(x) diff(range(x))) > 0
-  one <- length(unique(table$panel)) == 1
+  places <- lapply(split(table$place, table$panel), unique)
+  joined <- (lengths(places) > 1)[table$panel]
+  one <- length(unique(table$title)) == 1
+  scales <- if (!one) "free" else if (length(unique(places)) > 1) "free_x" else "fixed"
+  across <- max(lengths(places)) * min(4, nlevels(table$set) * length(places))
   ggplot2::ggplot(
-    table, ggplot2::aes(.data$at, .data$estimate, colour = .data$class, group = .data$class)
+    table, ggplot2::aes(.data$place, .data$estimate, colour = .data$class, group = .data$class)
   ) +
-    (if (any(joined)) ggplot2::geom_line(
-      ggplot2::aes(linetype = .data$class), table[joined, ], position = dodge
-    )) +
+    (if (any(joined)) {
+      ggplot2::geom_line(ggplot2::aes(linetype = .data$class), table[joined, ], position = dodge)
+    }) +
     ggplot2::geom_linerange(
       ggplot2::aes(ymin = .data$conf.low, ymax = .data$conf.high), position = dodge, na.rm = TRUE,
       show.legend = FALSE
     ) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$class), size = 2, position = dodge) +
-    (if (!one) {
-      ggplot2::facet_wrap(c("panel", if (nlevels(table$set) > 1) "set"), scales = "free")
+    (if (!one || any(table$several)) {
+      ggplot2::facet_wrap(c("panel", if (nlevels(table$set) > 1) "set"),
+        scales = scales, labeller = function(x) list(do.call(paste, c(x, sep = ", ")))
+      )
     } else if (nlevels(table$set) > 1) {
       name_panels("set", levels(table$set))
     }) +
+    ggplot2::scale_x_discrete(labels = stats::setNames(table$at, table$place)) +
     group_scales("Class") +
     caption_omitted(length(chosen), length(model$coding), "items") +
     ggplot2::labs(
       x = NULL,
-      y = paste0(if (one) table$panel[1] else "Estimate", " (", format_percent(level), " interval)")
+      y = paste0(if (one) table$title[1] else "Estimate", " (", format_percent(level), " interval)")
     ) +
     theme_saltus() +
-    name_axis(
-      "x", nlevels(table$at),
-      angle = if (has_long_names(table$at, 60 / nlevels(table$at) / nlevels(table$set))) 90
-    )
+    name_axis("x", across, angle = if (has_long_names(table$at, 60 / across)) 90)
 }
 
 # The rows once for each `set` of a group and a wave, if any of them differ by those.

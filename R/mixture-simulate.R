@@ -88,7 +88,7 @@ refitter.lca_mixture <- function(fit, want,
   profiles <- mixture_profiles(own, model, call_core(mixture_laws_cpp(own, cbind(fit$x))))
   target <- profiles[, fit$order$classes[, 1, 1], 1, 1, drop = FALSE]
   function(sample, smaller = NULL) {
-    run <- new_run(NULL, getOption("saltus.threads", 2), NULL)
+    run <- new_run()
     input <- list(
       responses = sample[c("codes", "weights")],
       persons = mixture_subset(fit$persons, sample$persons)

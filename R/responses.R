@@ -93,6 +93,7 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
   blank <- blank_rows(columns)
   check_no_total_row(columns)
   weights <- read_weights(table, sample$weights, blank)
+  if (!any(keep)) abort_saltus("No row is left: each lacks its group, its cluster or a covariate.")
   counted <- weights > 0 & !blank & keep
   categorical <- setdiff(items, names(numeric))
   screen_columns(columns[categorical], "item", counted)

@@ -1,6 +1,7 @@
 # The seed, threads and progress bar of one call, as the C++ core reads them (see src/bind.h).
 # The bar needs a `label`, and closes when the calling function returns.
-new_run <- function(seed, threads, label, env = parent.frame()) {
+new_run <- function(seed = NULL, threads = getOption("saltus.threads", 2), label = NULL,
+                    env = parent.frame()) {
   threads <- check_count(threads, max = 1024)
   bar <- if (!is.null(label) && shows_progress()) {
     cli::cli_progress_bar(label, total = 1000, auto_terminate = FALSE, .envir = env)

@@ -77,7 +77,7 @@ predictive_replicator <- function(model, draws, persons) {
   force(persons)
   function(i) {
     blocks <- lapply(draws, function(x) x[(i - 1) %% nrow(x) + 1, , drop = FALSE])
-    run <- new_run(NULL, 1, NULL)
+    run <- new_run(threads = 1)
     c(
       predictive_statistics(model, draw_persons(model, blocks, persons)$codes),
       list(exceeds = call_saltus(saltus_residuals_cpp, model, persons, blocks, run) > 0)

@@ -83,7 +83,7 @@ saltus_linear_parts <- function(model, persons, x, run) {
 #' @export
 linearise.saltus_fit <- function(fit, ...) {
   persons <- fitted_persons(fit)
-  run <- new_run(1, getOption("saltus.threads", 2), NULL)
+  run <- new_run(1)
   mode <- find_saltus_mode(fit$model, persons, list(starts = 0L), run, fit$coefficients)
   saltus_linear_parts(fit$model, persons, mode$x, run)
 }

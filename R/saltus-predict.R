@@ -51,7 +51,7 @@ describe_persons <- function(model, blocks, persons, traits = FALSE) {
     moments <- matrix(0, 0, model$classes * count_dimensions(model))
     return(list(probability = matrix(0, 0, model$classes), first = moments, second = moments))
   }
-  run <- new_run(1, getOption("saltus.threads", 2), "Scoring")
+  run <- new_run(1, label = "Scoring")
   cells <- call_saltus(saltus_describe_cpp, model, persons, blocks, traits, run)
   lapply(cells[c("probability", "first", "second")], function(x) x[cells$cell, , drop = FALSE])
 }

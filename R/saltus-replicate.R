@@ -36,7 +36,7 @@ refitter.saltus_fit <- function(fit, want, ...) {
     if (want == "errors") {
       return(saltus_refit_whole(fit, persons, sample$truth))
     }
-    run <- new_run(NULL, getOption("saltus.threads", 2), "Refitting")
+    run <- new_run(label = "Refitting")
     starts <- if (want == "likelihood") fit$control$starts else 0L
     mode <- find_saltus_mode(fit$model, persons, list(starts = starts), run, fit$coefficients)
     terms <- if (want == "estimates") {

@@ -44,8 +44,5 @@ plot.saltus_stage_set <- function(x, criteria = NULL, ...) {
       i = "Compare them with {.fn loo::loo}, or refit with {.code rivals = TRUE}."
     ))
   }
-  zero <- data.frame(panel = factor("lead"), level = 0)
-  plot.saltus_fit_set(x, criteria, ...) + if ("lead" %in% criteria) {
-    ggplot2::geom_hline(ggplot2::aes(yintercept = .data$level), zero, colour = "grey40")
-  }
+  plot.saltus_fit_set(x, criteria, ...)
 }

@@ -22,6 +22,9 @@ finalist_evidence <- function(race, logLik, persons) {
   )
 }
 
+# By kind, what the verdict compares. Lower is better.
+evidence_criterion <- function(evidence, logLik = evidence$logLik) evidence$price - 2 * logLik
+
 # Simulates a sample from the finalist of each kind in `truths`, with the course's missing answers,
 # and fits those of `kinds` to it. Gives each sample's `truth`, and by kind its log-likelihood.
 cross_fit <- function(race, size, truths, seed, threads, kinds = structure_kinds) {

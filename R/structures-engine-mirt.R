@@ -73,13 +73,13 @@ traits_engine <- list(
     start <- if (near) {
       from$estimate[c("slopes", "intercepts", "root")]
     } else {
-      mirt_starter(patterns, model, quiet_run())(1)
+      mirt_starter(patterns, model, new_run())(1)
     }
-    found <- mirt_polish(list(model = model, estimate = start), patterns, quiet_run(), "rough")
+    found <- mirt_polish(list(model = model, estimate = start), patterns, new_run(), "rough")
     c(found, found$estimate["converged"], list(logLik = found$estimate$value, npar = model$npar))
   },
   refit = function(solution, persons) {
-    mirt_polish(solution, mirt_fitting_patterns(persons), quiet_run(), "rough")$estimate$value
+    mirt_polish(solution, mirt_fitting_patterns(persons), new_run(), "rough")$estimate$value
   },
   rows = function(solution, persons) mirt_row_log_likelihood(solution, persons$codes),
   draw = function(solution, n) {
@@ -115,7 +115,7 @@ composite_engine <- list(
   },
   search = function(model, course, from, starts) {
     patterns <- composite_patterns(course$responses, mirt_covariates(course$persons), model)
-    run <- quiet_run()
+    run <- new_run()
     near <- if (!is.null(from$model$slots)) {
       composite_from_neighbour(composite_starter(patterns, model, run)(1), model, from)
     }
@@ -129,11 +129,11 @@ composite_engine <- list(
   },
   refit = function(solution, persons) {
     patterns <- composite_patterns(persons, mirt_covariates(nrow(persons$codes)), solution$model)
-    composite_polish(solution, patterns, quiet_run())$logLik
+    composite_polish(solution, patterns, new_run())$logLik
   },
   rows = function(solution, persons) {
     covariates <- mirt_covariates(nrow(persons$codes))
-    drop(composite_persons(solution, persons$codes, covariates, quiet_run())$logs)
+    drop(composite_persons(solution, persons$codes, covariates, new_run())$logs)
   },
   draw = function(solution, n) {
     mirt_draw_answers(structure(solution, class = "mirt_composite"), mirt_covariates(n))$codes

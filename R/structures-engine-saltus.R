@@ -48,7 +48,7 @@ saltus_engine <- list(
       table <- saltus_term_table(model)
       search$start <- read_start(from$terms[names(from$terms) %in% table$term], table, "saltus_fit")
     }
-    mode <- find_saltus_mode(model, persons, search, quiet_run(), given = given)
+    mode <- find_saltus_mode(model, persons, search, new_run(), given = given)
     size <- likelihood_summary(model, persons, mode)[2]
     list(
       model = model, blocks = blocks_at(model, persons, mode$x), logLik = mode$log_likelihood,
@@ -59,7 +59,7 @@ saltus_engine <- list(
   refit = function(solution, persons) {
     persons <- saltus_form_persons(solution$model, persons)
     find_saltus_mode(
-      solution$model, persons, rough_search(0L), quiet_run(), given = solution$blocks
+      solution$model, persons, rough_search(0L), new_run(), given = solution$blocks
     )$log_likelihood
   },
   rows = function(solution, persons) {

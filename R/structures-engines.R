@@ -15,8 +15,6 @@ form_engine <- function(form, course) {
   if (plain) traits_engine else composite_engine
 }
 
-quiet_run <- function() new_run(NULL, getOption("saltus.threads", 2), NULL)
-
 lca_engine <- list(
   build = function(form, course) {
     model <- list(

@@ -41,7 +41,7 @@ plot_cross_fit <- function(x) {
   rivals <- finalist_rows(x)$kind[-1]
   titles <- paste(x$leaning, "against", rivals)
   leads <- function(logLik, truth) {
-    criteria <- t(x$evidence$price - 2 * t(rbind(logLik)))
+    criteria <- t(evidence_criterion(x$evidence, t(rbind(logLik))))
     data.frame(
       panel = factor(rep(rivals, each = nrow(criteria)), rivals, titles),
       rival = rep(rivals, each = nrow(criteria)), truth = factor(truth, structure_kinds),

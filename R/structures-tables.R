@@ -11,7 +11,7 @@ structure_table <- function(race, fits, evidence, scores, responses) {
   best <- match(vapply(race$finalists, `[[`, "", "model"), table$model)
   # The finalists have been climbed to the top, and the others keep their distance behind them.
   criterion <- criteria(race$runners)
-  gained <- evidence$price - 2 * evidence$logLik - criterion[best]
+  gained <- evidence_criterion(evidence) - criterion[best]
   criterion <- unname(criterion + gained[table$kind])
   if (course$persons < nrow(responses$codes)) table$logLik <- NA_real_
   table$logLik[best] <- vapply(fits, `[[`, 0, "logLik")

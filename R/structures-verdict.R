@@ -19,7 +19,7 @@ kind_pairs <- function() asplit(utils::combn(structure_kinds, 2), 2)
 # Pairs of kinds x the terms of the rule, for the finalists' `logLik`. `samples` come from
 # cross_fit(), and may be NULL.
 rule_terms <- function(evidence, samples, logLik = evidence$logLik) {
-  criterion <- evidence$price - 2 * logLik
+  criterion <- evidence_criterion(evidence, logLik)
   aic <- evidence$aic - 2 * (logLik - evidence$logLik)
   t(vapply(kind_pairs(), function(pair) {
     lead <- diff(criterion[pair])[[1]]
@@ -82,7 +82,7 @@ judge_structures <- function(race, fits, reps, seed, threads) {
   samples <- calibration_samples(race, evidence, reps, seed, threads)
   probabilities <- rule_probabilities(evidence, samples)
   pair <- names(sort(probabilities, decreasing = TRUE))[1:2]
-  criterion <- evidence$price - 2 * evidence$logLik
+  criterion <- evidence_criterion(evidence)
   stopped <- Filter(function(runner) {
     behind <- runner$criterion - race$finalists[[pair[1]]]$criterion
     runner$kind != pair[1] && runner$lastGain > max(behind, 0)
@@ -114,7 +114,7 @@ judge_structures <- function(race, fits, reps, seed, threads) {
 
 # Why the first of the `pair` is not clearly right.
 doubt <- function(evidence, samples, pair) {
-  criterion <- evidence$price - 2 * evidence$logLik
+  criterion <- evidence_criterion(evidence)
   if (prod(diff(criterion[pair]), diff(evidence$aic[pair])) < -100) {
     return("split")
   }

@@ -59,9 +59,9 @@ A difference in means cannot be told from the same DIF in every item, so every t
 some items, the anchors, are clean. Using all other items flags many clean ones. By default each
 group is fitted with its own items, and the scales are then linked in the way that makes the most
 items agree: the link minimises the items' Wald statistics, each capped at its 5\% critical value.
-The items that agree well under that link (p > 0.3) are the anchors, and each is tested against
-the rest of them. That
-assumes that the clean items are the largest set to agree. Anchors that you give are not tested.
+A link that two items support beats any that one does. The items that agree well under it
+(p > 0.3) are the anchors, and each is tested against the rest of them. That assumes that the
+clean items are the largest set to agree. Anchors that you give are not tested.
 }
 
 \section{Effect}{

@@ -17,11 +17,14 @@ bool cholesky(const Matrix& symmetric, Matrix& lower) {
   return factor.info() == Eigen::Success && lower.allFinite();
 }
 
+// Eigen's triangular solver takes the address of the first entry, even if there is none.
 Matrix solve_lower(const Matrix& lower, const Matrix& right) {
+  if (right.size() == 0) return right;
   return lower.triangularView<Eigen::Lower>().solve(right);
 }
 
 Matrix solve_lower_transposed(const Matrix& lower, const Matrix& right) {
+  if (right.size() == 0) return right;
   return lower.transpose().triangularView<Eigen::Upper>().solve(right);
 }
 

@@ -55,3 +55,11 @@ test_that("memory that the system refuses gives a saltus error, and R goes on", 
 test_that("a pattern with too many slopes is refused before its rank is sought", {
   expect_refusal(checkIdentification(matrix(1, 1000, 40)), "slopes")
 })
+
+test_that("too many waves or places, and a group that nobody has, are refused by name", {
+  wide <- data.frame(matrix(0:1, 21, 202))
+  expect_refusal(fitLTA(wide, 2, split(names(wide), rep(1:101, each = 2))), "101 waves")
+  expect_refusal(traitInformation(fitMIRT(drvSim), seq(-3, 3, length.out = 20000)), "10000")
+  expect_refusal(fitMIRT(drvSim, group = rep(NA, 418)), "lacks its group")
+  expect_refusal(fitLCA(drvSim, 2, group = rep(NA, 418)), "lacks its group")
+})

@@ -86,3 +86,12 @@ test_that("at most 7% of clean items are flagged when 30% are shifted one way", 
     expect_lte(mean(p[4:10, ] < 0.05), 0.07)
   }
 })
+
+test_that("in a short scale, the one item that differs does not become the anchor", {
+  skip_if_not_installed("psych")
+  persons <- psych::bfi[1:1200, ]
+  dif <- testDIF(fitMIRT(persons, items = 16:20), persons$gender)
+  expect_false("N5" %in% dif$anchors)
+  expect_equal(dif$table$item[which.min(dif$table$p.value)], "N5")
+  expect_lte(sum(dif$table$p.adjusted < 0.05), 2)
+})
