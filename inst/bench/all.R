@@ -2,7 +2,7 @@
 # peers. docs/benchmarks.md lists what they need.
 scripts <- c(
   "saltus.R", "saltus-studies.R", "lca.R", "mixtures.R", "taxo.R", "taxo-accuracy.R", "mirt.R",
-  "mirt-composite.R", "structures.R", "threads.R"
+  "mirt-composite.R", "structures.R", "verbs.R", "threads.R"
 )
 status <- vapply(scripts, function(script) {
   cat("\n# ", script, "\n", sep = "")

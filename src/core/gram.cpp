@@ -16,6 +16,7 @@ constexpr int kPanel = 12;   // columns of the result in one task
 using Columns = std::array<const double*, kSide>;
 using Sums = std::array<double, kSide * kSide>;
 
+// out[r, c] = sum_i a_r[i] b_c[i], for kSide columns of each.
 template <typename D>
 SALTUS_INLINE void products(const Columns& a, const Columns& b, int n, Sums& out) {
   D sum[kSide * kSide];

@@ -145,6 +145,7 @@ SALTUS_INLINE void add_log_weights(const Batch& b) {
   }
 }
 
+// L_i = sum_q exp(l_iq) over pattern i's log weights l_iq, and its posterior is exp(l_iq) / L_i.
 template <typename D>
 SALTUS_INLINE void normalise(const Batch& b, int i) {
   double* mass = b.mass + i * b.tiles;
@@ -168,6 +169,7 @@ SALTUS_INLINE void normalise(const Batch& b, int i) {
   b.log_likelihood[i] = top + std::log(total);
 }
 
+// counts[r, q] += w_i posterior_iq, for each row r that pattern i lists.
 template <typename D>
 SALTUS_INLINE void add_counts(const Batch& b) {
   constexpr int kParts = kTile / D::kWidth;
@@ -191,6 +193,7 @@ SALTUS_INLINE void add_counts(const Batch& b) {
   }
 }
 
+// By class, sum_q posterior_iq and sum_q posterior_iq z_qk.
 SALTUS_INLINE void write_moments(const Batch& b, int i) {
   const int each = b.tiles / b.classes;
   for (int c = 0; c < b.classes; ++c) {

@@ -192,6 +192,8 @@ class Party {
     return sum;
   }
 
+  // With x = bend(z), and item j's score s_j and information I_j in its predictors: the gradient is
+  // (dx/dz) sum_j a_j s_j - precision (z - mean), and the information in x is sum_j a_j I_j a_j'.
   SALTUS_INLINE void differentiate() {
     for (int k = 0; k < traits_; ++k) {
       x_[k] = bends_[k](z[k]);

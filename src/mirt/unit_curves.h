@@ -55,6 +55,9 @@ class UnitCurves {
     return item.rows() * layout_.axes + item.predictors + (layout_.bent ? layout_.traits : 0);
   }
 
+  // P(y | u) at u_r = sum_k a_rk x_k, for the bent traits x and the testlet effect `own`. The
+  // scores are x_k d log P / du_r for slopes, then the intercepts', then (dx_k/dbend) d log P /
+  // dx_k.
   SALTUS_INLINE void evaluate_item(int j, const double* raw, double own, Pack* to_p, Pack* to_s) {
     const Item& item = items_[j];
     const int axes = layout_.axes;

@@ -113,6 +113,8 @@ SALTUS_INLINE void both_ways(const F& t, const F& sign, bool steep, const Centre
 // Each of the next four functions multiplies the weights by item j's curve at m + t and m - t. With
 // kScores it leaves d log l / du in the block's residuals, and in its extras what the intercepts
 // need besides.
+
+// The curve is F(sign u + upper), whose score is sign (1 - F).
 template <bool kScores, typename F>
 SALTUS_INLINE void weigh_binary(int j, bool steep, Block<F>& block, Weights<F>& weights) {
   const F sign = block.answers[j].sign;
@@ -132,6 +134,7 @@ SALTUS_INLINE void weigh_binary(int j, bool steep, Block<F>& block, Weights<F>& 
   }
 }
 
+// F(u + upper) F(-u - lower), whose score is F(-u - upper) - F(u + lower).
 template <bool kScores, typename F>
 SALTUS_INLINE void weigh_graded(const Item& item, int j, bool steep, Block<F>& block,
                                 Weights<F>& weights) {
@@ -157,6 +160,7 @@ SALTUS_INLINE void weigh_graded(const Item& item, int j, bool steep, Block<F>& b
   }
 }
 
+// g y + (1 - g) F(sign u + upper). The extra is the score of g.
 template <bool kScores, typename F>
 SALTUS_INLINE void weigh_guessing(const Item& item, int j, bool steep, float guess, Block<F>& block,
                                   Weights<F>& weights) {

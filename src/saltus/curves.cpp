@@ -160,6 +160,8 @@ bool Curves::forward_testlet(const Parameters& parameters, int t) {
   return testlet.forward(parameters);
 }
 
+// P(y) = prod_{l <= y} (growth odds_l) / S, with S their sum over y. The table gets 1 / S, and
+// `passed` P(y > l). Guessing g scales 1 / S by 1 - g, and has a factor for a right answer.
 SALTUS_INLINE void Curves::fill_item(int position, const Pack* growth) {
   const int width = width_;
   const Item& item = shape_.items[site_.items[position]];
