@@ -1,5 +1,8 @@
 # The laws of the indicators. Items that depend on one another within a class form a block.
 
+# The core's number for the law of each type of item.
+mixture_law_types <- c(nominal = 0L, ordinal = 0L, count = 1L, continuous = 2L, given = 3L)
+
 # A list of the items of each block.
 mixture_blocks <- function(model) {
   block <- seq_len(nrow(model$items))
@@ -13,16 +16,13 @@ mixture_blocks <- function(model) {
 # `y` has a row for each wave of each member. A context is a distinct combination of all on which
 # the block's laws depend, and a case one of a context and a kind of answer.
 mixture_block <- function(builder, model, items, y, members) {
-  type <- c(
-    nominal = 0L, ordinal = 0L, count = 1L, continuous = 2L, given = 3L
-  )[[model$items$type[items[1]]]]
-  if (type == 3) {
+  type <- mixture_law_types[[model$items$type[items[1]]]]
+  if (type == mixture_law_types[["given"]]) {
     # The core reads whole packs of classes.
     y <- cbind(replace(y, is.na(y), 0), matrix(0, nrow(y), -ncol(y) %% 4))
     return(list(
       type = type, numbers = ncol(y), laws = integer(), kinds = integer(), parts = list(),
-      stride = 0L,
-      y = t(y), seen = integer(nrow(y))
+      stride = 0L, y = t(y), seen = integer(nrow(y))
     ))
   }
   by_row <- function(x) rep(x, each = model$waves)
@@ -232,7 +232,9 @@ mixture_covariance_rule <- function(model, pair) {
   direct <- any(vapply(model$pairs, setequal, TRUE, pair))
   if (direct && model$by_class) {
     "varying"
+  } else if (direct && model$covariances == "zero") {
+    "equal"
   } else {
-    if (direct && model$covariances == "zero") "equal" else model$covariances
+    model$covariances
   }
 }

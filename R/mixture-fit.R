@@ -154,11 +154,8 @@ fitLTA <- function(data, classes, waves, equal = "items", stationary = FALSE, co
       table, direct, directByClass, group, groupEqual, free, covariates, cluster, clusterClasses,
       clusterCovariates, variances, covariances, search$bayes
     )
-    options[c("waves_equal", "stationary", "interaction")] <-
-      list(
-        length(equal) > 0 && check_choice(equal, "items") == "items", check_flag(stationary),
-        interaction
-      )
+    options$waves_equal <- length(equal) > 0 && check_choice(equal, "items") == "items"
+    options[c("stationary", "interaction")] <- list(check_flag(stationary), interaction)
     if (check_flag(randomIntercept)) options$nodes <- seq(-5.6, 5.6, length.out = 15)
     columns <- mixture_wave_columns(waves, table, options$columns)
     types <- lca_settled_types(type, rownames(columns), table[columns[, 1]])

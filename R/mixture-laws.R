@@ -1,8 +1,7 @@
 # From a model and its persons to the `problem` that src/mixture/model.h describes. A model has
 #   classes, waves, groups   counts, and the groups' `labels`
 #   items                    a row for each: its `name`, `type`, `centre` and `scale`, and whether
-#   it
-#                            differs `by_group` and `by_wave`
+#                            it differs `by_group` and `by_wave`
 #   coding, shares           by item: its categories, and how often each is given
 #   pairs, effects           direct effects: two items' numbers; or an item's and a column of `v`
 #   by_class                 whether those of two items differ between classes

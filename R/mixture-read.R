@@ -58,8 +58,8 @@ mixture_read <- function(table, sample, columns, types, options, reverse, chosen
   designs <- Map(build_design, specs, list(table), args[names(specs)], list(responses$rows))
   model <- c(mixture_item_fields(responses, names[kept], types[kept]), list(
     waves = ncol(columns), columns = columns[kept, , drop = FALSE],
-    groups = max(nlevels(group), 1L),
-    labels = levels(group), recipes = lapply(designs, `[[`, "recipe"),
+    groups = max(nlevels(group), 1L), labels = levels(group),
+    recipes = lapply(designs, `[[`, "recipe"),
     group_column = if (rlang::is_string(options$group)) {
       select_columns(table, options$group, "group")
     },
@@ -240,8 +240,7 @@ mixture_options <- function(table, direct, directByClass, group, equal, free, co
   if (length(equal) > 0) equal <- check_choice(equal, c("items", "sizes"), TRUE, "equal")
   options <- list(
     direct = direct, by_class = directByClass, group = group, equal = equal, free = free,
-    tops = tops,
-    covariates = covariate_spec(covariates, table, "covariates"), cluster = cluster,
+    tops = tops, covariates = covariate_spec(covariates, table, "covariates"), cluster = cluster,
     clusterCovariates = covariate_spec(clusterCovariates, table, "clusterCovariates"),
     variances = check_choice(variances, c("equal", "varying")), bayes = bayes, nodes = NULL,
     covariances = check_choice(covariances, c("zero", "equal", "varying")), stationary = FALSE,
