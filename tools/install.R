@@ -71,7 +71,8 @@ compile_saltus <- function(root) {
     }
   }
   if (close(output) != 0) {
-    writeLines(utils::tail(log, 60))
+    # Eigen's warnings can run to thousands of lines after the error.
+    writeLines(unique(c(grep("error:", log, value = TRUE), utils::tail(log, 30))))
     stop("saltus did not install.", call. = FALSE)
   }
   writeLines(build_stamp(root), stamp)

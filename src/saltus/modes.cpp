@@ -136,7 +136,7 @@ class StageLandscape : public Landscape {
     Climb(const Problem& problem, const Integration& settings, const Vector& x, double variance)
         : coordinates(problem.specification),
           bfgs(make_objective(problem.specification, problem.cells, settings), x, climbing(1e-4),
-               variance * Matrix::Identity(x.size(), x.size())) {}
+               Matrix(variance * Matrix::Identity(x.size(), x.size()))) {}
     Coordinates coordinates;
     Bfgs bfgs;
     double before = kInfinity;  // the value at the start of the stretch
