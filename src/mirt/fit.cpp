@@ -184,6 +184,9 @@ Ascent polish(const Data& data, const Parameters& parameters, Ascent ascent, boo
   if (ascent.inverse_hessian.size() == 0) {
     ascent.inverse_hessian = starting_inverse_hessian(data, parameters, ascent.x, runner);
   }
+  // A long test needs large tables, which few patterns do not repay.
+  if (aim == Aim::kReplicate && data.n_items() > 120 && data.n_patterns() < 5000)
+    allow_grid = false;
   bool coarse = true;
   for (int round = 0; round < kRebuilds; ++round) {
     const Point point = point_at(parameters, ascent.x);
