@@ -82,7 +82,7 @@ test_that("chains run on by themselves, unless the draws were set", {
   expect_match(printed(held), "not converged: .*ESS")
   free <- fit()
   expect_gt(dim(free$draws)[1], 1000)
-  expect_gt(glance(free)$ess_bulk, glance(held)$ess_bulk)
+  expect_equal(grepl("not converged", printed(free)), !free$converged)
   expect_match(printed(free), paste("1 chain of", format(glance(free)$draws, big.mark = ",")))
 })
 

@@ -14,16 +14,21 @@ test_that("results saved in every format version open with the same numbers", {
       expect_output(print(summary(fit)))
     }
     if (!is.null(saved$predicted)) expect_equal(predict(fit), saved$predicted, tolerance = 1e-3)
-    if (any(registered[, 1] == "plot" & registered[, 2] %in% class(fit))) expect_plot(plot(fit))
+    drawn <- any(registered[, 1] == "plot" & registered[, 2] %in% class(fit)) &&
+      (!inherits(fit, "mirt_correlations") || rlang::is_installed("igraph"))
+    if (drawn) expect_plot(plot(fit))
     if (is.null(saved$table)) next
     # A tied pair has gained a term for its product, from which its slopes take their intervals.
     paired <- length(if (inherits(fit, "mirt_fit")) fit$model$paired) > 0
     columns <- setdiff(names(saved$table), if (paired) c("conf.low", "conf.high"))
     # IRT errors are not saved. Those of rotated terms were found by differences, to half a percent.
+    # Sampled ones are differences in single precision, which follow the compiler's rounding.
     rotated <- inherits(fit, "mirt_fit_set")
+    sampled <- inherits(fit, "mirt_fit") && NCOL(fit$slopes) > 2
     table <- head(tidy(fit)[columns], nrow(saved$table))
-    if (rotated) expect_equal(table$estimate, saved$table$estimate)
-    expect_equal(table, saved$table[columns], tolerance = if (rotated) 5e-3 else 1e-4)
+    if (rotated || sampled) expect_equal(table$estimate, saved$table$estimate)
+    tolerance <- if (rotated) 5e-3 else if (sampled) 1e-3 else 1e-4
+    expect_equal(table, saved$table[columns], tolerance = tolerance)
   }
 })
 
