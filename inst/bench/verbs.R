@@ -64,6 +64,13 @@ families <- list(
     classifyCases(scores, 0.5), taxometricCurves(scores, "mambac"), cutIndicators(scores),
     profileCCFI(scores)
   )),
+  sets = alist(
+    fitLCA(answers, 1:3), compareClasses(fit, reps = 0), anova(fit),
+    fitTransitions(lapply(halves, function(half) fitLCA(answers[half], 2))),
+    testInvariance(fitLCA(answers, 2, group = persons$g)),
+    poolAnalyses(lapply(plausibleValues(fitMIRT(answers)), function(set) lm(set ~ persons$x))),
+    simulateSaltus(n, Q), simulateIndicators(n = n, indicators = ncol(scores))
+  ),
   structures = alist(compareStructures(answers), summary(fit))
 )
 
