@@ -16,8 +16,8 @@
 #' a few binary items is less reliable than its omega. They are `NA` with options or product items.
 #'
 #' @param fit A fit from [fitMIRT()].
-#' @param theta Up to 10,000 places on each trait. The other traits are at 0, and so are testlet effects,
-#'   which makes the information of a testlet an upper bound.
+#' @param theta Up to 10,000 places on each trait. The other traits are at 0, and so are testlet
+#'   effects, which makes the information of a testlet an upper bound.
 #' @param by Whether to give the information of the `"test"` or of each `"item"`.
 #' @param items The names or positions of the items to count, such as those of one booklet; by
 #'   default all.

@@ -22,8 +22,8 @@ scoreTable(fit, items = NULL)
 
 \item{threads}{The number of threads. It does not change the result.}
 
-\item{theta}{Up to 10,000 places on each trait. The other traits are at 0, and so are testlet effects,
-which makes the information of a testlet an upper bound.}
+\item{theta}{Up to 10,000 places on each trait. The other traits are at 0, and so are testlet
+effects, which makes the information of a testlet an upper bound.}
 
 \item{by}{Whether to give the information of the \code{"test"} or of each \code{"item"}.}
 
