@@ -11,7 +11,9 @@
 #'   three-step fit.
 #'
 #' Fits with [lca-extensions] have `"profile"`; `"sizes"`, by group or class of clusters; and over
-#' waves `"flows"`, where each move is a band as wide as its share of the persons.
+#' waves `"flows"`, where each move is a band as wide as its share of the persons. Their profile
+#' gives an item with over two answers its own panel, and by default stops at 12 such panels or
+#' 40 items.
 #'
 #' @param x The result of [fitLCA()] or [fitThreeStep()].
 #' @param type The plot to draw.

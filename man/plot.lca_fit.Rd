@@ -49,7 +49,9 @@ three-step fit.
 }
 \details{
 Fits with \link{lca-extensions} have \code{"profile"}; \code{"sizes"}, by group or class of clusters; and over
-waves \code{"flows"}, where each move is a band as wide as its share of the persons.
+waves \code{"flows"}, where each move is a band as wide as its share of the persons. Their profile
+gives an item with over two answers its own panel, and by default stops at 12 such panels or
+40 items.
 }
 \examples{
 fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)

@@ -11,7 +11,7 @@ cd "$scratch"
 mkdir library
 
 flags="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
-# Tracking the scope of every temporary in the inlined kernels would take GCC most of an hour.
+# With the scope of every temporary tracked, GCC takes over 13 minutes on the IRT kernels alone.
 flags+=" -fno-sanitize-address-use-after-scope"
 printf 'CXX17 = g++ %s\nCXX17FLAGS = -O1 -g1 -w -D_GLIBCXX_ASSERTIONS\n' "$flags" >Makevars
 R CMD build --no-build-vignettes "$package"
