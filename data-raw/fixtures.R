@@ -67,7 +67,66 @@ results <- list(
   prior = saltusPrior("conjugate"),
   structures = compareStructures(answers, classes = 2, factors = 1, reps = 1, seed = 1)
 )
+# The options that change what a fit holds.
+schools <- cbind(fci, pupils, school = rep(1:30, each = 10), region = rep(1:3, each = 100), w = 1:3)
+design <- survey::svydesign(~school, strata = ~region, weights = ~w, data = schools)
+mixed <- cbind(scores[1:2], ratings[1:3], breaks = warpbreaks$breaks[1:50], pupils)
+thrice <- cbind(fciSim[1:300, 1:9], pupils, school = schools$school)
+quarters <- data.frame(dimension = rep(letters[1:4], each = 3), group = c(1, 1, 2))
+results <- c(results, list(
+  saltusFour = fitSaltusMD(fciSim[1:300, 1:12], quarters,
+    covariance = "equal", method = "ml", rivals = FALSE, starts = 2, seed = 1
+  ),
+  saltusDesign = fitSaltusMD(drvSim[1:150, ], drvItems, draws = 25, rivals = FALSE, seed = 1),
+  saltusSurvey = fitSaltus(design, groups, items = 1:8, draws = 25, rivals = FALSE, seed = 1),
+  lcaDesign = fitLCA(design, 2, items = 1:8, seed = 1),
+  lcaHeld = fitLCA(answers, 2, fixed = c("pi[1]" = 0.6), seed = 1),
+  lcaMixed = fitLCA(mixed, 2,
+    items = 1:6, type = rep(c("continuous", "ordinal", "nominal", "count"), c(2, 2, 1, 1)),
+    covariates = ~age, seed = 1
+  ),
+  lcaFreeGroups = fitLCA(schools, 2, items = 1:6, group = "form", free = "Q1", seed = 1),
+  classroomCovariates = fitLCA(schools, 2,
+    items = 1:8, covariates = ~age, cluster = "school", clusterClasses = 2,
+    clusterCovariates = ~region, seed = 1
+  ),
+  profileCovariances = fitLPA(iris[1:4], 3, "varying", "varying", seed = 1),
+  profileSet = fitLPA(iris[1:4], 1:2, covariances = "equal", seed = 1),
+  waveCovariates = fitLTA(thrice, 2, list(1:3, 4:6, 7:9),
+    covariates = ~age, interaction = TRUE, seed = 1
+  ),
+  waveGroups = fitLTA(thrice, 2, list(1:3, 4:6, 7:9), stationary = TRUE, group = "form", seed = 1),
+  waveIntercept = fitLTA(thrice, 2, list(1:3, 4:6, 7:9), randomIntercept = TRUE, seed = 1),
+  mirtReplicates = fitMIRT(survey::as.svrepdesign(design), items = 1:8),
+  mirtRasch = fitMIRT(fci, itemType = "rasch"),
+  mirtGraded = fitMIRT(ratings),
+  mirtSteps = fitMIRT(cbind(ratings, pupils[2]), group = "form", equal = c("slopes", "steps")),
+  mirtNominal = fitMIRT(ratings, itemType = "nominal", seed = 1),
+  mirtProduct = fitMIRT(fci,
+    Q = list(first = names(fci)[1:5], second = names(fci)[4:8]), itemType = "product", seed = 1
+  ),
+  mirtSkewed = fitMIRT(fci, density = "skewed", seed = 1),
+  mirtSymmetric = fitMIRT(fci, density = "symmetric", seed = 1),
+  mirtPoints = fitMIRT(fci, classes = 3, density = "points", seed = 1),
+  mirtLevels = fitMIRT(ratings, classes = 2, density = "points", equal = "steps", seed = 1),
+  mirtMixture = fitMIRT(cbind(fci, pupils[1]),
+    classes = 2, itemType = "rasch", covariates = ~age, seed = 1
+  ),
+  mirtLinked = fitMIRT(fciSim[301:600, 3:10], fixed = results$mirt),
+  mirtThreeGroups = fitMIRT(thrice[c(1:9, 11)],
+    Q = split(names(thrice)[1:9], rep(letters[1:3], 3)), group = "form", seed = 1
+  )
+))
 results <- c(results, with(results, list(
+  stepProfiles = fitThreeStep(profiles, ~ age + form, cbind(scores, pupils), coding = "reference"),
+  stepSaltus = fitThreeStep(saltusML, ~age, cbind(answers, pupils[1:150, ])),
+  distalML = fitDistal(lca, age ~ 1, earth, correction = "ML"),
+  transitionCovariates = fitTransitions(
+    list(fitLCA(fci[1:4], 2, seed = 1), fitLCA(fci[5:8], 2, seed = 1)), ~age, cbind(fci, pupils)
+  ),
+  surveyAnova = anova(update(mirtSurvey, itemType = "rasch"), mirtSurvey),
+  surveyBootstrap = bootstrapFit(lcaDesign, reps = 5, seed = 1),
+  groupCheck = checkFit(mirtGroups),
   saltusCheck = checkFit(saltusML, reps = 20, seed = 1),
   stages = checkStages(saltusML),
   saltusNamed = relabelClasses(saltusHeld, 2:1, c("low", "high")),
@@ -98,7 +157,8 @@ results <- c(results, with(results, list(
   recovery = recoverParameters(mirt, reps = 3, seed = 1)
 )))
 summarised <- c(
-  "saltus", "lca", "profiles", "threeStep", "mirt", "mirtGroups", "taxo", "structures"
+  "saltus", "lca", "profiles", "threeStep", "mirt", "mirtGroups", "taxo", "structures", "waves",
+  "classrooms", "mirtMixture"
 )
 results[paste0(summarised, "Summary")] <- lapply(results[summarised], summary)
 
