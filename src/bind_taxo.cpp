@@ -21,7 +21,7 @@ std::vector<int> integers(const Rcpp::List& list, const char* name) {
 
 // `list` is what taxo_plan() makes in R. Its `roles` has a column per job, in which 1 marks an
 // input and 2 an output.
-taxo::Plan as_plan(const Rcpp::List& list) {
+taxo::Plan read_curve_plan(const Rcpp::List& list) {
   taxo::Plan plan;
   const Rcpp::IntegerMatrix roles = list["roles"];
   const Rcpp::NumericVector weights = list["weight"];
@@ -57,7 +57,7 @@ Rcpp::List curves_to_r(const taxo::Curves& curves, const taxo::Plan& plan) {
 Rcpp::List taxo_curves_cpp(const Rcpp::NumericMatrix& z, const Rcpp::List& plan,
                            const Rcpp::List& run) {
   saltus::Runner runner = saltus::make_runner(run);
-  const taxo::Plan jobs = as_plan(plan);
+  const taxo::Plan jobs = read_curve_plan(plan);
   return curves_to_r(taxo::empirical_curves(as_sample(z), jobs, runner), jobs);
 }
 
@@ -67,7 +67,7 @@ Rcpp::List taxo_compare_cpp(const Rcpp::NumericMatrix& z, const Rcpp::List& plan
                             const Rcpp::LogicalMatrix& taxon, const Rcpp::NumericVector& shares,
                             int samples, const Rcpp::List& run) {
   saltus::Runner runner = saltus::make_runner(run);
-  const taxo::Plan jobs = as_plan(plan);
+  const taxo::Plan jobs = read_curve_plan(plan);
   const taxo::Sample data = as_sample(z);
   std::vector<taxo::Structure> structures{{nullptr, 0}};
   for (R_xlen_t s = 0; s < shares.size(); ++s) {

@@ -11,20 +11,28 @@ included_headers <- function(file) {
   unique(c(direct, unlist(lapply(direct, included_headers))))
 }
 
-# Most of the time to compile a file goes on Eigen's headers, so each folder is compiled as one.
+# Most of the time to compile a file goes on the headers of Eigen and Rcpp, so each folder is
+# compiled as one unit. So are the bindings, except those that open the namespace of a family whose
+# names clash with another's.
 write_units <- function() {
   unlink(Sys.glob("src/unit_*.cpp"))
-  for (folder in list.dirs("src", full.names = FALSE, recursive = FALSE)) {
-    files <- sort(list.files(file.path("src", folder), "\\.cpp$"), method = "radix")
+  files <- sort(list.files("src", "\\.cpp$", recursive = TRUE), method = "radix")
+  files <- setdiff(files, "RcppExports.cpp")
+  apart <- files %in% c("bind_lca.cpp", "bind_mixture.cpp", "bind_saltus.cpp")
+  units <- split(files, ifelse(apart, sub("[.]cpp", "", files), sub("[/_].*", "", files)))
+  for (unit in names(units)) {
     writeLines(
-      c(paste("//", generated), sprintf("#include \"%s/%s\"", folder, files)),
-      sprintf("src/unit_%s.cpp", folder)
+      c(paste("//", generated), sprintf("#include \"%s\"", units[[unit]])),
+      sprintf("src/unit_%s.cpp", unit)
     )
   }
 }
 
 write_makevars <- function(path, flags, libs) {
-  sources <- sort(list.files("src", "\\.cpp$"), decreasing = TRUE, method = "radix")
+  sources <- list.files("src", "^(unit_.*|RcppExports)\\.cpp$")
+  sources <- sort(sources, method = "radix")
+  # The slowest unit starts first, so that a parallel make ends on small ones.
+  sources <- union("unit_mirt.cpp", sources)
   objects <- sub("cpp$", "o", sources)
   headers <- lapply(sources, function(file) sort(included_headers(file), method = "radix"))
   rules <- paste0(objects, ": ", vapply(headers, paste, "", collapse = " "))

@@ -59,7 +59,7 @@ compile_saltus <- function(root) {
     shQuote(file.path(R.home("bin"), "R")), "CMD INSTALL", if (!fresh) "--preclean",
     "-l", shQuote(.libPaths()[1]), shQuote(root), "2>&1"
   ), collapse = " ")
-  files <- length(list.files(file.path(root, "src"), "\\.cpp$"))
+  files <- length(list.files(file.path(root, "src"), "^(unit_.*|RcppExports)\\.cpp$"))
   message("Installing saltus. Compiling it all takes a few minutes.")
   output <- pipe(command, "r")
   log <- character()
