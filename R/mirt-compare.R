@@ -117,13 +117,15 @@ mirt_repair <- function(fits, threads = getOption("saltus.threads", 2)) {
 #' @inheritParams saltus-arguments
 #' @param theories A named list of patterns, each as for the argument `Q` of [fitMIRT()].
 #' @param against The names or positions of the theories to compare with: one for all, or one for
-#'   each with `NA` for none. By default the one with the lowest BIC.
+#'   each with `NA` for none. By default the one with the lowest BIC among those with no
+#'   `unbounded` terms.
 #' @param ... Passed to [fitMIRT()], such as `general = TRUE`.
 #' @return A list of class `mirt_theories` with the `fits` and a `table`, which `tidy()` gives. It
 #'   has each `model`, its `npar` identified and `written` parameters, `logLik`, `logLik.se`, `AIC`
 #'   and `BIC`; and for the comparison `against` another, the `statistic` (twice the larger model's
 #'   gain), `df`, `p.value`, the flags `nested`, `withinError` and `noIdentifiedParameter`, and the
-#'   model that AIC finds `better`, which is `NA` where integration error could reverse the choice.
+#'   model that AIC finds `better`, which is `NA` where integration error could reverse the choice
+#'   or that model has `unbounded` terms.
 #'   `plot()` draws each theory's distance from the best by AIC and by BIC.
 #' @seealso [mirt-patterns], and `vignette("fci", package = "saltus")`.
 #' @examples
@@ -143,7 +145,7 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   call <- match.call()
   call[[1]] <- quote(fitMIRT)
   # Rival theories often have these faults, and each fit's own printout names them.
-  printed <- c("identification", "heywood", "correlation")
+  printed <- c("identification", "heywood", "correlation", "unbounded")
   fits <- Map(function(Q, i) {
     fit <- suppressWarnings(
       fitMIRT(data, Q = Q, ..., seed = seed, threads = threads),
@@ -154,7 +156,9 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   }, theories, seq_along(theories))
   repaired <- mirt_repair(fits, threads)
   fits <- repaired$fits
-  against <- against %||% rep(which.min(vapply(fits, stats::BIC, 0)), length(fits))
+  mirt_warn_of(c(unbounded = mirt_unbounded_theories(fits)))
+  best <- order(!vapply(fits, mirt_is_bounded, TRUE), vapply(fits, stats::BIC, 0))[1]
+  against <- against %||% rep(best, length(fits))
   against[which(against == seq_along(fits))] <- NA
   rows <- Map(
     mirt_theory_row, seq_along(fits), against, list(fits), list(lapply(fits, tested_form))
@@ -166,6 +170,19 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
     ),
     class = "mirt_theories"
   )
+}
+
+mirt_is_bounded <- function(fit) length(fit$unbounded) == 0
+
+mirt_unbounded_theories <- function(fits) {
+  fits <- Filter(Negate(mirt_is_bounded), fits)
+  if (length(fits) > 0) {
+    terms <- vapply(fits, function(fit) format_names(fit$unbounded, 4), "")
+    sprintf(
+      "These theories have terms to which the data set no limit, and are never called better: %s.",
+      paste0(names(fits), " (", terms, ")", collapse = "; ")
+    )
+  }
 }
 
 mirt_match_theories <- function(against, names) {
@@ -202,7 +219,10 @@ mirt_theory_row <- function(i, against, fits, unshrunk) {
   # AIC decides unless the two criteria are themselves within integration error of each other.
   charge <- diff(vapply(pair, effective_parameters, 0))
   undecided <- mirt_within_error(gain - charge, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
-  if (!undecided && relation != "same") row$better <- names(pair)[1 + (gain > charge)]
+  better <- 1 + (gain > charge)
+  if (!undecided && relation != "same" && mirt_is_bounded(pair[[better]])) {
+    row$better <- names(pair)[better]
+  }
   row
 }
 
@@ -232,6 +252,7 @@ print.mirt_theories <- function(x, ...) {
       items <- format_names(unique(unlist(heywood)))
       sprintf("Heywood cases (%s) in: %s.", items, toString(names(heywood)))
     },
+    mirt_unbounded_theories(x$fits),
     if (length(x$refitted) > 0) sprintf("Fitted again from nested ones: %s.", toString(x$refitted))
   ))
   invisible(x)
@@ -240,10 +261,13 @@ print.mirt_theories <- function(x, ...) {
 #' @export
 plot.mirt_theories <- function(x, ...) {
   table <- x$table
+  bounded <- vapply(x$fits, mirt_is_bounded, TRUE)
+  table$model[!bounded] <- paste(table$model[!bounded], "(unbounded)")
+  eligible <- table[bounded | !any(bounded), ]
   long <- data.frame(
     model = factor(table$model, table$model[order(-table$BIC)]),
     criterion = rep(c("AIC", "BIC"), each = nrow(table)),
-    distance = c(table$AIC - min(table$AIC), table$BIC - min(table$BIC))
+    distance = c(table$AIC - min(eligible$AIC), table$BIC - min(eligible$BIC))
   )
   ggplot2::ggplot(long, ggplot2::aes(.data$distance, .data$model, colour = .data$criterion)) +
     ggplot2::geom_vline(xintercept = 0, colour = "grey40") +

@@ -59,11 +59,21 @@
 #' `skew[trait]` is its skewness. `"symmetric"` gives it one of Johnson's (1949) symmetric curves,
 #' which run from nearly uniform to heavy-tailed, and `kurtosis[trait]` is its excess kurtosis.
 #'
-#' @section Finite estimates:
+#' @section Estimates that run off:
 #' In each group or class, each category of each item gets a thousandth of a person more. That keeps
-#' the estimates finite where an option is rare or a class never errs, and moves no others by a
-#' noticeable amount. The log-likelihood is reported without it. Options that fewer than 10 persons
-#' chose, and categories that a group never used, are named in a warning.
+#' the arithmetic finite, and moves no ordinary estimate by a noticeable amount. The log-likelihood
+#' is reported without it. Options that fewer than 10 persons chose, and categories that a group
+#' never used, are named in a warning.
+#'
+#' These terms are listed in the fit's `unbounded`, named in a warning, and given no standard error:
+#' * those of an item that a group or class always, or never, gets right, and the mean and SD of
+#'   a group or class that does so on every item;
+#' * a mean, SD or testlet SD over 3 whose reciprocal may be 0, by its 95% interval, as when the
+#'   reference has next to no spread;
+#' * the coefficient of a covariate that separates the answers or the classes;
+#' * slopes and SDs that make an item a Heywood case, unless doubling them lowers the log-likelihood
+#'   by 1.92 or more;
+#' * in a fit with any of the first three, other terms whose standard error passes 5 logits.
 #'
 #' @section Limits:
 #' Several traits need a `Q`. Groups, anchors and points take any number, and beyond two the first
@@ -192,7 +202,7 @@ composite_fit_all <- function(responses, types, theory, design, testlet, setting
     model <- build(1, mirt_free_slopes(types), settings[c("slope_limit", "guess_prior")])
     patterns <- composite_patterns(responses, design$covariates, model)
     rival <- composite_new_fit(
-      composite_estimate(patterns, model, search$run), responses, design$covariates
+      composite_estimate(patterns, model, search$run), responses, design$covariates, mark = FALSE
     )
     rival <- likelihood_glance(rival)
   }
@@ -223,12 +233,15 @@ mirt_free_slopes <- function(types) {
   replace(types, mirt_is_rasch(types), c(rasch = "2pl", pcm = "gpcm")[types[mirt_is_rasch(types)]])
 }
 
-composite_new_fit <- function(solution, responses, covariates, call = NULL, seed = 1L) {
+# Without `mark` it does not look for unbounded terms, which can cost the information matrix.
+composite_new_fit <- function(solution, responses, covariates, call = NULL, seed = 1L,
+                              mark = TRUE) {
   fit <- new_fit(c(solution, list(
     call = call, nobs = count_persons(responses), responses = responses, covariates = covariates,
     seed = seed, rotation = "none"
   )), c("mirt_composite", "mirt_fit"))
   fit <- composite_present(fit)
+  if (mark) fit <- composite_mark_unbounded(fit)
   if (!is.null(responses$survey)) fit$scaling <- mirt_spread(fit)$scaling
   fit
 }

@@ -146,7 +146,7 @@ vcov.mirt_composite <- function(object, form = "ad", ..., information = "observe
   kinds <- composite_term_kinds(object$model)
   undefined <- is.na(values) | names(coef(object)) %in% names(object$model$constraints$fixed) |
     (kinds %in% c("g", "sd", "sd_testlet") & values < c(0.02, 1e-3)[1 + (kinds == "g")]) |
-    (kinds == "cor" & abs(values) > 0.998)
+    (kinds == "cor" & abs(values) > 0.998) | mirt_held_terms(object)
   structure(blank_terms(term_covariance(jacobian, spread), undefined),
     dimnames = list(names(values), names(values))
   )
@@ -223,7 +223,7 @@ refitter.mirt_composite <- function(fit, want, form = "ad", ...) {
       return(solution)
     }
     solution$estimate$values <- composite_align(solution$estimate$values, fit)
-    found <- composite_new_fit(solution, found$responses, found$covariates)
+    found <- composite_new_fit(solution, found$responses, found$covariates, mark = want == "errors")
     c(
       list(coefficients = coef(found, form), converged = found$converged, fit = found),
       if (want == "errors") list(table = tidy(found)),
@@ -263,7 +263,7 @@ reorder_classes.mirt_composite <- function(fit, order) {
   constraints <- rename_constraints(model$constraints, renamed)
   fit$model <- composite_constrain(model, constraints$fixed, constraints$tied)
   fit$estimate$values <- fit$estimate$values[, order]
-  fit <- composite_present(fit)
+  fit <- composite_mark_unbounded(composite_present(fit))
   replace(fit, "problems", list(composite_problems(fit)))
 }
 

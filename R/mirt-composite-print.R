@@ -5,13 +5,7 @@ composite_problems <- function(fit) {
   model <- fit$model
   cells <- mirt_cells(fit)
   say <- function(found, text) if (length(found) > 0) sprintf(text, format_names(unique(found), 12))
-  lengths <- vapply(cells, function(cell) {
-    sqrt(rowSums((cell$slopes %*% cell$root)^2) + rowSums(cell$testlets^2))
-  }, numeric(nrow(cells[[1]]$slopes)))
-  item <- mirt_row_items(model)
-  options <- model$kinds[item] == 4 | (model$kinds[item] == 5 & duplicated(item))
-  steep <- rowSums(cbind(lengths) > model$slope_limit * ifelse(options, 3, 1)) > 0
-  fit$heywood <- names(model$types)[unique(item[steep])]
+  fit$heywood <- names(model$types)[rowSums(composite_steep_items(model, cells)) > 0]
   highest <- which.max(vapply(cells, function(cell) max(abs(cell$cor - diag(ncol(cell$cor)))), 0))
   c(
     mirt_problems(fit, cells[[highest]]$cor),
@@ -256,7 +250,9 @@ composite_rival_note <- function(fit) {
       "One class with free slopes (2PL) has log-likelihood %s, %d parameters and BIC %s.",
       format_number(fit$rival$logLik), as.integer(fit$rival$npar), format_number(fit$rival$BIC, 1)
     ),
-    if (lead > 0) {
+    if (lead > 0 && length(fit$unbounded) > 0) {
+      sprintf("These %d classes have a lower BIC, but unbounded terms.", length(fit$model$labels))
+    } else if (lead > 0) {
       sprintf("These %d classes beat it by %s.", length(fit$model$labels), format_number(lead, 1))
     } else {
       sprintf(

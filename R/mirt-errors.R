@@ -20,11 +20,14 @@ vcov.mirt_fit <- function(object, form = "ad", information = c("auto", "observed
   boundary <- (kinds == "guess" & values < 1e-3) | (kinds == "cor" & abs(values) > 0.998)
   terms <- mirt_term_names(object, form)
   undefined <- is.na(values + coef(object, form)) | boundary |
-    terms %in% names(object$model$constraints$fixed)
+    terms %in% names(object$model$constraints$fixed) | mirt_held_terms(object)
   structure(
     blank_terms(term_covariance(jacobian, spread), undefined), dimnames = list(terms, terms)
   )
 }
+
+# By term: whether its value owes more to a penalty or a stopping rule than to the data.
+mirt_held_terms <- function(fit) names(fit$coefficients) %in% c(fit$unbounded, fit$penalised)
 
 # coordinate_spread(), with the `jacobian` of the terms in the form "ad".
 mirt_spread <- function(fit, information = "auto", threads = getOption("saltus.threads", 2)) {

@@ -42,6 +42,14 @@
 #' two slopes follow from that of the product, and so can hold 0. The correlation of two traits of
 #' which nobody answered both is `NA`.
 #'
+#' @section Estimates that run off:
+#' An item whose overall slope passes `slopeLimit` is a Heywood case. A penalty holds it back, so
+#' its slopes and intercepts get no standard errors. They are then doubled. If the log-likelihood
+#' falls by less than 1.92, the data set no limit to them, and they are listed in `unbounded`.
+#' Otherwise the item is only very steep, and a higher `slopeLimit` gives its estimates and errors.
+#' A fit with unbounded terms is never called the best of a set or of rival theories. See
+#' [mirt-composite] for groups and classes.
+#'
 #' @section Resampling:
 #' [bootstrapFit()] and [recoverParameters()] start each replication from the estimate.
 #' Each trait is then given the fit's sign; exploratory loadings are turned
@@ -103,7 +111,8 @@
 #'     correlation with the traits.
 #'   * `logLik`, its integration error `logLik.se`, `npar`, `nobs` and `converged`, and under a
 #'     survey design `scaling`.
-#'   * `heywood`: the items past `slopeLimit`.
+#'   * `heywood`: the items past `slopeLimit`; and `unbounded`: the terms to which the data set no
+#'     limit, or `NULL`.
 #'   * `starts`: what the search found; see [saltus-search].
 #'   * `rotation`, and `basis`, which takes unrotated scores to the reported ones.
 #'
@@ -282,7 +291,7 @@ mirt_new_fit <- function(solution, responses, rotation, call, seed) {
     stretch = mirt_stretch(model, lengths, solution$estimate$intercepts),
     heywood = names(model$types)[lengths > model$slope_limit]
   )), "mirt_fit")
-  fit <- mirt_present(fit, mirt_basis(fit))
+  fit <- mirt_mark_unbounded(mirt_present(fit, mirt_basis(fit)))
   if (!is.null(responses$survey)) fit$scaling <- mirt_spread(fit)$scaling
   fit
 }
@@ -301,6 +310,7 @@ mirt_problems <- function(fit, cor = fit$cor) {
         format(fit$model$slope_limit), format_names(fit$heywood)
       )
     },
+    unbounded = mirt_unbounded_problem(fit),
     correlation = if (nrow(close) > 0) {
       sprintf(
         "Traits that correlate near 1 and may be one trait: %s.",
@@ -327,8 +337,11 @@ mirt_warn <- function(fit, settings, in_set) {
   mirt_warn_of(problems, if (in_set) cli::pluralize("With {ncol(fit$slopes)} factor{?s}:"))
 }
 
+# Unbounded terms share one warning with their causes.
 mirt_warn_of <- function(problems, prefix = NULL) {
-  for (kind in names(problems)) {
-    warn_saltus("{paste(c(prefix, problems[[kind]]), collapse = ' ')}", kind)
+  kinds <- names(problems)
+  joined <- if ("unbounded" %in% kinds) intersect(c("unbounded", "heywood", "rare"), kinds)
+  for (kind in Filter(length, c(as.list(setdiff(kinds, joined)), list(joined)))) {
+    warn_saltus("{paste(c(prefix, problems[kind]), collapse = ' ')}", kind)
   }
 }

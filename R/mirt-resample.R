@@ -38,7 +38,8 @@ refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto")
     }
     found <- mirt_refit(fit, responses, if (want == "errors") "estimate" else "replicate")
     if (want == "errors") {
-      return(list(table = tidy(found, information = information), converged = found$converged))
+      table <- tidy(mirt_mark_unbounded(found), information = information)
+      return(list(table = table, converged = found$converged))
     }
     # Both slopes of a pair change sign with their product, so that their intervals can hold 0.
     values <- coef(found, form)
