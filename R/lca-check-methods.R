@@ -23,12 +23,15 @@ print.lca_check <- function(x, ...) {
     L2 = paste0(format_number(x$L2), if (!is.na(x$df)) paste(" on", format_count(x$df), "df")),
     `Design effect` = format_design_effect(x$designEffect),
     `Summed residuals` = if (!is.null(x$designEffect)) format_number(x$statistic),
-    `Bootstrap p` = if (tested) format_p(x$p.value),
+    `Bootstrap p` = if (tested) format_simulated_p(x$p.value, length(x$replicates)),
     `Chi-square p` = if (!is.na(x$p.chisq)) format_p(x$p.chisq),
     Replications = if (tested) format_replications(length(x$replicates), x$failed)
   ))
   largest <- x$residuals[order(-x$residuals$residual), c(TRUE, TRUE, TRUE, tested)]
-  print_table(utils::head(largest, 10), "Largest bivariate residuals")
+  largest <- utils::head(largest, 10)
+  bounds <- bound_note(c(x$p.value, largest$p.value), length(x$replicates))
+  if (tested) largest <- with_simulated_p(largest, length(x$replicates))
+  print_table(largest, "Largest bivariate residuals", c(3, p.bootstrap = 3))
   if (length(x$replicates) >= 19) {
     p <- stats::na.omit(x$residuals$p.value)
     print_note(c(
@@ -39,7 +42,8 @@ print.lca_check <- function(x, ...) {
       sprintf(
         "Pairs with p of 0.05 or less: %d of %d, where chance gives about %.1f.",
         sum(p <= 0.05), length(p), 0.05 * length(p)
-      )
+      ),
+      bounds
     ))
   }
   if (!is.null(x$direct)) print_note(lca_direct_advice(x$direct))

@@ -38,13 +38,14 @@ print.lca_comparison <- function(x, classes = NULL, terms = NULL, ...) {
   table <- lca_comparison_rows(x, classes, terms)
   print_title("Estimators of the regression of class on covariates", c(
     lca_step_facts(x),
-    Slopes = sub("^L", "l", lca_coding_text(x$reference))
+    Slopes = sub("^L", "l", lca_coding_text(x$reference, x$classNames))
   ))
+  table$label <- class_labels(table$class, x$classNames)
   if (nlevels(table$term) == 1) {
-    lca_print_panel(table, paste("class", table$class), paste("Slope of", levels(table$term)))
+    lca_print_panel(table, paste("class", table$label), paste("Slope of", levels(table$term)))
   } else {
     for (own in split(table, table$class)) {
-      lca_print_panel(own, as.character(own$term), paste("Class", own$class[1]))
+      lca_print_panel(own, as.character(own$term), paste("Class", own$label[1]))
     }
   }
   print_note(if (x$se == "corrected") "Step-1 uncertainty enters the rows with a correction alone.")

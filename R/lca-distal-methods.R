@@ -4,7 +4,8 @@ tidy.lca_distal <- function(x, conf.level = 0.95,
                             type = c("estimates", "tests", "pairwise", "slopes"), ...) {
   type <- check_choice(type, c("estimates", "tests", "pairwise", "slopes"))
   if (type %in% c("tests", "pairwise")) {
-    return(if (type == "tests") cbind(term = x$outcome, x$test) else x$pairwise)
+    pairwise <- lca_with_pair_names(x$pairwise, x$classNames)
+    return(if (type == "tests") cbind(term = x$outcome, x$test) else pairwise)
   }
   table <- cbind(
     term = names(x$coefficients), test_table(x$coefficients, std_errors(x$vcov), conf.level, x$df)
@@ -39,9 +40,9 @@ print.lca_distal <- function(x, ...) {
     lca_step_facts(x), `Adjusted for` = if (!is.null(x$adjusted)) toString(x$adjusted),
     `Wald test` = format_test(x$test$statistic, x$test$df, x$test$p.value)
   ))
-  table <- tidy(x)
+  table <- lca_show_classes(tidy(x), x$classNames)
   digits <- lca_digits(table)
-  first <- intersect(c("class", "className", "category"), names(table))
+  first <- intersect(c("class", "category"), names(table))
   print_table(
     table[c(first, setdiff(names(table), c(first, "term")))],
     if (is.null(x$categories)) "Means" else "Proportions", digits
@@ -54,7 +55,8 @@ print.lca_distal <- function(x, ...) {
     )
   }
   if (x$classes > 2) {
-    print_table(x$pairwise, "Pairs of classes, with Holm's adjustment", digits)
+    pairwise <- lca_show_classes(x$pairwise, x$classNames)
+    print_table(pairwise, "Pairs of classes, with Holm's adjustment", digits)
   }
   print_note(c(
     if (x$correction == "none") "Without a correction the differences are biased towards zero.",

@@ -262,6 +262,20 @@ lca_pairs <- function(classes) {
   data.frame(class = pairs[, 1], versus = pairs[, 2])
 }
 
+lca_with_pair_names <- function(table, names) {
+  table <- with_class_names(table, names)
+  if (!is.null(table[["versus"]])) table$versusName <- names[table$versus]
+  table
+}
+
+# For printing: the columns of classes carry their names.
+lca_show_classes <- function(table, names) {
+  for (column in intersect(c("class", "versus"), if (!is.null(names)) names(table))) {
+    table[[column]] <- class_labels(table[[column]], names)
+  }
+  table[setdiff(names(table), c("className", "versusName"))]
+}
+
 # The facts that head a step-3 printout.
 lca_step_facts <- function(x) {
   se <- if (x$se == "corrected" && identical(x$correction, "none")) "sandwich" else x$se

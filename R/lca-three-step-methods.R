@@ -7,10 +7,13 @@
 #' @param ... Not used.
 #' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @return
-#' * `tidy()`: the slopes by `class` and `term`, with tests and intervals. `type = "tests"` gives a
-#'   Wald test of each term, as does `anova()`. `type = "oddsRatios"` gives, for every pair of
-#'   classes, the factor by which one unit of a term multiplies the odds of `class` against
-#'   `versus`; its `std.error` is that of the log odds ratio.
+#' * `tidy()`: the slopes by `class` and `term`, with tests and intervals. They are log odds ratios
+#'   of `class` against the class `versus`. Under effect coding there is no such class, and each
+#'   `term` ends in "(effect-coded)", as do factors under `contrasts = "sum"`.
+#'   `type = "tests"` gives a Wald test of each term, as does `anova()`.
+#'   `type = "oddsRatios"` gives, for every pair of classes, the factor by which one unit
+#'   of a term multiplies the odds of `class` against `versus`; its `std.error` is that of the log
+#'   odds ratio. Named classes add the columns `className` and `versusName`.
 #' * `glance()`: one row with the settings and the maximised objective.
 #' * `summary()`: all three tables and the errors of assignment.
 #' * `predict()`: class probabilities given the covariates alone, or the likeliest class.
@@ -31,7 +34,7 @@ tidy.lca_three_step <- function(x, conf.level = 0.95,
   }
   check_dots_empty(..., .allowed = c(tidy_extras, "exponentiate"))
   switch(check_choice(type, c("coefficients", "tests", "oddsRatios")),
-    coefficients = lca_slope_table(x, x$coefficients, x$vcov, conf.level),
+    coefficients = lca_name_coding(lca_own_slopes(x, conf.level), x$effectCoded),
     tests = x$tests,
     oddsRatios = lca_odds_ratios(x, conf.level)
   )
@@ -45,7 +48,17 @@ lca_slope_table <- function(x, estimate, vcov, level) {
     class = rep(classes, each = length(terms)), term = terms,
     test_table(estimate, std_errors(vcov), level, x$df)
   )
-  with_class_names(table, x$classNames)
+  table$versus <- x$reference
+  lca_with_pair_names(table, x$classNames)
+}
+
+lca_own_slopes <- function(x, level = 0.95) lca_slope_table(x, x$coefficients, x$vcov, level)
+
+# Tables of other packages show the term alone, and exponentiate whatever they are given.
+lca_name_coding <- function(table, effect_coded) {
+  rows <- rep_len(effect_coded %||% FALSE, nrow(table))
+  table$term[rows] <- paste(table$term[rows], "(effect-coded)")
+  table
 }
 
 lca_odds_ratios <- function(x, level) {
@@ -54,7 +67,7 @@ lca_odds_ratios <- function(x, level) {
     vcov <- map_covariance(contrasts, x$logitVcov)
     x$reference <- versus
     table <- lca_slope_table(x, drop(contrasts %*% x$logits), vcov, level)
-    cbind(table[2:1], versus = versus, table[-(1:2)])[table$class > versus, ]
+    table[table$class > versus, union(c("term", "class", "versus"), names(table))]
   })
   table <- do.call(rbind, tables)
   ratios <- c("estimate", "conf.low", "conf.high")
@@ -111,17 +124,18 @@ summary.lca_three_step <- function(object, conf.level = 0.95, ...) {
   )
 }
 
-lca_coding_text <- function(reference) {
+lca_coding_text <- function(reference, names) {
   paste("Log-odds of each class against", if (is.null(reference)) {
     "the mean of the classes (effect coding)"
   } else {
-    paste("class", reference)
+    paste("class", class_labels(reference, names))
   })
 }
 
 lca_print_three_step <- function(x, slopes) {
   print_title("Three-step regression of class on covariates", lca_step_facts(x))
-  lca_print_tests(slopes, lca_coding_text(x$reference), x$df)
+  slopes <- lca_show_classes(slopes[names(slopes) != "versus"], x$classNames)
+  lca_print_tests(slopes, lca_coding_text(x$reference, x$classNames), x$df)
   if (nrow(x$tests) > 0) print_table(x$tests, "Wald tests over all classes", digits = 2)
   print_note(c(
     if (x$correction == "none") "Without a correction the slopes are biased towards zero.",
@@ -133,14 +147,15 @@ lca_print_three_step <- function(x, slopes) {
 
 #' @export
 print.lca_three_step <- function(x, ...) {
-  lca_print_three_step(x, tidy(x))
+  lca_print_three_step(x, lca_own_slopes(x))
   invisible(x)
 }
 
 #' @export
 print.summary.lca_three_step <- function(x, ...) {
   lca_print_three_step(x$fit, x$coefficients)
-  ratios <- x$oddsRatios[setdiff(names(x$oddsRatios), c("std.error", "statistic", "className"))]
+  ratios <- lca_show_classes(x$oddsRatios, x$fit$classNames)
+  ratios <- ratios[setdiff(names(ratios), c("std.error", "statistic"))]
   if (nrow(ratios) > 0) print_table(ratios, "Odds ratios for one unit of each term")
   lca_print_errors(x$errors, x$fit$assignment, x$fit$classNames)
   invisible(x)

@@ -46,13 +46,14 @@
 #' @param assignment `"proportional"` shares each person among the classes by their posterior
 #'   probabilities, and `"modal"` puts them in the likeliest.
 #' @param correction The correction for errors of assignment.
-#' @param coding With `"effect"` each term's slopes sum to zero over the classes. With
-#'   `"reference"` they compare each class with class `reference`.
+#' @param coding With `"reference"` the slopes compare each class with class `reference`, and are
+#'   log odds ratios. With `"effect"`, as in Latent GOLD, each term's slopes sum to zero over the
+#'   classes, and are not.
 #' @param se The kind of standard error.
 #' @param cluster Groups of dependent persons, such as classrooms: a vector or a column name.
 #' @param ... Must be empty.
 #' @inheritParams saltus-arguments
-#' @param reference The reference class. Giving it selects reference coding.
+#' @param reference The reference class, by default the first.
 #' @param contrasts How factors are coded: against their first level, or against the mean of their
 #'   levels.
 #' @param direct `"keep"` assigns persons by every item, as other programs do.
@@ -74,7 +75,7 @@
 #' fitThreeStep(fit, ~ age + sex, earthSim, cluster = "classroom")
 #' @export
 fitThreeStep <- function(fit, formula, data, assignment = c("proportional", "modal"),
-                         correction = c("ML", "BCH", "none"), coding = c("effect", "reference"),
+                         correction = c("ML", "BCH", "none"), coding = c("reference", "effect"),
                          se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
                          reference = NULL, contrasts = c("treatment", "sum"), na = NULL,
                          fixed = NULL, tied = NULL, direct = c("auto", "keep")) {
@@ -104,7 +105,7 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   if (!is.null(reference) && identical(coding, "effect")) {
     abort_saltus("Effect coding has no reference class: drop {.arg coding} or {.arg reference}.")
   }
-  if (check_choice(coding, c("effect", "reference")) == "reference") reference <- reference %||% 1
+  if (check_choice(coding, c("reference", "effect")) == "reference") reference <- reference %||% 1
   step <- lca_join(fit, data, cluster, na)
   classes <- ncol(step$probabilities)
   if (!is.null(reference)) reference <- check_count(reference, max = classes)
@@ -117,8 +118,16 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   list(
     step = step, sample = sample, design = design, classes = classes, se = se,
     reference = reference,
+    effect_coded = is.null(reference) | lca_recoded(x[sample$rows, , drop = FALSE], design),
     contrasts = lca_contrasts(classes, design$transform, reference)
   )
+}
+
+# Which columns of `design` are not those of `x`, where factors are coded against their first level.
+lca_recoded <- function(x, design) {
+  x <- x[!duplicated(design$row), , drop = FALSE]
+  own <- design$distinct %*% solve(design$transform, tol = 0)
+  unname(colSums(abs(own - x)) > 1e-6 * colSums(abs(x)))
 }
 
 lca_step_three <- function(setup, two, correction, call = NULL) {
@@ -133,6 +142,7 @@ lca_step_three <- function(setup, two, correction, call = NULL) {
   vcov <- map_covariance(pieces$tangent, vcov)
   new_fit(c(lca_step_fields(setup$step, sample, setup$se), list(
     call = call, assignment = two$assignment, correction = correction, reference = setup$reference,
+    effectCoded = setup$effect_coded,
     npar = ncol(pieces$tangent), logLik = if (correction != "BCH") pieces$value,
     scaling = if (!is.null(setup$step$responses$survey)) {
       mean(diag(coordinate_spread(pieces)$vcov %*% total_variance(pieces$scores, sample$origin)))

@@ -15,6 +15,8 @@
 #' @return A list of class `saltus_lrt` with `statistic` (twice the gain in log-likelihood), `df`
 #'   (the number of added parameters), the simulated statistics in `replicates`, the count `failed`,
 #'   and `p.value`, which is (1 + the replicates at least as large) / (1 + all replicates).
+#'   Where none is as large, that is the least value that the replications allow, and it prints as
+#'   a bound, such as `<=0.010`.
 #'   It has `print()`, `plot()`, `tidy()` and `glance()` methods. A set gives a list of such tests,
 #'   named by the larger size, with the same methods and a row for each test.
 #' @references McLachlan (1987). On bootstrapping the likelihood ratio test statistic for the number
@@ -64,7 +66,8 @@ bootstrapLRT <- function(smaller, larger, reps = 99, ..., early = FALSE, seed = 
     list(
       statistic = statistic, df = larger$npar - smaller$npar, replicates = replicates,
       p.value = (1 + sum(replicates >= statistic)) / (1 + length(replicates)),
-      failed = runs$failed, scaling = smaller$scaling, formatVersion = format_version
+      failed = runs$failed, scaling = smaller$scaling, unbounded = larger[["unbounded"]],
+      formatVersion = format_version
     ),
     class = "saltus_lrt"
   )
@@ -92,8 +95,55 @@ bootstrap_each_size <- function(fits, reps, ..., seed, threads) {
   })
   structure(stats::setNames(tests, names(fits)[-1]),
     by = attr(fits, "by"), against = as.integer(utils::head(names(fits), -1)),
-    formatVersion = format_version, class = "saltus_lrt_set"
+    unsound = unsound_sizes(fits), formatVersion = format_version, class = "saltus_lrt_set"
   )
+}
+
+# The sizes in a set that no comparison may choose.
+unsound_sizes <- function(fits) {
+  unsound <- function(fit) length(fit[["unbounded"]]) > 0 || isFALSE(fit[["identified"]])
+  as.integer(names(fits)[vapply(fits, unsound, TRUE)])
+}
+
+# Where testing each of `sizes` against the one before stops. `p` and `reps` are by test.
+sequence_verdict <- function(sizes, p, reps, unsound, by = "classes") {
+  if (min(reps) < 19) {
+    return("A test at the 5% level needs at least 19 replications.")
+  }
+  reached <- sizes[seq_len(match(TRUE, p > 0.05, length(sizes)))]
+  last <- reached[length(reached)]
+  sound <- setdiff(reached, unsound)
+  if (last %in% unsound) {
+    paste0(
+      sprintf("The bootstrap at 5%% reaches %d %s, but that fit has unbounded or ", last, by),
+      "unidentified estimates and cannot be chosen.",
+      if (length(sound) > 0) sprintf(" The largest size before it without them is %d.", max(sound))
+    )
+  } else if (all(p <= 0.05)) {
+    "By the bootstrap at 5%, each model fits better than the one before."
+  } else {
+    sprintf("The bootstrap at 5%% stops at %d: the next size gains no more than chance.", last)
+  }
+}
+
+# Whether no simulated statistic reached the observed one, so that p is the least that it can be.
+is_least_p <- function(p, reps) (p * (1 + reps) < 1.5) %in% TRUE
+
+format_simulated_p <- function(p, reps) {
+  bound <- paste0("<=", format_number(ceiling(1000 * p - 1e-9) / 1000, 3))
+  ifelse(is_least_p(p, reps) & p >= 0.001, bound, format_p(p))
+}
+
+# For printing: `p.value` becomes the text `p.bootstrap`.
+with_simulated_p <- function(table, reps) {
+  table$p.value <- format_simulated_p(table$p.value, reps)
+  stats::setNames(table, replace(names(table), names(table) == "p.value", "p.bootstrap"))
+}
+
+bound_note <- function(p, reps) {
+  if (any(is_least_p(p, reps) & p >= 0.001)) {
+    "A p-value with <= is a bound: no simulated statistic was as large as the observed one."
+  }
 }
 
 # A gain that is below 0 by no more than a search's error is none.
@@ -130,15 +180,20 @@ print.saltus_lrt <- function(x, ...) {
       sprintf("%.2f, by which the statistic is divided; the test is approximate", x$scaling)
     },
     Replications = format_replications(length(x$replicates), x$failed),
-    `p-value` = format_p(x$p.value)
+    `p-value` = format_simulated_p(x$p.value, length(x$replicates))
   ))
-  print_note(if (x$p.value <= 0.05) {
+  print_note(c(if (x$p.value <= 0.05 && length(x$unbounded) > 0) {
+    sprintf(
+      "The larger model gains more than chance explains, but cannot be chosen: %s %s.",
+      "it has no finite estimate of", format_names(x$unbounded, 6)
+    )
+  } else if (x$p.value <= 0.05) {
     "The larger model fits better than chance explains, at the 5% level."
   } else if (length(x$replicates) < 19) {
     "A test at the 5% level needs at least 19 replications."
   } else {
     "The larger model fits no better than chance explains, at the 5% level."
-  })
+  }, bound_note(x$p.value, length(x$replicates))))
   invisible(x)
 }
 
@@ -155,18 +210,12 @@ tidy.saltus_lrt_set <- function(x, ...) glance(x)
 print.saltus_lrt_set <- function(x, ...) {
   table <- glance(x)
   print_title("Parametric bootstrap likelihood-ratio tests")
-  print_table(table, digits = 2)
-  first <- match(TRUE, table$p.value > 0.05)
-  print_note(if (min(table$reps) < 19) {
-    "A test at the 5% level needs at least 19 replications."
-  } else if (is.na(first)) {
-    "At the 5% level, each model fits better than the one before."
-  } else {
-    sprintf(
-      "At the 5%% level, the first step that gains no more than chance is from %d to %d %s.",
-      table$against[first], table[[1]][first], attr(x, "by")
-    )
-  })
+  print_table(with_simulated_p(table, table$reps), digits = c(2, p.bootstrap = 3))
+  sizes <- c(table$against[1], table[[1]])
+  print_note(c(
+    sequence_verdict(sizes, table$p.value, table$reps, attr(x, "unsound"), attr(x, "by")),
+    bound_note(table$p.value, table$reps)
+  ))
   invisible(x)
 }
 

@@ -10,15 +10,27 @@
 #' independent given their classes: a trait that lasts within Saltus stages passes for staying. The
 #' standard errors add the first-order effect of each fit's uncertainty.
 #'
+#' @section Matching the classes:
+#' Each fit numbers its classes by size, and sizes change over time. Waves with equally many classes
+#' are therefore matched by the first of these that applies, and the printout says which.
+#' 1. The fits have the same class names, from [relabelClasses()].
+#' 2. Each fit was given an `order` by [relabelClasses()], which stays.
+#' 3. The waves share items, and their classes answer those alike. Items are the same if their names
+#'    are, or differ only in how all of a wave's names begin or end, as `q1_pre` and `q1_post` do.
+#'
+#' All terms, those in `fixed` too, use the matched numbers. They are those of the first fit that
+#' was relabelled, or else of the first wave. A wave that cannot be matched keeps its own numbers,
+#' and `stationary = TRUE` is then an error.
+#'
 #' @param fits A list of fits from [fitLCA()], [fitLPA()] or [fitSaltusMD()] that could be step 1 of
 #'   [fitThreeStep()], in order of time and optionally named. Their data must have the same rows,
 #'   with a blank row for a person who missed that wave. Their weights and design carry over.
 #' @param data The `covariates`, in those rows.
 #' @param ... Must be empty.
 #' @inheritParams fitLTA
-#' @return A fit like that of [fitLTA()], without terms for items. Each wave keeps the class numbers
-#'   of its fit. The log-likelihood is the gain over independent waves. It cannot be simulated,
-#'   resampled or checked; do that with each wave's fit.
+#' @return A fit like that of [fitLTA()], without terms for items. `classOrder` lists, for each
+#'   wave, the classes of its own fit in their matched order. The log-likelihood is the gain over
+#'   independent waves. It cannot be simulated, resampled or checked; do that with each wave's fit.
 #' @references Bakk and Kuha (2018). Two-step estimation of models between latent classes and
 #'   external variables. *Psychometrika*, 83, 871-892.
 #' @examples
@@ -42,6 +54,8 @@ fitTransitions <- function(fits, covariates = NULL, data = NULL, ..., stationary
   guard_memory({
     fits <- lapply(fits, open_result)
     steps <- lapply(fits, transition_step)
+    matched <- transition_match(fits, steps)
+    steps <- Map(transition_reorder, steps, matched$orders)
     input <- transition_read(steps, covariates, data, na)
     model <- c(input$model, list(
       stationary = check_flag(stationary), interaction = interaction, starts = 3,
@@ -50,11 +64,16 @@ fitTransitions <- function(fits, covariates = NULL, data = NULL, ..., stationary
     if (stationary && length(unique(model$counts)) > 1) {
       abort_saltus("{.arg stationary} needs as many classes at every wave.")
     }
-    model$class_facts <- unlist(Map(function(fit, wave) {
-      rlang::set_names(
-        unname(class_facts(fit$classNames)) %||% character(), wave[!is.null(fit$classNames)]
-      )
-    }, unname(fits), mixture_wave_labels(model)))
+    labels <- mixture_wave_labels(model)
+    if (stationary && length(fits) > 2 && !matched$complete) {
+      transition_abort_unmatched(matched, labels)
+    }
+    names <- Map(function(fit, order) fit$classNames[order], unname(fits), matched$orders)
+    shared_names <- length(unique(names)) == 1
+    model$class_facts <- c(
+      if (!shared_names) unlist(stats::setNames(lapply(lapply(names, class_facts), unname), labels)),
+      transition_match_facts(matched, labels)
+    )
     model$forbidden <- transition_forbidden(mixture_forbidden(fixed, model), model$counts)
     run <- new_run(1L, threads, "Transitions")
     solution <- mixture_search(model, input$responses, input$persons, run, 3)
@@ -62,6 +81,8 @@ fitTransitions <- function(fits, covariates = NULL, data = NULL, ..., stationary
     fit$parameterVcov$vcov <- fit$parameterVcov$vcov +
       transition_step_one_vcov(fit, solution$problem, steps, run)
     fit <- mixture_present(fit, solution$problem)
+    fit$classOrder <- stats::setNames(matched$orders, labels)
+    if (shared_names) fit$classNames <- names[[1]]
     lca_warn(fit)
     fit
   })
@@ -76,6 +97,7 @@ transition_step <- function(fit) {
   }
   step$classes <- length(step$sizes(step$estimate))
   if (step$classes < 2) abort_saltus("One of {.arg fits} has one class, and two are needed.")
+  step$probabilities <- step$posterior(step$estimate)
   if (is.null(step$vcov) || anyNA(step$vcov)) {
     abort_saltus("One of {.arg fits} has no standard errors. Refit it with them.")
   }

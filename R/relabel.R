@@ -10,7 +10,7 @@
 #' @param names A name for each class, in the new order. By default any present names stay.
 #' @return The fit, with the names in `classNames`. Terms keep to numbers, and `tidy()` adds the
 #'   column `className`. `predict()` names its columns by class, and with `type = "class"` gives a
-#'   factor.
+#'   factor. `reordered` is `TRUE` once an `order` was given, and [fitTransitions()] then keeps it.
 #' @examples
 #' fit <- fitLCA(earthSim, classes = 3, items = 1:9, starts = 10, seed = 1)
 #' named <- relabelClasses(fit, c(3, 1, 2), c("naive", "intermediate", "scientific"))
@@ -33,6 +33,7 @@ relabelClasses <- function(fit, order = NULL, names = NULL) {
   names <- unname(names) %||% fit$classNames[found]
   if (is.unsorted(found)) fit <- reorder_classes(fit, found)
   fit$classNames <- names
+  if (!is.null(order)) fit$reordered <- TRUE
   fit
 }
 

@@ -15,7 +15,7 @@ test_that("each size of a set is tested against the next", {
   expect_equal(tidy(tests)[1:2], data.frame(classes = 3:4, against = 2:3))
   expect_output(print(tests), "each model fits better")
   tests[["4"]]$p.value <- 0.2
-  expect_output(print(tests), "from 3 to 4\\s+classes")
+  expect_output(print(tests), "stops at 3")
   expect_plot(plot(tests))
   expect_refusal(bootstrapLRT(fits, 19), "reps = 99")
 })

@@ -18,8 +18,8 @@ test_that("the simulated studies have the paper's sizes, shares, entropies and s
     expect_equal(nobs(fit), study$n)
     expect_within(fit$sizes, study$sizes, 0.03)
     expect_within(glance(fit)$entropyR2, study$entropy, 0.03)
-    table <- tidy(fitThreeStep(fit, study$formula, study$data))
-    high <- table[table$class == 2 & table$term != "(Intercept)", ]
+    table <- tidy(fitThreeStep(fit, study$formula, study$data, coding = "effect"))
+    high <- table[table$class == 2 & !startsWith(table$term, "(Intercept)"), ]
     expect_within(high$estimate, study$slopes, high$std.error)
   }
 })

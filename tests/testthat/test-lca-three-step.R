@@ -9,7 +9,7 @@ test_that("all estimators and standard errors match an independent implementatio
       corrected = ifelse(is.na(expected$se_first_order), plain, expected$se_first_order)
     )
     for (se in names(errors)) {
-      table <- tidy(compareThreeStep(fit, formula, data, se = se, seed = 1))
+      table <- tidy(compareThreeStep(fit, formula, data, "effect", se = se, seed = 1))
       row <- match(
         do.call(paste, expected[c("assignment", "method", "class", "term")]),
         do.call(paste, table[1:4])
@@ -54,7 +54,7 @@ test_that("a fit of another family needs step_one() alone", {
   fit <- fitLCA(data, 3, 1:5, weights = "count", seed = 1)
   foreign <- lca_foreign_fit(step_one(fit))
   expect_equal(
-    tidy(compareThreeStep(foreign, ~age, data)), tidy(compareThreeStep(fit, ~age, data))[-(1:6), ],
+    tidy(compareThreeStep(foreign, ~age, data)), tidy(compareThreeStep(fit, ~age, data))[-(1:4), ],
     tolerance = 1e-6, ignore_attr = TRUE
   )
   expect_equal(
@@ -82,7 +82,7 @@ test_that("the uncorrected modal fit is a logistic regression, with clusters or 
 test_that("codings, units and origins leave the tests as they are", {
   fit <- lca_earth_fit()
   data <- transform(earthSim, band = cut(age, 3))
-  effect <- fitThreeStep(fit, ~ age + band, data)
+  effect <- fitThreeStep(fit, ~ age + band, data, coding = "effect")
   expect_within(rowsum(tidy(effect)$estimate, tidy(effect)$term), 0, 1e-10)
   expect_equal(effect$tests$df, c(2, 4))
   other <- fitThreeStep(fit, ~ age + band, transform(data, age = 1e6 * (age + 2000)),
@@ -95,6 +95,24 @@ test_that("codings, units and origins leave the tests as they are", {
     coef(effect)[["gamma[1,age]"]] - coef(effect)[["gamma[3,age]"]],
     tolerance = 1e-6
   )
+})
+
+test_that("the default slopes exponentiate to odds ratios, and effect codes say what they are", {
+  fit <- relabelClasses(lca_earth_fit(classes = 2), names = c("many", "few"))
+  step <- fitThreeStep(fit, ~sex, earthSim, "modal", "none")
+  counts <- table(predict(fit, type = "class"), earthSim$sex)
+  ratio <- counts[1, 1] * counts[2, 2] / (counts[1, 2] * counts[2, 1])
+  expect_equal(exp(tidy(step)$estimate[2]), ratio, tolerance = 1e-6)
+  expect_identical(c(tidy(step)$className[2], tidy(step)$versusName[2]), c("few", "many"))
+  expect_output(print(summary(step)), "against class 1 many.*2 few +\\(Intercept.*2 few +1 many")
+  expect_match(tidy(update(step, coding = "effect"))$term, "(effect-coded)", fixed = TRUE)
+  expect_identical(
+    tidy(fitThreeStep(fit, ~ age + sex, earthSim, contrasts = "sum"))$term,
+    c("(Intercept)", "age", "sexfemale (effect-coded)")
+  )
+  three <- relabelClasses(lca_earth_fit(), names = c("a", "b", "c"))
+  expect_output(print(fitDistal(three, ~age, earthSim)), "3 c +2 b")
+  expect_output(print(compareThreeStep(three, ~age, earthSim, seed = 1)), "class 2 b")
 })
 
 test_that("ML and BCH agree in a saturated design, and follow the same rules for gaps", {

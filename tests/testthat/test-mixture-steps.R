@@ -94,11 +94,25 @@ test_that("stepwise transitions agree with the joint model, and take unlike wave
 })
 
 test_that("the table of sizes stops at the true number, and stops its bootstrap early", {
-  choice <- compareClasses(fitLCA(direct_data(600, 0)[1:5], 1:3, starts = 4, seed = 1), seed = 1)
+  fits <- fitLCA(direct_data(600, 0)[1:5], 1:3, starts = 4, seed = 1)
+  choice <- compareClasses(fits, seed = 1)
   table <- tidy(choice)
-  expect_true(all(table[2, c("p.LMR", "p.bootstrap")] < 0.05, table$p.bootstrap[3] > 0.05))
+  expect_true(table$p.bootstrap[2] < 0.05 && table$p.bootstrap[3] > 0.05)
   expect_lt(max(table$reps[-1]), 99)
-  expect_output(print(choice), "stops at 2")
+  text <- capture.output(print(choice))
+  expect_match(paste(text, collapse = " "), "stops at 2")
+  expect_match(grep("^ +2 ", text, value = TRUE), " <=0.048$")
+  expect_match(grep("^ +3 ", text, value = TRUE), " 0.[0-9]+$")
+  expect_false(any(grepl("LMR", c(text, names(table)))))
+  expect_lt(tidy(compareClasses(fits, 0, lmr = TRUE))$p.LMR[2], 0.001)
+
+  two <- fitLCA(direct_data(600, 0)[1:5], 1:2, starts = 4, seed = 1)
+  two[[2]]$unbounded <- "p[X1,1,2]"
+  for (result in list(compareClasses(two, seed = 1), bootstrapLRT(two, reps = 19, seed = 1))) {
+    text <- paste(capture.output(print(result)), collapse = " ")
+    expect_match(text, "cannot be chosen. The largest size before it without them is 1")
+  }
+  expect_output(print(bootstrapLRT(two[[1]], two[[2]], 19, seed = 1)), "<=0.050.*cannot be chosen")
 })
 
 test_that("the Lo-Mendell-Rubin test is the chi-square test where that one holds", {

@@ -13,11 +13,9 @@ test_that("relabelled latent classes are the same model, in all later output", {
   expect_within(tidy(bootstrapFit(named, 20, seed = 1))$mean[1:3], named$sizes, 0.03)
   expect_plot(plot(named))
   plain <- relabelClasses(lca_earth_fit(), 3:1, c("a", "b", "c"))
-  step <- fitThreeStep(plain, ~age, earthSim)
-  expect_equal(
-    matrix(coef(step), 2), matrix(coef(fitThreeStep(lca_earth_fit(), ~age, earthSim)), 2)[, 3:1],
-    tolerance = 1e-5
-  )
+  step <- fitThreeStep(plain, ~age, earthSim, coding = "effect")
+  before <- fitThreeStep(lca_earth_fit(), ~age, earthSim, coding = "effect")
+  expect_equal(matrix(coef(step), 2), matrix(coef(before), 2)[, 3:1], tolerance = 1e-5)
   expect_identical(levels(predict(step, type = "class")), c("a", "b", "c"))
   expect_output(print(summary(step)), "1 = a, 2 = b")
   expect_plot(plot(step))
