@@ -156,8 +156,8 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   }, theories, seq_along(theories))
   repaired <- mirt_repair(fits, threads)
   fits <- repaired$fits
-  mirt_warn_of(c(unbounded = mirt_unbounded_theories(fits)))
-  best <- order(!vapply(fits, mirt_is_bounded, TRUE), vapply(fits, stats::BIC, 0))[1]
+  warn_of_problems(c(unbounded = mirt_unbounded_theories(fits)))
+  best <- order(!vapply(fits, is_bounded, TRUE), vapply(fits, stats::BIC, 0))[1]
   against <- against %||% rep(best, length(fits))
   against[which(against == seq_along(fits))] <- NA
   rows <- Map(
@@ -172,10 +172,8 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   )
 }
 
-mirt_is_bounded <- function(fit) length(fit$unbounded) == 0
-
 mirt_unbounded_theories <- function(fits) {
-  fits <- Filter(Negate(mirt_is_bounded), fits)
+  fits <- Filter(Negate(is_bounded), fits)
   if (length(fits) > 0) {
     terms <- vapply(fits, function(fit) format_names(fit$unbounded, 4), "")
     sprintf(
@@ -220,7 +218,7 @@ mirt_theory_row <- function(i, against, fits, unshrunk) {
   charge <- diff(vapply(pair, effective_parameters, 0))
   undecided <- mirt_within_error(gain - charge, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
   better <- 1 + (gain > charge)
-  if (!undecided && relation != "same" && mirt_is_bounded(pair[[better]])) {
+  if (!undecided && relation != "same" && is_bounded(pair[[better]])) {
     row$better <- names(pair)[better]
   }
   row
@@ -261,7 +259,7 @@ print.mirt_theories <- function(x, ...) {
 #' @export
 plot.mirt_theories <- function(x, ...) {
   table <- x$table
-  bounded <- vapply(x$fits, mirt_is_bounded, TRUE)
+  bounded <- vapply(x$fits, is_bounded, TRUE)
   table$model[!bounded] <- paste(table$model[!bounded], "(unbounded)")
   eligible <- table[bounded | !any(bounded), ]
   long <- data.frame(

@@ -220,7 +220,7 @@ composite_fit_all <- function(responses, types, theory, design, testlet, setting
     fit$personColumns <- design$person_columns
     if (classes > 1) fit$rival <- rival
     fit$problems <- composite_problems(fit)
-    mirt_warn_of(fit$problems, if (length(models) > 1) sprintf("With %d classes:", classes))
+    warn_of_problems(fit$problems, if (length(models) > 1) sprintf("With %d classes:", classes))
     fit
   }, models, design$classes)
   if (length(fits) == 1) {

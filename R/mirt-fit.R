@@ -310,7 +310,7 @@ mirt_problems <- function(fit, cor = fit$cor) {
         format(fit$model$slope_limit), format_names(fit$heywood)
       )
     },
-    unbounded = mirt_unbounded_problem(fit),
+    unbounded = unbounded_problem(fit),
     correlation = if (nrow(close) > 0) {
       sprintf(
         "Traits that correlate near 1 and may be one trait: %s.",
@@ -334,14 +334,5 @@ mirt_warn <- function(fit, settings, in_set) {
     identification = if (length(notes) > 0 && unasked) paste(notes, collapse = " "),
     mirt_problems(fit)
   )
-  mirt_warn_of(problems, if (in_set) cli::pluralize("With {ncol(fit$slopes)} factor{?s}:"))
-}
-
-# Unbounded terms share one warning with their causes.
-mirt_warn_of <- function(problems, prefix = NULL) {
-  kinds <- names(problems)
-  joined <- if ("unbounded" %in% kinds) intersect(c("unbounded", "heywood", "rare"), kinds)
-  for (kind in Filter(length, c(as.list(setdiff(kinds, joined)), list(joined)))) {
-    warn_saltus("{paste(c(prefix, problems[kind]), collapse = ' ')}", kind)
-  }
+  warn_of_problems(problems, if (in_set) cli::pluralize("With {ncol(fit$slopes)} factor{?s}:"))
 }

@@ -1,18 +1,11 @@
-# Estimates that run off to infinity. The penalty on steep slopes, the weak prior on categories or
-# the optimiser's tolerance stops them somewhere, and that place is no estimate. A fit has
-#   unbounded  the terms to which the data set no limit
-#   penalised  the terms of Heywood cases, which may have a finite maximum beyond the slope limit
-# Neither kind gets a standard error.
-
-# The log-likelihood may fall by this much when values are doubled, and they still count as
-# unbounded. Values that a penalty holds back must not be rejected by a likelihood-ratio test at 5%.
-# Others must gain from the move, to the accuracy of the optimiser.
-mirt_allowed_fall <- function(penalised) ifelse(penalised, stats::qchisq(0.95, 1) / 2, 0.02)
+# Which terms of an IRT fit run off (see unbounded.R). A fit also lists as `penalised` the terms of
+# Heywood cases, which may have a finite maximum beyond the slope limit. They get no standard error
+# either.
 
 mirt_name_unbounded <- function(fit, unbounded, penalised) {
   free <- setdiff(names(fit$coefficients), names(fit$model$constraints$fixed))
-  fit$unbounded <- if (any(free %in% unbounded)) intersect(free, unbounded)
-  fit$penalised <- if (any(free %in% penalised)) intersect(free, penalised)
+  fit$unbounded <- listed_terms(free, unbounded)
+  fit$penalised <- listed_terms(free, penalised)
   fit
 }
 
@@ -32,7 +25,7 @@ mirt_mark_unbounded <- function(fit) {
     unname(which(rowSums(shared) > 0))
   }))
   falls <- mirt_doubling_falls(fit, sets)
-  allowed <- mirt_allowed_fall(vapply(sets, function(items) any(steep[items]), TRUE))
+  allowed <- allowed_fall(vapply(sets, function(items) any(steep[items]), TRUE))
   mirt_name_unbounded(
     fit, mirt_item_terms(fit, unlist(sets[falls < allowed])), mirt_item_terms(fit, which(steep))
   )
@@ -76,7 +69,7 @@ composite_mark_unbounded <- function(fit) {
   cells <- mirt_cells(fit)
   steep <- composite_steep_items(model, cells)
   moves <- composite_steep_moves(model, steep)
-  runaway <- moves[composite_doubling_falls(fit, moves) < mirt_allowed_fall(TRUE)]
+  runaway <- moves[composite_doubling_falls(fit, moves) < allowed_fall(TRUE)]
   # The unit of a trait is the reference's SD. If that vanishes, all else grows without limit.
   distant <- model$slots$kind %in% c("mu", "sd", "sd_testlet") & abs(values) > 3 &
     model$map$index > 0 & !model$shape$points
@@ -219,16 +212,4 @@ composite_vague_coordinates <- function(fit, distant) {
   most <- pmin(most, reciprocal[model$terms$at])
   vague <- sqrt(variance) * spans > most & !kind %in% c("g", "cor")
   model$map$index[model$terms$at[vague]]
-}
-
-mirt_unbounded_problem <- function(fit) {
-  if (length(fit$unbounded) > 0) {
-    sprintf(
-      paste(
-        "The data set no limit to these terms, so their values are arbitrary and have no standard",
-        "errors: %s. Simplify the model, or fix or tie them."
-      ),
-      format_names(fit$unbounded, 12)
-    )
-  }
 }
