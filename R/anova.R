@@ -65,46 +65,50 @@ anova_table <- function(fits, obstacle, by_term = TRUE) {
     reason <- obstacle(smaller, larger) %||% if (relation != "nested") relation_notes[[relation]]
     ratio_test(smaller, larger, reason)
   }, unname(fits[-length(fits)]), fits[-1])
-  columns <- c("statistic", "df", "p.value", if (!is.null(fits[[1]]$responses$survey)) "scaling")
+  surveyed <- !is.null(fits[[1]]$responses$survey)
+  columns <- c("statistic", "df", if (surveyed) "df.residual", "p.value", if (surveyed) "scaling")
   tests <- lapply(rlang::set_names(columns), function(name) c(NA, vapply(rows, `[[`, 0, name)))
   structure(cbind(model = names(fits), table[c("npar", "logLik", "AIC", "BIC")], tests),
     notes = unique(unlist(lapply(rows, `[[`, "notes"))), class = c("saltus_anova", "data.frame")
   )
 }
 
-# The likelihood-ratio test, with no p-value if there is a `reason` against it. Under a survey
-# design the ratio is a sum of chi-squares times design effects. Their mean scales it, and their
-# spread gives its degrees of freedom (Satterthwaite).
+# The likelihood-ratio test, with no p-value if there is a `reason` against it.
 ratio_test <- function(smaller, larger, reason = NULL) {
   ratio <- likelihood_ratio(tested_form(smaller), tested_form(larger))
   df <- as.numeric(larger$npar - smaller$npar)
-  residual_df <- design_df(larger$responses)
-  if (is.null(reason)) warn_few_clusters(df, residual_df)
-  reason <- reason %||% too_few_clusters(df, residual_df)
+  if (is.null(reason)) warn_few_clusters(df, design_df(larger$responses))
+  reason <- reason %||% too_few_clusters(df, design_df(larger$responses))
   if (!is.null(reason) || df == 0) {
-    statistic <- if (ratio >= 0) ratio else NA_real_
-    return(
-      list(statistic = statistic, df = df, p.value = NA_real_, scaling = NA_real_, notes = reason)
-    )
+    return(list(
+      statistic = if (ratio >= 0) ratio else NA_real_, df = df, df.residual = NA_real_,
+      p.value = NA_real_, scaling = NA_real_, notes = reason
+    ))
   }
   surveyed <- !is.null(larger$responses$survey)
-  effects <- if (surveyed) tested_design_effects(smaller, larger, df) else rep(1, df)
-  c(scaled_ratio_test(ratio, effects, residual_df), list(
+  tested <- list(effects = rep(1, df), df = Inf)
+  if (surveyed) tested <- tested_design_effects(smaller, larger, df)
+  c(scaled_ratio_test(ratio, tested$effects, tested$df), list(
     notes = c(
       if (ratio < -2) {
         "A model fits worse than one nested in it, so its search fell short. Raise starts."
       },
-      if (surveyed) "Rao-Scott test: the statistic is the likelihood ratio over its scaling."
+      if (surveyed) {
+        "Second-order Rao-Scott test: the statistic is the likelihood ratio over its scaling, and
+         statistic / df is referred to F(df, df.residual)."
+      }
     )
   ))
 }
 
+# Under a survey design the ratio is a sum of chi-squares times design `effects`. Satterthwaite's
+# scaled chi-square has the same mean and variance.
 scaled_ratio_test <- function(ratio, effects, residual_df) {
-  spread <- sum(effects)^2 / sum(effects^2)
+  scaling <- sum(effects^2) / sum(effects)
+  df <- sum(effects) / scaling
   list(
-    statistic = max(ratio, 0) / mean(effects), df = as.numeric(length(effects)),
-    scaling = mean(effects),
-    p.value = stats::pf(ratio / sum(effects), spread, residual_df, lower.tail = FALSE)
+    statistic = max(ratio, 0) / scaling, df = df, df.residual = residual_df, scaling = scaling,
+    p.value = stats::pf(ratio / sum(effects), df, residual_df, lower.tail = FALSE)
   )
 }
 
@@ -118,9 +122,21 @@ tested_design_effects <- function(smaller, larger, count) {
   root <- sqrt(larger$responses$weights)
   inside <- qr.coef(qr(white[[2]] * root), white[[1]] * root)
   axes <- eigen(tcrossprod(replace(inside, is.na(inside), 0)), symmetric = TRUE)$vectors
-  added <- product(white[[2]], axes[, utils::tail(seq_len(ncol(axes)), count), drop = FALSE])
-  effects <- eigen(total_variance(added, larger$responses), TRUE, only.values = TRUE)$values
-  rep_len(pmax(effects, 0), count)
+  added <- axes[, utils::tail(seq_len(ncol(axes)), count), drop = FALSE]
+  found <- design_effects_along(white[[2]], added, larger$responses)
+  replace(found, "effects", list(rep_len(found$effects, count)))
+}
+
+# The generalised design `effects` along orthonormal `axes` of scores that have unit information,
+# and the `df` of their sum. As in Thomas and Rao (1987) the sum pools the directions' degrees of
+# freedom, and here each is taken to have as few as the worst.
+design_effects_along <- function(white, axes, responses) {
+  spread <- eigen(total_variance(product(white, axes), responses), symmetric = TRUE)
+  effects <- pmax(spread$values, 0)
+  df_of <- contrast_df(white, responses)
+  pooled <- sum(effects)^2 / sum(effects^2)
+  df <- apply(axes %*% spread$vectors, 2, function(axis) df_of(t(axis), pooled))
+  list(effects = effects, df = min(df))
 }
 
 #' @export

@@ -30,15 +30,29 @@ bootstrapFit <- function(fit, reps = 200, ..., seed = NULL,
   runs <- run_replicates(check_count(reps, 2), resample, seed, threads, "Bootstrap")
   estimate <- attr(refit, "estimate") %||% coef(fit)
   replicates <- t(vapply(runs$results, function(x) unname(x[names(estimate)]), estimate))
-  gain <- attr(new_weights, "gain")
+  gain <- attr(new_weights, "gain") %||% bootstrap_gain(fit, names(estimate))
   if (!is.null(gain)) replicates <- t(estimate + gain * (t(replicates) - estimate))
   structure(
     list(
       estimate = estimate, replicates = replicates, failed = runs$failed,
-      formatVersion = format_version
+      df = term_df(fit, names(estimate)), formatVersion = format_version
     ),
     class = "saltus_bootstrap"
   )
+}
+
+# Resampling draws the first stage's units with replacement. A design object may vary less, through
+# a finite-population correction or calibration, so each term's replicates are scaled to match.
+bootstrap_gain <- function(fit, terms) {
+  responses <- fit$responses
+  if (is.null(responses$survey$object)) {
+    return(NULL)
+  }
+  parts <- linearise(fit)
+  influence <- product(parts$scores(), t(influence_map(parts)))
+  resampled <- resampling_variance(influence, responses)
+  gain <- sqrt(diag(total_variance(influence, responses)) / resampled)
+  carry_to_terms(ifelse(is.finite(gain), gain, 1), fit, terms)
 }
 
 bootstrap_replicator <- function(refit, codes, new_weights) {
@@ -54,7 +68,10 @@ bootstrap_replicator <- function(refit, codes, new_weights) {
 #' @export
 tidy.saltus_bootstrap <- function(x, conf.level = 0.95, ...) {
   shares <- tail_shares(check_level(conf.level))
-  limits <- apply(x$replicates, 2, stats::quantile, shares, na.rm = TRUE)
+  # Hesterberg's (2015) expanded percentiles allow for few clusters as t intervals do.
+  limits <- mapply(function(values, df) {
+    stats::quantile(values, stats::pnorm(stats::qt(shares, df)), na.rm = TRUE)
+  }, asplit(x$replicates, 2), x$df %||% Inf)
   data.frame(
     term = names(x$estimate), estimate = x$estimate, mean = colMeans(x$replicates, na.rm = TRUE),
     std.error = apply(x$replicates, 2, stats::sd, na.rm = TRUE),

@@ -82,16 +82,22 @@ wilson_limits <- function(table, rows) {
   table
 }
 
-# The test that `estimate` is 0: statistic / df is referred to F(df, residual_df).
+# The test that `estimate` is 0. With an estimated covariance the statistic is Hotelling's T^2, and
+# Korn and Graubard (1990) refer (d - k + 1) T^2 / (k d) to F(k, d - k + 1).
 wald_test <- function(estimate, vcov, residual_df) {
   statistic <- NA_real_
   df <- length(estimate)
-  if (df > 0 && df <= residual_df && !anyNA(vcov) && all(diag(vcov) > 0)) {
+  if (df > 0 && df < residual_df + 1 && !anyNA(vcov) && all(diag(vcov) > 0)) {
     root <- invert_information(list(information = stats::cov2cor(vcov), unit = 1e4))$root
     statistic <- sum(((estimate / std_errors(vcov)) %*% root)^2)
     df <- ncol(root)
   }
-  p <- stats::pf(statistic / df, df, residual_df, lower.tail = FALSE)
+  p <- if (is.na(statistic)) {
+    NA_real_
+  } else {
+    shrink <- 1 - (df - 1) / residual_df
+    stats::pf(shrink * statistic / df, df, residual_df - df + 1, lower.tail = FALSE)
+  }
   data.frame(statistic = statistic, df = df, p.value = p)
 }
 
@@ -114,15 +120,21 @@ effective_parameters <- function(fit) fit$npar * (fit$scaling %||% 1)
 
 # Draws of the coordinates, one to a column, stretched about their mean from the covariance that
 # the weighted likelihood gives to the design's. Only the likelihood's share of the information is
-# exchanged, so what the prior holds stays.
+# exchanged, so what the prior holds stays. With few clusters that share widens as t intervals do.
 rescale_draws <- function(x, parts, responses) {
   root <- invert_information(parts)$root
   scores <- product(parts$scores(), root)
   scores <- sweep(scores, 2, colSums(scores * responses$weights) / sum(responses$weights))
   # Without a design the sandwich is wanted for its own sake, against the model's information.
   plain <- if (!is.null(responses$survey)) total_variance(scores, responses["weights"])
-  change <- total_variance(scores, responses) - (plain %||% diag(ncol(root)))
-  axes <- eigen(change, symmetric = TRUE)
+  design <- eigen(total_variance(scores, responses), symmetric = TRUE)
+  df_of <- contrast_df(scores, responses)
+  used <- design$values > 1e-10
+  widths <- apply(design$vectors[, used, drop = FALSE], 2, function(axis) {
+    stats::qt(0.975, df_of(t(axis))) / stats::qnorm(0.975)
+  })
+  widened <- gram(t(design$vectors[, used, drop = FALSE]) * widths * sqrt(design$values[used]))
+  axes <- eigen(widened - (plain %||% diag(ncol(root))), symmetric = TRUE)
   stretch <- sqrt(pmax(1 + axes$values, 1e-4)) - 1
   directions <- product(root, axes$vectors)
   x + product(directions, stretch * product(t(directions) %*% parts$information, x - rowMeans(x)))

@@ -51,7 +51,7 @@ tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit")
   with_class_names(table, x$classNames)
 }
 
-lca_estimate_table <- function(estimate, vcov, fit, level = 0.95, df = design_df(fit$responses)) {
+lca_estimate_table <- function(estimate, vcov, fit, level = 0.95, df = term_df(fit)) {
   table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else std_errors(vcov), level, df)
   wilson_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
 }
@@ -75,7 +75,7 @@ lca_logit_table <- function(fit, level) {
   errors <- if (!is.null(fit$vcov) && fit$identified) {
     std_errors(term_covariance(map, fit$parameterVcov))
   }
-  wald_table(estimate, errors %||% NA_real_, level, design_df(fit$responses))
+  wald_table(estimate, errors %||% NA_real_, level, term_df(fit, names(estimate)))
 }
 
 #' @rdname lca-methods
@@ -167,7 +167,7 @@ summary.lca_fit <- function(object, conf.level = 0.95, ...) {
     list(
       facts = lca_facts(object), notes = lca_notes(object), glance = glance(object),
       estimates = tidy(object, conf.level), classification = modal$errors,
-      df = design_df(object$responses), classNames = object$classNames
+      df = term_df(object), classNames = object$classNames
     ),
     class = "summary.lca_fit"
   )

@@ -44,9 +44,8 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
     covariate = {
       logits <- seq_len((x$classes - 1) * NROW(x$covariates$transform))
       vcov <- if (x$identified) x$parameterVcov$vcov[logits, logits, drop = FALSE]
-      lca_covariate_plot(
-        x, x$parameters[logits], vcov, design_df(x$responses), covariate, conf.level
-      )
+      df <- min(term_df(x)[startsWith(names(coef(x)), "gamma[")], Inf)
+      lca_covariate_plot(x, x$parameters[logits], vcov, df, covariate, conf.level)
     }
   )
 }
@@ -85,9 +84,8 @@ lca_profile_limits <- function(fit, level) {
     sum(fit$vcov[cells, cells] * outer(steps, steps), na.rm = TRUE)
   }, ends, steps)
   errors <- sqrt(ifelse(variances > 0, variances, NA_real_))
-  wilson_limits(
-    test_table(c(lca_profiles(fit)), errors, level, design_df(fit$responses)), seq_along(ends)
-  )
+  table <- test_table(c(lca_profiles(fit)), errors, level, term_df(fit)[ends])
+  wilson_limits(table, seq_along(ends))
 }
 
 lca_profile_plot <- function(fit, chosen, level) {

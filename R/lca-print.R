@@ -102,7 +102,9 @@ lca_profile_table <- function(fit) {
 }
 
 lca_print_slopes <- function(estimates, df) {
-  slopes <- estimates[startsWith(estimates$term, "gamma["), ]
+  rows <- startsWith(estimates$term, "gamma[")
+  slopes <- estimates[rows, ]
+  df <- rep_len(df, length(rows))[rows]
   if (nrow(slopes) > 0) {
     tests <- test_table(slopes$estimate, slopes$std.error, 0.95, df)[c("statistic", "p.value")]
     heading <- "Log-odds of each class against the reference class"
@@ -112,7 +114,7 @@ lca_print_slopes <- function(estimates, df) {
 
 lca_print_tests <- function(table, heading, df) {
   digits <- lca_digits(table)
-  names(table)[names(table) == "statistic"] <- if (is.finite(df)) "t" else "z"
+  names(table)[names(table) == "statistic"] <- if (all(is.finite(df))) "t" else "z"
   print_table(table[names(table) != "className"], heading, digits)
 }
 
@@ -130,7 +132,7 @@ print.lca_fit <- function(x, ...) {
   table <- lca_profile_table(x)
   print_table(utils::head(table, 61), "Class sizes, and the probability or mean of the answers")
   if (nrow(table) > 61) print_note("summary() and tidy() list the remaining items.")
-  lca_print_slopes(tidy(x), design_df(x$responses))
+  lca_print_slopes(tidy(x), term_df(x))
   print_note(lca_notes(x))
   invisible(x)
 }

@@ -154,9 +154,7 @@ vcov.mirt_composite <- function(object, form = "ad", ..., information = "observe
 
 #' @export
 tidy.mirt_composite <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRUE) {
-  table <- wald_table(
-    coef(x, form), std_errors(vcov(x, form, ...)), conf.level, design_df(x$responses)
-  )
+  table <- wald_table(coef(x, form), std_errors(vcov(x, form, ...)), conf.level, term_df(x))
   kinds <- composite_term_kinds(x$model)
   range <- unname(term_ranges[composite_ranges(kinds), , drop = FALSE])
   table <- wilson_limits(table, which(kinds == "pi" & !is.na(table$std.error)))

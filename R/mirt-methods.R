@@ -55,9 +55,7 @@ coef.mirt_fit <- function(object, form = "ad", ...) {
 #' @rdname mirt-methods
 #' @export
 tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRUE) {
-  table <- wald_table(
-    coef(x, form), std_errors(vcov(x, form, ...)), conf.level, design_df(x$responses)
-  )
+  table <- wald_table(coef(x, form), std_errors(vcov(x, form, ...)), conf.level, term_df(x))
   kinds <- mirt_term_kinds(x)
   tied <- match(mirt_pair_cells(x$model), which(x$model$pattern))
   lowest <- c(guess = 0, cor = -1)[kinds]

@@ -3,7 +3,7 @@
 #' @export
 tidy.lca_mixture <- function(x, conf.level = 0.95, ...) {
   errors <- if (is.null(x$vcov)) NA_real_ else std_errors(x$vcov)
-  table <- wald_table(x$coefficients, errors, conf.level, design_df(x$responses))
+  table <- wald_table(x$coefficients, errors, conf.level, term_df(x))
   table <- wilson_limits(table, which(x$terms$kind %in% mixture_share_kinds))
   positive <- which(x$terms$kind %in% c("sd", "rate"))
   ratio <- exp((table$conf.high - table$estimate) / table$estimate)[positive]

@@ -121,7 +121,7 @@ mixture_print <- function(fit, table, errors) {
     c("piCluster", "direct", "loading", "gamma", "gammaMove", "gammaCluster")
   if (any(others)) {
     slopes <- table[others, 1:5]
-    tests <- test_table(slopes$estimate, slopes$std.error, 0.95, design_df(fit$responses))
+    tests <- test_table(slopes$estimate, slopes$std.error, 0.95, term_df(fit, slopes$term))
     slopes$p.value <- replace(tests$p.value, table$kind[others] == "piCluster", NA)
     print_table(slopes, "Other terms", lca_digits(slopes))
   }

@@ -45,7 +45,7 @@ boundary_terms <- function(model, estimate) {
 
 # Normal intervals, formed on the log, Fisher or logit scale where a term is bounded.
 saltus_wald_table <- function(fit, level) {
-  table <- wald_table(coef(fit), std_errors(vcov(fit)), level, design_df(fit$responses))
+  table <- wald_table(coef(fit), std_errors(vcov(fit)), level, term_df(fit))
   kinds <- layout_kinds(saltus_layout(fit$model))
   fisher <- list(linkfun = atanh, linkinv = tanh, mu.eta = function(z) 1 / cosh(z)^2)
   links <- list(sd = stats::make.link("log"), cor = fisher, pi = stats::make.link("logit"))

@@ -4,6 +4,7 @@
 #   object  a design of the survey package, and `row`, each input row's place in it; or NULL
 #   lonely  that package's rule for a stratum with one unit
 #   df      the design's degrees of freedom, and `text`, its description
+#   few     whether each estimate has its own degrees of freedom (R/sample-df.R)
 
 # `rows` are those of the persons in the fit.
 new_survey <- function(sample, rows, n_rows) {
@@ -57,7 +58,7 @@ unit_survey <- function(cluster, strata, rows, n_rows) {
   counts <- paste(format_count(used), c("clusters", if (used[2] > 1) "strata" else "stratum"))
   list(
     unit = unit, units = max(unit[known]), strata = pairs[known, 2][!duplicated(unit[known])],
-    df = used[1] - used[2],
+    df = used[1] - used[2], few = !is.null(cluster) && used[1] <= few_clusters,
     text = paste(counts[c(!is.null(cluster), !is.null(strata))], collapse = " in ")
   )
 }
@@ -91,8 +92,6 @@ survey_weights <- function(object) {
   need_package("survey", "for this survey design")
   as.numeric(unlist(stats::weights(object, "sampling")))
 }
-
-design_df <- function(responses) responses$survey$df %||% Inf
 
 sum_within <- function(x, group, groups) {
   totals <- matrix(0, groups, ncol(x))
@@ -143,6 +142,16 @@ weight_resampler <- function(responses) {
     if (n == 1) 1 else tabulate(sample.int(n, n - 1, replace = TRUE), n) * n / (n - 1)
   }
   function() weights * stats::ave(as.numeric(strata), strata, FUN = draw)[unit]
+}
+
+# The variance that this resampling of units gives to the weighted totals of the columns of `x`.
+resampling_variance <- function(x, responses) {
+  survey <- responses$survey
+  totals <- sum_within(x * responses$weights, survey$unit[responses$rows], survey$units)
+  stratum <- vctrs::vec_group_id(survey$strata)
+  n <- tabulate(stratum)[stratum]
+  centred <- totals - rowsum(totals, stratum)[stratum, , drop = FALSE] / n
+  colSums(centred^2 * n / pmax(n - 1, 1))
 }
 
 # The variance is the sum over the columns of `moves` of their squared effects. One column, scaled

@@ -182,7 +182,8 @@ design_facts <- function(responses) {
   c(
     Weights = unname(kinds[responses$weightType]),
     Design = if (!is.null(survey$text)) {
-      paste0(survey$text, "; t on ", format_count(survey$df), " df")
+      limit <- if (isTRUE(survey$few)) "at most "
+      paste0(survey$text, "; t on ", limit, format_count(survey$df), " df")
     }
   )
 }

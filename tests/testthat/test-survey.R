@@ -20,7 +20,7 @@ test_that("weights are read by one rule, and the printout says how", {
   expect_identical(type(weights = 10 * counts, weightType = "sampling"), "sampling")
   expect_refusal(fit_pupils(weights = 10 * counts), "could be frequencies or sampling weights")
   expect_output(print(fit_pupils(weights = counts)), "Weights: +frequencies")
-  expect_output(print(fit_pupils(weights = "w", cluster = "school")), "80 clusters; t on 79 df")
+  expect_output(print(fit_pupils(weights = "w", cluster = "school")), "80 clusters; t on at most 79 df")
 })
 
 test_that("the scale of sampling weights, and the order of rows and clusters, change nothing", {
@@ -126,7 +126,8 @@ test_that("the ratio test of one term agrees with its design-based Wald test", {
   )
   test <- anova(held, free)[2, ]
   expect_within(test$statistic, 1, 0.05)
-  expect_equal(test$p.value, pf(test$statistic, 1, 79, lower.tail = FALSE))
+  expect_equal(test$p.value, pf(test$statistic, 1, test$df.residual, lower.tail = FALSE))
+  expect_within(test$df.residual, term_df(free)[7], 3)
   expect_gt(test$scaling, 1.5)
   expect_refusal(anova(held, fitters$mirt(weights = "w")), "same survey design")
 })
