@@ -32,6 +32,15 @@ read_item_sheet <- function(x, arg, items = NULL, roles = character()) {
   list(names = names, table = table, numbering = numbering)
 }
 
+# The names of the items in a `Q` of any form, or NULL where it gives them by position.
+items_of_q <- function(Q, table) {
+  if (rlang::is_bare_list(Q)) {
+    if (all(vapply(Q, is.character, TRUE))) unlist(Q)
+  } else if (is.data.frame(Q) || is.matrix(Q)) {
+    read_item_sheet(Q, "Q", names(table), c("dimension", "group", "testlet"))$names
+  }
+}
+
 # The name of the column of `text` that has the most of the `items`' names, or NULL.
 find_item_column <- function(text, items) {
   found <- vapply(text, function(x) {

@@ -35,7 +35,7 @@ mirt_read_design <- function(table, group, classes, equal, free, traitCovariates
   list(
     classes = classes, density = density, equal = as.character(equal), free = free, specs = specs,
     group = if (given[["group"]]) read_group(table, group), used = names(which(given)),
-    column = if (rlang::is_string(group)) select_columns(table, group, "group"),
+    column = if (!is.null(column_name(group))) select_columns(table, group, "group"),
     columns = c(
       if (given[["group"]]) named_column(group, table), unlist(lapply(specs, design_columns))
     )

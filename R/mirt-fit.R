@@ -160,6 +160,7 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
     design <- mirt_read_design(
       table, group, classes, equal, free, traitCovariates, covariates, density
     )
+    items <- design_items(table, items, if (!isTRUE(general)) items_of_q(Q, table))
     responses <- mirt_responses(table, items, sample, key,
       reverse = reverse, exclude = design$columns, keep = mirt_complete_rows(design, table),
       item_type = itemType

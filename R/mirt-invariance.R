@@ -101,6 +101,7 @@ mirt_group_study <- function(fit, group, data, env) {
 mirt_fit_groups <- function(fit, group, data, env) {
   rows <- fit$responses$n_rows
   table <- new_table(list(), rows)
+  group <- column_name(group) %||% group
   if (rlang::is_string(group) && group %in% names(fit$personColumns) && is.null(data)) {
     return(check_groups(factor(fit$personColumns[[group]])))
   }

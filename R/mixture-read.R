@@ -60,10 +60,10 @@ mixture_read <- function(table, sample, columns, types, options, reverse, chosen
     waves = ncol(columns), columns = columns[kept, , drop = FALSE],
     groups = max(nlevels(group), 1L), labels = levels(group),
     recipes = lapply(designs, `[[`, "recipe"),
-    group_column = if (rlang::is_string(options$group)) {
+    group_column = if (!is.null(column_name(options$group))) {
       select_columns(table, options$group, "group")
     },
-    cluster_column = if (options$tops > 1 && rlang::is_string(options$cluster)) options$cluster,
+    cluster_column = if (options$tops > 1) column_name(options$cluster),
     scales = Map(mixture_scales, designs, list(responses), args[names(specs)]),
     covariate_labels = designs$w$labels, covariate_columns = names(designs$w$table)
   ), options[c(

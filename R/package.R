@@ -34,7 +34,7 @@ generics::glance
 #'   ways in which answers may be coded.
 #' @param items The names or positions of the item columns. `NULL` takes every column that no
 #'   other argument names.
-#' @param weights How many persons each row stands for: a vector, or the name of a column.
+#' @param weights Frequencies or sampling weights: a vector, or the name of a column.
 #' @param weightType Whether `weights` are frequencies or sampling weights. See [saltus-surveys].
 #' @param cluster,strata The sampling design, such as schools and regions: vectors, or names of
 #'   columns. `data` may instead be a design of the survey package. See [saltus-surveys].

@@ -2,14 +2,21 @@
 #'
 #' [fitSaltusMD()], [fitLCA()], [fitMIRT()] and [compareStructures()] take sampling weights,
 #' clusters and strata. Their `data` may instead be a design from `survey::svydesign()` or
-#' `survey::svrepdesign()`. [fitThreeStep()] and [fitDistal()] take the design from their fit.
+#' `survey::svrepdesign()`, with `items`, or with a `Q` or `waves` that names the items.
+#' [fitThreeStep()] and [fitDistal()] take the design from their fit.
 #'
 #' @section Frequencies or sampling weights:
 #' A frequency says how many persons gave a row's answers. A sampling weight says how many people
 #' one person represents, and its scale does not matter. `weightType = "auto"` takes fractions, and
-#' any weights beside `cluster` or `strata`, as sampling weights, and other whole numbers as
-#' frequencies. Whole numbers that are all 10 or more, on answer patterns that repeat, could be
-#' either, and the call asks. The printout says which they were taken for.
+#' any weights beside `cluster` or `strata`, as sampling weights. It takes whole numbers as
+#' frequencies only where `data` is plainly a table of counts:
+#' * their column is called `freq`, `frequency` or `count`;
+#' * no row repeats another, although among persons some would; or
+#' * no row repeats another, the commonest count is 1, and the column is called `n` or has a mean of
+#'   at most 1.1.
+#'
+#' Weights of 0 and 1 pick rows. For other whole numbers the call asks for `weightType`, and the
+#' printout says what the weights were taken for.
 #'
 #' Under sampling weights `nobs` counts the persons with a positive weight, and the log-likelihood
 #' uses weights that sum to that count.
@@ -23,18 +30,29 @@
 #' a stratum with one cluster is refused unless its option `survey.lonely.psu` gives a rule.
 #' Replicate weights are applied to the scores, with no refitting.
 #'
-#' Intervals and tests use t and F distributions, whose degrees of freedom are the clusters less the
-#' strata. A joint test of more terms than that is not given.
+#' @section Few clusters:
+#' Intervals and tests use t and F distributions. Their degrees of freedom are at most the clusters
+#' less the strata, and a joint test of more terms than that is not given. A joint test of \eqn{k}
+#' terms on \eqn{d} degrees of freedom refers \eqn{(d - k + 1) W / (k d)} to
+#' \eqn{F(k, d - k + 1)}.
 #'
-#' A Bayesian fit samples the weighted likelihood, and its draws are then stretched about their mean
-#' to the design's covariance. It has no leave-one-out cross-validation.
+#' With up to 100 clusters each estimate has its own degrees of freedom. They are fewer where a few
+#' clusters carry it, as with clusters of unequal size or a covariate of clusters. They also allow
+#' for the sandwich being too small there, so that the standard errors can stay those that other
+#' survey software gives. Use the intervals, and not the estimate plus or minus two standard errors.
+#'
+#' A Bayesian fit samples the weighted likelihood. Its draws are then stretched about their mean to
+#' the design's covariance, and widened as t intervals are. It has no leave-one-out
+#' cross-validation.
 #'
 #' @section Comparing and checking models:
 #' A fit's `scaling` is its mean design effect, \eqn{\mathrm{tr}(H^{-1} B)} over the number of
 #' parameters. The information criteria count each parameter that many times.
 #'
-#' * `anova()` gives the Rao-Scott test, from the design effects of the tested parameters alone.
-#' * [bootstrapFit()] resamples clusters within strata, or draws on the replicate weights.
+#' * `anova()` gives the second-order Rao-Scott test, from the design effects of the tested
+#'   parameters alone. `statistic / df` is referred to F on `df` and `df.residual`.
+#' * [bootstrapFit()] resamples clusters within strata, or draws on the replicate weights. It
+#'   follows a design's finite-population correction and calibration.
 #' * [checkFit()] allows for the mean design effect of what the model leaves unexplained in the
 #'   pairs of items.
 #' * [bootstrapLRT()] simulates independent persons, and divides the observed statistic by the
@@ -43,6 +61,12 @@
 #'
 #' @references Binder (1983). On the variances of asymptotically normal estimators from complex
 #'   surveys. *International Statistical Review*, 51, 279-292.
+#'
+#'   Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with
+#'   multi-stage samples. *Survey Methodology*, 28, 169-181.
+#'
+#'   Korn and Graubard (1990). Simultaneous testing of regression coefficients with complex survey
+#'   data: Use of Bonferroni t statistics. *The American Statistician*, 44, 270-276.
 #'
 #'   Lumley and Scott (2014). Tests for regression models fitted to survey data. *Australian and New
 #'   Zealand Journal of Statistics*, 56, 1-14.
@@ -53,7 +77,7 @@
 NULL
 
 # What the arguments say of who was observed. as_responses() takes this in place of plain weights.
-#   weights, type    as the user gave them
+#   weights, type    as the user gave them, except that a plain table of counts has its type
 #   columns          the columns of `table` that are taken up
 #   cluster, strata  each row's number, or NULL; `labels` names the strata
 #   object           a design of the survey package, or NULL
@@ -67,6 +91,7 @@ read_sample <- function(table, weights = NULL, weightType = "auto", cluster = NU
   sample <- if (is.null(object)) {
     check_unused(c(weightType = type != "auto" && is.null(weights)), "without weights")
     labels <- if (!is.null(strata)) column_or_vector(table, strata, "strata")[[1]]
+    if (type == "auto" && length(given) == 1 && is_count_table(table, weights)) type <- "frequency"
     list(
       weights = weights, type = type, columns = unlist(lapply(given, named_column, table)),
       cluster = read_units(table, cluster, "cluster"), strata = read_units(table, strata, "strata"),
@@ -78,7 +103,7 @@ read_sample <- function(table, weights = NULL, weightType = "auto", cluster = NU
         "{.arg data} is a survey design, so leave out {.arg {c(names(given), 'weightType')[1]}}."
       )
     }
-    survey_sample(object, table)
+    survey_sample(object)
   }
   structure(sample, class = "saltus_sample")
 }
@@ -89,17 +114,10 @@ read_units <- function(table, x, arg) {
 
 is_survey_design <- function(x) inherits(x, c("survey.design", "svyrep.design"))
 
-survey_sample <- function(object, table) {
+survey_sample <- function(object) {
   weights <- survey_weights(object)
-  named <- c(
-    all.vars(object$call), names(object$cluster), names(object$strata), names(object$allprob),
-    if (is.matrix(object$repweights) || is.data.frame(object$repweights)) {
-      colnames(object$repweights)
-    }
-  )
-  copies <- Filter(function(x) is.numeric(x) && isTRUE(all.equal(as.vector(x), weights)), table)
   object$variables <- object$variables[0]
-  list(weights = weights, type = "sampling", columns = c(named, names(copies)), object = object)
+  list(weights = weights, type = "sampling", object = object)
 }
 
 # One number for each row. A row that is `blank` may lack its weight.
@@ -126,7 +144,7 @@ read_weights <- function(table, weights, blank = FALSE) {
 with_sample <- function(responses, sample) {
   clustered <- !is.null(sample$cluster %||% sample$strata %||% sample$object)
   if (!is.null(sample$weights)) {
-    responses$weightType <- resolve_weight_type(sample$type, clustered, responses)
+    responses$weightType <- resolve_weight_type(sample$type, clustered, responses$weights)
   }
   weighted <- identical(responses$weightType, "sampling")
   if (weighted) responses$weights <- responses$weights / mean(responses$weights)
@@ -140,23 +158,19 @@ with_sample <- function(responses, sample) {
   responses
 }
 
-resolve_weight_type <- function(type, clustered, responses) {
+resolve_weight_type <- function(type, clustered, weights) {
   if (type != "auto") {
     return(type)
   }
-  weights <- responses$weights
-  if (clustered || any(abs(weights - round(weights)) > 1e-8 * weights)) {
+  if (clustered || !are_whole(weights)) {
     return("sampling")
   }
-  if (min(weights) >= 10 && vctrs::vec_duplicate_any(responses$codes)) {
-    abort_saltus(c(
-      "{.arg weights} could be frequencies or sampling weights: they are whole numbers of 10 or
-       more, and answer patterns repeat.",
-      i = "Set {.code weightType = \"frequency\"} if they count persons who answered, or
-           {.code weightType = \"sampling\"} if each row is one person."
-    ))
-  }
-  "frequency"
+  abort_saltus(c(
+    "{.arg weights} could be frequencies or sampling weights: they are whole numbers, and the rows
+     are not plainly a table of counts.",
+    i = "Set {.code weightType = \"frequency\"} if they count persons who answered, or
+         {.code weightType = \"sampling\"} if each row is one person."
+  ), "weights")
 }
 
 count_persons <- function(responses) {

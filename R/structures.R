@@ -114,6 +114,7 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
   guard_memory({
     table <- as_table(data, na = na)
     sample <- read_sample(table, weights, weightType, cluster, strata)
+    items <- design_items(table, items, items_of_q(Q, table) %||% names(itemGroup))
     input <- structure_input(table, items, sample, type, reverse, call)
     responses <- sorted_persons(input$responses)
     seed <- resolve_seed(seed)

@@ -124,6 +124,7 @@ find_header_row <- function(table) {
 # The names of the columns that `columns` picks by name or position.
 select_columns <- function(table, columns, arg, table_arg = "data") {
   if (is.factor(columns)) columns <- as.character(columns)
+  columns <- column_name(columns) %||% columns
   if (is.numeric(columns)) {
     check_count(columns, max = ncol(table), several = TRUE, arg = arg)
     columns <- names(table)[columns]
@@ -154,14 +155,43 @@ select_items <- function(table, items, exclude = character()) {
   if (!is.null(items)) {
     return(select_item_columns(table, items, "items"))
   }
+  if (!is.null(attr(table, "survey"))) {
+    abort_saltus(c(
+      "{.arg data} is a survey design, which does not say which of its variables are items.",
+      i = "Name them in {.arg items}. Its variables are {.val {names(table)}}."
+    ))
+  }
   setdiff(names(table), exclude)
+}
+
+# The `items` of a call. Those of a survey design may instead be `named` by another argument.
+design_items <- function(table, items, named) {
+  if (!is.null(items) || is.null(attr(table, "survey"))) {
+    return(items)
+  }
+  found <- intersect(names(table), if (is.character(named)) respell(unique(named), names(table)))
+  if (length(found) > 0) found
+}
+
+# The name that `x` gives as text, or as a formula such as ~school. Otherwise NULL.
+column_name <- function(x) {
+  if (rlang::is_formula(x, lhs = FALSE) && is.name(x[[2]])) x <- as.character(x[[2]])
+  if (rlang::is_string(x)) x
 }
 
 # An argument that is a column name, or a vector with one value per row, as a table of one column
 # that keeps the `na` of `table`.
 column_or_vector <- function(table, x, arg) {
-  name <- if (rlang::is_string(x)) select_columns(table, x, arg) else arg
-  if (rlang::is_string(x)) x <- table[[name]]
+  name <- arg
+  if (!is.null(column_name(x))) {
+    name <- select_columns(table, x, arg)
+    x <- table[[name]]
+  } else if (rlang::is_formula(x)) {
+    abort_saltus(c(
+      "{.arg {arg}} is a formula with more than the name of one column.",
+      i = "Name one column, or give its values. {.fn interaction} crosses two columns."
+    ))
+  }
   if (length(x) != nrow(table)) {
     abort_saltus(c(
       "{.arg {arg}} has {length(x)} value{?s} but {.arg data} has {nrow(table)} row{?s}.",
@@ -182,5 +212,5 @@ named_column <- function(x, table = NULL) {
   if (inherits(x, "saltus_sample")) {
     return(x$columns)
   }
-  if (rlang::is_string(x)) x else names(Filter(function(column) identical(column, x), table))
+  column_name(x) %||% names(Filter(function(column) identical(column, x), table))
 }

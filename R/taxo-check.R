@@ -31,9 +31,9 @@
 #' checkIndicators(scores, "group")
 #' @export
 checkIndicators <- function(data, group = NULL, baseRate = NULL, items = NULL, weights = NULL,
-                            reverse = NULL, na = NULL) {
+                            reverse = NULL, na = NULL, weightType = "auto") {
   baseRate <- taxo_check_one_grouping(group, baseRate)
-  indicators <- taxo_read(data, items, weights, group, reverse, na)
+  indicators <- taxo_read(data, items, weights, group, reverse, na, weightType)
   taxo_check_cases(indicators, least = 4)
   taxon <- if (is.null(baseRate)) indicators$taxon else taxo_classify_rows(indicators, baseRate)
   if (!is.null(taxon)) {

@@ -19,9 +19,9 @@
 #' table(assigned = classifyCases(scores, 0.3), true = scores$group)
 #' @export
 classifyCases <- function(data, baseRate, items = NULL, weights = NULL, reverse = NULL,
-                          standardize = TRUE, na = NULL) {
+                          standardize = TRUE, na = NULL, weightType = "auto") {
   baseRate <- check_level(if (!missing(baseRate)) baseRate, "baseRate")
-  indicators <- taxo_align(taxo_read(data, items, weights, reverse = reverse, na = na))
+  indicators <- taxo_align(taxo_read(data, items, weights, NULL, reverse, na, weightType))
   scores <- if (check_flag(standardize)) taxo_z_scores(indicators) else indicators$scores
   taxon <- taxo_classify(rowSums(scores), baseRate, indicators$weights)[, 1]
   expand_rows(taxon + 1L, indicators)

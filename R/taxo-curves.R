@@ -26,11 +26,12 @@
 #' plot(curves)
 #' @export
 taxometricCurves <- function(data, procedure = "mambac", ..., average = FALSE, items = NULL,
-                             weights = NULL, reverse = NULL, seed = NULL, na = NULL) {
+                             weights = NULL, reverse = NULL, seed = NULL, na = NULL,
+                             weightType = "auto") {
   settings <- taxo_settings(...)
   procedure <- check_choice(procedure, names(taxo_procedures))
   guard_memory({
-    indicators <- taxo_read(data, items, weights, reverse = reverse, na = na)
+    indicators <- taxo_read(data, items, weights, NULL, reverse, na, weightType)
     taxo_draw_curves(indicators, procedure, settings, check_flag(average), seed)
   })
 }

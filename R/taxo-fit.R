@@ -59,6 +59,8 @@
 #'   other argument names.
 #' @param weights How many persons each row stands for, in whole numbers: a vector, or the name of
 #'   a column.
+#' @param weightType `"frequency"` says that `weights` count cases, where `data` is not plainly a
+#'   table of counts; see [saltus-surveys]. Sampling weights are refused.
 #' @param reverse The names or positions of indicators on which the taxon would score low. `NA`
 #'   says that there are none.
 #' @return A list of class `taxo_fit`; see [taxometric-methods]. Its fields include
@@ -89,18 +91,20 @@
 fitTaxometrics <- function(data, group = NULL, baseRate = NULL,
                            procedures = c("mambac", "maxeig", "lmode"), samples = NULL, ...,
                            items = NULL, weights = NULL, reverse = NULL, seed = NULL,
-                           threads = getOption("saltus.threads", 2), na = NULL) {
+                           threads = getOption("saltus.threads", 2), na = NULL,
+                           weightType = "auto") {
   baseRate <- taxo_check_one_grouping(group, baseRate)
   if (is.null(group) && is.null(baseRate)) {
     fit <- guard_memory(profileCCFI(data, procedures, samples, ...,
-      items = items, weights = weights, reverse = reverse, seed = seed, threads = threads, na = na
+      items = items, weights = weights, reverse = reverse, seed = seed, threads = threads, na = na,
+      weightType = weightType
     ))
     fit$call <- match.call()
     return(fit)
   }
   settings <- taxo_settings(...)
   guard_memory({
-    indicators <- taxo_prepare(taxo_read(data, items, weights, group, reverse, na))
+    indicators <- taxo_prepare(taxo_read(data, items, weights, group, reverse, na, weightType))
     job <- taxo_job(indicators, procedures, samples, settings, baseRate)
     result <- taxo_analyse(indicators, job, new_run(seed, threads, "Comparison data"))
     new_taxo_fit(result, indicators, job, match.call())

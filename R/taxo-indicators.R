@@ -9,15 +9,18 @@ taxo_limits <- list(indicators = 50, cases = 1e6, scores = 1e7, least_cases = 10
 #   signs    per indicator, -1 if `scores` holds it reversed
 #   taxon    per row, or NULL without a group; `group_labels` names the complement and the taxon
 taxo_read <- function(data, items = NULL, weights = NULL, group = NULL, reverse = NULL,
-                      na = NULL) {
+                      na = NULL, weightType = "auto") {
   table <- as_table(data, na = na)
+  if (!is.null(attr(table, "survey"))) {
+    abort_saltus("Taxometric curves take no survey design. Give its variables as a data frame.")
+  }
   chosen <- !is.null(items)
   spare <- if (!chosen) taxo_spare_columns(table, group, weights)
   items <- select_items(table, items, c(named_column(group), named_column(weights), spare))
   columns <- read_columns(table, items, "indicator")
   blank <- blank_rows(columns)
   check_no_total_row(columns)
-  weights <- taxo_read_weights(table, weights, blank)
+  weights <- taxo_read_weights(table, read_sample(table, weights, weightType), blank)
   counted <- weights > 0 & !blank
   screen_columns(columns, "indicator", counted, chosen)
   read <- Map(taxo_read_column, columns, items, list(counted))
@@ -55,17 +58,21 @@ taxo_spare_columns <- function(table, group, weights) {
   setdiff(spare, c(named_column(group), named_column(weights)))
 }
 
-taxo_read_weights <- function(table, weights, blank) {
-  if (!is.null(attr(table, "survey"))) {
-    abort_saltus("Taxometric curves take no survey design. Give its variables as a data frame.")
-  }
-  weights <- read_weights(table, weights, blank)
-  row <- which(abs(weights - round(weights)) > 1e-8)[1]
-  if (!is.na(row)) {
+taxo_read_weights <- function(table, sample, blank) {
+  weights <- read_weights(table, sample$weights, blank)
+  if (!are_whole(weights) || sample$type == "sampling") {
     abort_saltus(c(
-      "{.arg weights} is {weights[row]} in row {row}.",
-      i = "Taxometric curves sort and count cases, so the weights must be whole numbers."
+      "Taxometric curves sort and count cases, so {.arg weights} must be whole numbers of cases.",
+      i = "Leave sampling weights out."
     ))
+  }
+  if (!is.null(sample$weights) && sample$type == "auto") {
+    abort_saltus(c(
+      "{.arg weights} could be frequencies or sampling weights: the rows are not plainly a table of
+       counts.",
+      i = "Set {.code weightType = \"frequency\"} if they count cases. Taxometric curves take no
+           sampling weights, so leave those out."
+    ), "weights")
   }
   check_limit(sum(weights), taxo_limits$cases, "cases", "data")
   round(weights)

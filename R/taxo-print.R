@@ -40,6 +40,13 @@ taxo_print_result <- function(fit) {
     "Standard errors show simulation noise only.",
     if (fit$verdict != "categorical") " Base rates mean nothing unless there is a taxon."
   ))
+  if (fit$verdict == "categorical") {
+    print_note(
+      "This holds only for one sample from one population. Separately recruited groups, such as
+       patients and controls, look categorical when pooled even if they lie on one dimension, and
+       no analysis of these data can tell the difference."
+    )
+  }
 }
 
 taxo_describe_verdict <- function(fit) {

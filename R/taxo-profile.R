@@ -30,12 +30,12 @@
 profileCCFI <- function(data, procedures = c("mambac", "maxeig", "lmode"), samples = NULL, ...,
                         rates = seq(0.025, 0.975, by = 0.025), items = NULL, weights = NULL,
                         reverse = NULL, seed = NULL, threads = getOption("saltus.threads", 2),
-                        na = NULL) {
+                        na = NULL, weightType = "auto") {
   settings <- taxo_settings(...)
   if (!all_between(rates, 1e-6, 1 - 1e-6) || !length(unique(rates)) %in% 8:200) {
     abort_argument("rates", "8 to 200 different numbers between 0 and 1", rates)
   }
-  indicators <- taxo_prepare(taxo_read(data, items, weights, reverse = reverse, na = na))
+  indicators <- taxo_prepare(taxo_read(data, items, weights, NULL, reverse, na, weightType))
   job <- taxo_job(indicators, procedures, samples, settings, rates = sort(unique(rates)))
   result <- taxo_analyse(indicators, job, new_run(seed, threads, "CCFI profile"))
   new_taxo_fit(result, indicators, job, match.call(), "taxo_profile")

@@ -35,6 +35,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 A list of class \code{saltus_lrt} with \code{statistic} (twice the gain in log-likelihood), \code{df}
 (the number of added parameters), the simulated statistics in \code{replicates}, the count \code{failed},
 and \code{p.value}, which is (1 + the replicates at least as large) / (1 + all replicates).
+Where none is as large, that is the least value that the replications allow, and it prints as
+a bound, such as \verb{<=0.010}.
 It has \code{print()}, \code{plot()}, \code{tidy()} and \code{glance()} methods. A set gives a list of such tests,
 named by the larger size, with the same methods and a row for each test.
 }

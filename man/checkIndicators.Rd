@@ -15,7 +15,8 @@ checkIndicators(
   items = NULL,
   weights = NULL,
   reverse = NULL,
-  na = NULL
+  na = NULL,
+  weightType = "auto"
 )
 
 \method{summary}{taxo_check}(object, ...)
@@ -47,6 +48,9 @@ says that there are none.}
 
 \item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
 \code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{weightType}{\code{"frequency"} says that \code{weights} count cases, where \code{data} is not plainly a
+table of counts; see \link{saltus-surveys}. Sampling weights are refused.}
 
 \item{...}{Not used.}
 

@@ -11,7 +11,8 @@ classifyCases(
   weights = NULL,
   reverse = NULL,
   standardize = TRUE,
-  na = NULL
+  na = NULL,
+  weightType = "auto"
 )
 }
 \arguments{
@@ -32,6 +33,9 @@ says that there are none.}
 
 \item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
 \code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{weightType}{\code{"frequency"} says that \code{weights} count cases, where \code{data} is not plainly a
+table of counts; see \link{saltus-surveys}. Sampling weights are refused.}
 }
 \value{
 An integer vector with one value per row of \code{data}: 2 for the taxon, 1 for the

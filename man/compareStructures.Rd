@@ -49,7 +49,7 @@ not enter it.}
 case. With 0 or 1 the probability rests on the two leads alone. See \link{saltus-parallel} for
 running them in parallel.}
 
-\item{weights}{How many persons each row stands for: a vector, or the name of a column.}
+\item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
 \item{seed}{A whole number that fixes the result and leaves R's random stream untouched. \code{NULL}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}

@@ -20,7 +20,8 @@ ways in which answers may be coded.}
 \item{theories}{A named list of patterns, each as for the argument \code{Q} of \code{\link[=fitMIRT]{fitMIRT()}}.}
 
 \item{against}{The names or positions of the theories to compare with: one for all, or one for
-each with \code{NA} for none. By default the one with the lowest BIC.}
+each with \code{NA} for none. By default the one with the lowest BIC among those with no
+\code{unbounded} terms.}
 
 \item{...}{Passed to \code{\link[=fitMIRT]{fitMIRT()}}, such as \code{general = TRUE}.}
 
@@ -34,7 +35,8 @@ A list of class \code{mirt_theories} with the \code{fits} and a \code{table}, wh
 has each \code{model}, its \code{npar} identified and \code{written} parameters, \code{logLik}, \code{logLik.se}, \code{AIC}
 and \code{BIC}; and for the comparison \code{against} another, the \code{statistic} (twice the larger model's
 gain), \code{df}, \code{p.value}, the flags \code{nested}, \code{withinError} and \code{noIdentifiedParameter}, and the
-model that AIC finds \code{better}, which is \code{NA} where integration error could reverse the choice.
+model that AIC finds \code{better}, which is \code{NA} where integration error could reverse the choice
+or that model has \code{unbounded} terms.
 \code{plot()} draws each theory's distance from the best by AIC and by BIC.
 }
 \description{

@@ -11,7 +11,7 @@ compareThreeStep(
   fit,
   formula,
   data,
-  coding = c("effect", "reference"),
+  coding = c("reference", "effect"),
   se = c("corrected", "sandwich", "hessian"),
   cluster = NULL,
   ...,
@@ -35,8 +35,9 @@ compareThreeStep(
 
 \item{data}{The covariates, in the same rows as the data of \code{fit}.}
 
-\item{coding}{With \code{"effect"} each term's slopes sum to zero over the classes. With
-\code{"reference"} they compare each class with class \code{reference}.}
+\item{coding}{With \code{"reference"} the slopes compare each class with class \code{reference}, and are
+log odds ratios. With \code{"effect"}, as in Latent GOLD, each term's slopes sum to zero over the
+classes, and are not.}
 
 \item{se}{The kind of standard error.}
 
@@ -44,7 +45,7 @@ compareThreeStep(
 
 \item{...}{Must be empty in \code{compareThreeStep()}; not used by the methods.}
 
-\item{reference}{The reference class. Giving it selects reference coding.}
+\item{reference}{The reference class, by default the first.}
 
 \item{contrasts}{How factors are coded: against their first level, or against the mean of their
 levels.}

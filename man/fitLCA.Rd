@@ -53,7 +53,7 @@ types are \code{"continuous"} and \code{"count"}.}
 
 \item{covariates}{A one-sided formula or column names that predict the class.}
 
-\item{weights}{How many persons each row stands for: a vector, or the name of a column.}
+\item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
 \item{starts}{The number of random starts.}
 

@@ -87,7 +87,7 @@ columns. \code{data} may instead be a design of the survey package. See \link{sa
 
 \item{variances, covariances}{Those of continuous items within classes.}
 
-\item{weights}{How many persons each row stands for: a vector, or the name of a column.}
+\item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
 \item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
 

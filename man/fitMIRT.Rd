@@ -75,7 +75,7 @@ normalisation.}
 
 \item{unidentified}{What to do with slopes that \code{Q} does not identify; see below.}
 
-\item{weights}{How many persons each row stands for: a vector, or the name of a column.}
+\item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
 \item{...}{Not used.}
 
@@ -146,7 +146,8 @@ A partial-credit item has the loading of the graded item that it resembles: its 
 correlation with the traits.
 \item \code{logLik}, its integration error \code{logLik.se}, \code{npar}, \code{nobs} and \code{converged}, and under a
 survey design \code{scaling}.
-\item \code{heywood}: the items past \code{slopeLimit}.
+\item \code{heywood}: the items past \code{slopeLimit}; and \code{unbounded}: the terms to which the data set no
+limit, or \code{NULL}.
 \item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{rotation}, and \code{basis}, which takes unrotated scores to the reported ones.
 }
@@ -205,6 +206,16 @@ this one.
 A tied pair has a term \code{product[trait]}, which is what the data determine. The intervals of its
 two slopes follow from that of the product, and so can hold 0. The correlation of two traits of
 which nobody answered both is \code{NA}.
+}
+
+\section{Estimates that run off}{
+
+An item whose overall slope passes \code{slopeLimit} is a Heywood case. A penalty holds it back, so
+its slopes and intercepts get no standard errors. They are then doubled. If the log-likelihood
+falls by less than 1.92, the data set no limit to them, and they are listed in \code{unbounded}.
+Otherwise the item is only very steep, and a higher \code{slopeLimit} gives its estimates and errors.
+A fit with unbounded terms is never called the best of a set or of rival theories. See
+\link{mirt-composite} for groups and classes.
 }
 
 \section{Resampling}{

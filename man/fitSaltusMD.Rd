@@ -95,7 +95,7 @@ million values in all, or an amount of work that takes one core about a minute.}
 \item{items}{The names or positions of the item columns. \code{NULL} takes every column that no
 other argument names.}
 
-\item{weights}{How many persons each row stands for: a vector, or the name of a column.}
+\item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
 \item{acceptance}{The acceptance rate to which the step size is tuned. \code{NULL} tries 0.87, and
 samples again at 0.96 and then 0.99 while there are divergences.}

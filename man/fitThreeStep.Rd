@@ -10,7 +10,7 @@ fitThreeStep(
   data,
   assignment = c("proportional", "modal"),
   correction = c("ML", "BCH", "none"),
-  coding = c("effect", "reference"),
+  coding = c("reference", "effect"),
   se = c("corrected", "sandwich", "hessian"),
   cluster = NULL,
   ...,
@@ -34,8 +34,9 @@ probabilities, and \code{"modal"} puts them in the likeliest.}
 
 \item{correction}{The correction for errors of assignment.}
 
-\item{coding}{With \code{"effect"} each term's slopes sum to zero over the classes. With
-\code{"reference"} they compare each class with class \code{reference}.}
+\item{coding}{With \code{"reference"} the slopes compare each class with class \code{reference}, and are
+log odds ratios. With \code{"effect"}, as in Latent GOLD, each term's slopes sum to zero over the
+classes, and are not.}
 
 \item{se}{The kind of standard error.}
 
@@ -43,7 +44,7 @@ probabilities, and \code{"modal"} puts them in the likeliest.}
 
 \item{...}{Must be empty.}
 
-\item{reference}{The reference class. Giving it selects reference coding.}
+\item{reference}{The reference class, by default the first.}
 
 \item{contrasts}{How factors are coded: against their first level, or against the mean of their
 levels.}

@@ -43,9 +43,9 @@ these give them.}
 \item{threads}{The number of threads. It does not change the result.}
 }
 \value{
-A fit like that of \code{\link[=fitLTA]{fitLTA()}}, without terms for items. Each wave keeps the class numbers
-of its fit. The log-likelihood is the gain over independent waves. It cannot be simulated,
-resampled or checked; do that with each wave's fit.
+A fit like that of \code{\link[=fitLTA]{fitLTA()}}, without terms for items. \code{classOrder} lists, for each
+wave, the classes of its own fit in their matched order. The log-likelihood is the gain over
+independent waves. It cannot be simulated, resampled or checked; do that with each wave's fit.
 }
 \description{
 Takes one finished fit for each wave, and estimates how persons move between their classes. The
@@ -59,6 +59,22 @@ Nobody is assigned to a class, so there is no error of assignment to correct. Wa
 independent given their classes: a trait that lasts within Saltus stages passes for staying. The
 standard errors add the first-order effect of each fit's uncertainty.
 }
+\section{Matching the classes}{
+
+Each fit numbers its classes by size, and sizes change over time. Waves with equally many classes
+are therefore matched by the first of these that applies, and the printout says which.
+\enumerate{
+\item The fits have the same class names, from \code{\link[=relabelClasses]{relabelClasses()}}.
+\item Each fit was given an \code{order} by \code{\link[=relabelClasses]{relabelClasses()}}, which stays.
+\item The waves share items, and their classes answer those alike. Items are the same if their names
+are, or differ only in how all of a wave's names begin or end, as \code{q1_pre} and \code{q1_post} do.
+}
+
+All terms, those in \code{fixed} too, use the matched numbers. They are those of the first fit that
+was relabelled, or else of the first wave. A wave that cannot be matched keeps its own numbers,
+and \code{stationary = TRUE} is then an error.
+}
+
 \examples{
 # Two halves of one simulated test stand in for two waves.
 first <- fitLCA(earthSim, 2, items = 1:4, starts = 10, seed = 1)

@@ -32,7 +32,7 @@ ways in which answers may be coded.}
 \item{items}{The names or positions of the item columns. \code{NULL} takes every column that no
 other argument names.}
 
-\item{weights}{How many persons each row stands for: a vector, or the name of a column.}
+\item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
 \item{key}{The right answer to each item, for data that hold the chosen options: a vector, in the
 items' order or named; a table of one row; or a table of two columns, the item and its answer,

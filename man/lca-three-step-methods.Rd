@@ -39,10 +39,13 @@
 }
 \value{
 \itemize{
-\item \code{tidy()}: the slopes by \code{class} and \code{term}, with tests and intervals. \code{type = "tests"} gives a
-Wald test of each term, as does \code{anova()}. \code{type = "oddsRatios"} gives, for every pair of
-classes, the factor by which one unit of a term multiplies the odds of \code{class} against
-\code{versus}; its \code{std.error} is that of the log odds ratio.
+\item \code{tidy()}: the slopes by \code{class} and \code{term}, with tests and intervals. They are log odds ratios
+of \code{class} against the class \code{versus}. Under effect coding there is no such class, and each
+\code{term} ends in "(effect-coded)", as do factors under \code{contrasts = "sum"}.
+\code{type = "tests"} gives a Wald test of each term, as does \code{anova()}.
+\code{type = "oddsRatios"} gives, for every pair of classes, the factor by which one unit
+of a term multiplies the odds of \code{class} against \code{versus}; its \code{std.error} is that of the log
+odds ratio. Named classes add the columns \code{className} and \code{versusName}.
 \item \code{glance()}: one row with the settings and the maximised objective.
 \item \code{summary()}: all three tables and the errors of assignment.
 \item \code{predict()}: class probabilities given the covariates alone, or the likeliest class.

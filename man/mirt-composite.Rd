@@ -77,12 +77,24 @@ classes as in \code{\link[=fitLCA]{fitLCA()}}, but with graded items or testlets
 which run from nearly uniform to heavy-tailed, and \code{kurtosis[trait]} is its excess kurtosis.
 }
 
-\section{Finite estimates}{
+\section{Estimates that run off}{
 
 In each group or class, each category of each item gets a thousandth of a person more. That keeps
-the estimates finite where an option is rare or a class never errs, and moves no others by a
-noticeable amount. The log-likelihood is reported without it. Options that fewer than 10 persons
-chose, and categories that a group never used, are named in a warning.
+the arithmetic finite, and moves no ordinary estimate by a noticeable amount. The log-likelihood
+is reported without it. Options that fewer than 10 persons chose, and categories that a group
+never used, are named in a warning.
+
+These terms are listed in the fit's \code{unbounded}, named in a warning, and given no standard error:
+\itemize{
+\item those of an item that a group or class always, or never, gets right, and the mean and SD of
+a group or class that does so on every item;
+\item a mean, SD or testlet SD over 3 whose reciprocal may be 0, by its 95\% interval, as when the
+reference has next to no spread;
+\item the coefficient of a covariate that separates the answers or the classes;
+\item slopes and SDs that make an item a Heywood case, unless doubling them lowers the log-likelihood
+by 1.92 or more;
+\item in a fit with any of the first three, other terms whose standard error passes 5 logits.
+}
 }
 
 \section{Limits}{

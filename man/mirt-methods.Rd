@@ -80,8 +80,8 @@ graded item's do.
 
 They are computed when first asked for. For an exploratory
 fit they allow for the rotation being estimated too. A term on a boundary, or one that the data
-do not determine, has \code{NA}. The error of a shrunk slope or of a Heywood case reflects its
-penalty.
+do not determine, has \code{NA}, and so have the terms of a Heywood case. The error of a shrunk slope
+is its posterior SD under the penalty.
 }
 
 \examples{

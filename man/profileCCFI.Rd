@@ -15,7 +15,8 @@ profileCCFI(
   reverse = NULL,
   seed = NULL,
   threads = getOption("saltus.threads", 2),
-  na = NULL
+  na = NULL,
+  weightType = "auto"
 )
 }
 \arguments{
@@ -47,6 +48,9 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
 \code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{weightType}{\code{"frequency"} says that \code{weights} count cases, where \code{data} is not plainly a
+table of counts; see \link{saltus-surveys}. Sampling weights are refused.}
 }
 \value{
 A list of class \code{taxo_profile}, which is also a \code{taxo_fit} with the fields and methods of

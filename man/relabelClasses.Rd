@@ -17,7 +17,7 @@ class 3 the first. By default the order stays.}
 \value{
 The fit, with the names in \code{classNames}. Terms keep to numbers, and \code{tidy()} adds the
 column \code{className}. \code{predict()} names its columns by class, and with \code{type = "class"} gives a
-factor.
+factor. \code{reordered} is \code{TRUE} once an \code{order} was given, and \code{\link[=fitTransitions]{fitTransitions()}} then keeps it.
 }
 \description{
 Changes the numbers of the classes, and gives them names, in all later output: terms, printouts,

@@ -10,7 +10,7 @@ ways in which answers may be coded.}
 \item{items}{The names or positions of the item columns. \code{NULL} takes every column that no
 other argument names.}
 
-\item{weights}{How many persons each row stands for: a vector, or the name of a column.}
+\item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
 \item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
 

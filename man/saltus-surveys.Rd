@@ -6,15 +6,24 @@
 \description{
 \code{\link[=fitSaltusMD]{fitSaltusMD()}}, \code{\link[=fitLCA]{fitLCA()}}, \code{\link[=fitMIRT]{fitMIRT()}} and \code{\link[=compareStructures]{compareStructures()}} take sampling weights,
 clusters and strata. Their \code{data} may instead be a design from \code{survey::svydesign()} or
-\code{survey::svrepdesign()}. \code{\link[=fitThreeStep]{fitThreeStep()}} and \code{\link[=fitDistal]{fitDistal()}} take the design from their fit.
+\code{survey::svrepdesign()}, with \code{items}, or with a \code{Q} or \code{waves} that names the items.
+\code{\link[=fitThreeStep]{fitThreeStep()}} and \code{\link[=fitDistal]{fitDistal()}} take the design from their fit.
 }
 \section{Frequencies or sampling weights}{
 
 A frequency says how many persons gave a row's answers. A sampling weight says how many people
 one person represents, and its scale does not matter. \code{weightType = "auto"} takes fractions, and
-any weights beside \code{cluster} or \code{strata}, as sampling weights, and other whole numbers as
-frequencies. Whole numbers that are all 10 or more, on answer patterns that repeat, could be
-either, and the call asks. The printout says which they were taken for.
+any weights beside \code{cluster} or \code{strata}, as sampling weights. It takes whole numbers as
+frequencies only where \code{data} is plainly a table of counts:
+\itemize{
+\item their column is called \code{freq}, \code{frequency} or \code{count};
+\item no row repeats another, although among persons some would; or
+\item no row repeats another, the commonest count is 1, and the column is called \code{n} or has a mean of
+at most 1.1.
+}
+
+Weights of 0 and 1 pick rows. For other whole numbers the call asks for \code{weightType}, and the
+printout says what the weights were taken for.
 
 Under sampling weights \code{nobs} counts the persons with a positive weight, and the log-likelihood
 uses weights that sum to that count.
@@ -29,12 +38,23 @@ strata, and one that has lost all its persons still counts. Cluster numbers may 
 each stratum. Strata and design objects get \eqn{B} from the survey package, so they need it, and
 a stratum with one cluster is refused unless its option \code{survey.lonely.psu} gives a rule.
 Replicate weights are applied to the scores, with no refitting.
+}
 
-Intervals and tests use t and F distributions, whose degrees of freedom are the clusters less the
-strata. A joint test of more terms than that is not given.
+\section{Few clusters}{
 
-A Bayesian fit samples the weighted likelihood, and its draws are then stretched about their mean
-to the design's covariance. It has no leave-one-out cross-validation.
+Intervals and tests use t and F distributions. Their degrees of freedom are at most the clusters
+less the strata, and a joint test of more terms than that is not given. A joint test of \eqn{k}
+terms on \eqn{d} degrees of freedom refers \eqn{(d - k + 1) W / (k d)} to
+\eqn{F(k, d - k + 1)}.
+
+With up to 100 clusters each estimate has its own degrees of freedom. They are fewer where a few
+clusters carry it, as with clusters of unequal size or a covariate of clusters. They also allow
+for the sandwich being too small there, so that the standard errors can stay those that other
+survey software gives. Use the intervals, and not the estimate plus or minus two standard errors.
+
+A Bayesian fit samples the weighted likelihood. Its draws are then stretched about their mean to
+the design's covariance, and widened as t intervals are. It has no leave-one-out
+cross-validation.
 }
 
 \section{Comparing and checking models}{
@@ -42,8 +62,10 @@ to the design's covariance. It has no leave-one-out cross-validation.
 A fit's \code{scaling} is its mean design effect, \eqn{\mathrm{tr}(H^{-1} B)} over the number of
 parameters. The information criteria count each parameter that many times.
 \itemize{
-\item \code{anova()} gives the Rao-Scott test, from the design effects of the tested parameters alone.
-\item \code{\link[=bootstrapFit]{bootstrapFit()}} resamples clusters within strata, or draws on the replicate weights.
+\item \code{anova()} gives the second-order Rao-Scott test, from the design effects of the tested
+parameters alone. \code{statistic / df} is referred to F on \code{df} and \code{df.residual}.
+\item \code{\link[=bootstrapFit]{bootstrapFit()}} resamples clusters within strata, or draws on the replicate weights. It
+follows a design's finite-population correction and calibration.
 \item \code{\link[=checkFit]{checkFit()}} allows for the mean design effect of what the model leaves unexplained in the
 pairs of items.
 \item \code{\link[=bootstrapLRT]{bootstrapLRT()}} simulates independent persons, and divides the observed statistic by the
@@ -59,6 +81,12 @@ head(tidy(fit), 3)
 \references{
 Binder (1983). On the variances of asymptotically normal estimators from complex
 surveys. \emph{International Statistical Review}, 51, 279-292.
+
+Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with
+multi-stage samples. \emph{Survey Methodology}, 28, 169-181.
+
+Korn and Graubard (1990). Simultaneous testing of regression coefficients with complex survey
+data: Use of Bonferroni t statistics. \emph{The American Statistician}, 44, 270-276.
 
 Lumley and Scott (2014). Tests for regression models fitted to survey data. \emph{Australian and New
 Zealand Journal of Statistics}, 56, 1-14.

@@ -14,7 +14,8 @@ taxometricCurves(
   weights = NULL,
   reverse = NULL,
   seed = NULL,
-  na = NULL
+  na = NULL,
+  weightType = "auto"
 )
 
 \method{plot}{taxo_curves}(x, type = NULL, ...)
@@ -41,6 +42,9 @@ are; a warning names any that run against the rest.}
 
 \item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
 \code{NA} says that there are none. See \link{saltus-data}.}
+
+\item{weightType}{\code{"frequency"} says that \code{weights} count cases, where \code{data} is not plainly a
+table of counts; see \link{saltus-surveys}. Sampling weights are refused.}
 
 \item{x}{The result of \code{taxometricCurves()}.}
 

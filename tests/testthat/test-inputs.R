@@ -121,8 +121,8 @@ test_that("the later steps and the descriptive functions read awkward tables ali
 })
 
 test_that("a column that `weights` copies is not an item", {
-  data <- cbind(inputs_answers, n = 1:2)
-  expect_named(inputs_fit("lca", data, weights = data$n)$probabilities, names(inputs_answers))
+  data <- cbind(inputs_answers, count = 1:2)
+  expect_named(inputs_fit("lca", data, weights = data$count)$probabilities, names(inputs_answers))
 })
 
 test_that("every family refuses the same faulty tables, and names the cause", {

@@ -17,7 +17,8 @@ test_that("work past the memory estimate is refused", {
     fitLCA(drvSim, 12), fitMIRT(drvSim, 9), fitSaltusMD(drvSim, drvItems, starts = 1),
     fitTaxometrics(simulateIndicators(seed = 1), "group", samples = 1000),
     fitSaltus(matrix(0:1, 4, 200), rep(1:2, 100), method = "ml"),
-    compareStructures(drvSim, weights = rep(9, 418)), fitThreeStep(fit, ~ a * b, people),
+    compareStructures(cbind(drvSim, count = 9), weights = "count"),
+    fitThreeStep(fit, ~ a * b, people),
     fitDistal(fit, ~a, people), simulate(fit, nsim = 1000)
   )
   withr::local_options(saltus.memory = 0.7 / 1024)

@@ -63,8 +63,8 @@ test_that("empty rows stay aligned, and empty or constant items are named", {
 })
 
 test_that("weights are checked, and rows of weight 0 bring no categories", {
-  data <- cbind(rbind(answers, c(2, 1)), n = c(1:6, 0))
-  responses <- as_responses(data, weights = "n")
+  data <- cbind(rbind(answers, c(2, 1)), freq = c(1:6, 0))
+  responses <- as_responses(data, weights = "freq")
   expect_identical(responses$codes, codes_of(answers))
   expect_equal(responses$weights, 1:6)
   expect_refusal(as_responses(answers, weights = 1:2), "`weights`", "6 rows")

@@ -39,7 +39,8 @@ test_that("cross-validation prefers the true number of stages", {
   elpd <- function(fit) suppressWarnings(loo::loo(fit))$estimates["elpd_loo", "Estimate"]
   expect_gt(elpd(two), elpd(update(two, classes = 1)) + 100)
   expect_within(elpd(two), -AIC(shared_saltus_fits$ml) / 2, 2)
-  expect_equal(elpd(update(two, weights = rep(c(2, 0), 209))), tolerance = 1e-3, elpd(
+  doubled <- update(two, weights = rep(c(2, 0), 209), weightType = "frequency")
+  expect_equal(elpd(doubled), tolerance = 1e-3, elpd(
     update(two, data = drvSim[rep(seq(1, 417, by = 2), 2), ])
   ))
 })

@@ -17,7 +17,7 @@ test_that("codings, row order, blank rows and frequency weights do not change th
   expect_equal(predict(padded), rbind(NA, predict(fit)))
 
   counts <- rep(1:2, 209)
-  weighted <- quick_saltus(cbind(drvSim, n = counts), weights = "n")
+  weighted <- quick_saltus(cbind(drvSim, count = counts), weights = "count")
   expanded <- quick_saltus(drvSim[rep(1:418, counts), ])
   expect_equal(tidy(weighted), tidy(expanded))
   expect_equal(glance(weighted), glance(expanded))

@@ -45,7 +45,7 @@ test_that("a code that the items share never takes a covariate's real values", {
   fit <- function(data, ...) fitLCA(data, 2, covariates = ~age, starts = 5, seed = 1, ...)
   expect_refusal(fit(data, na = 9), "\"age\"", "list(9, age = NA)")
   expect_equal(coef(fit(data, na = list(9, age = NA))), coef(fit(poke(data, 1, NA))))
-  expect_equal(nobs(fitLCA(data[1:9], 1, weights = rep(8:9, 251), na = 9)), 251 * 17)
+  expect_equal(nobs(fitLCA(cbind(data[1:9], count = 8:9), 1, weights = "count", na = 9)), 251 * 17)
 })
 
 test_that("a code among items is named in every family, and `na` gives the clean result", {

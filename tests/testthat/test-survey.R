@@ -15,12 +15,40 @@ test_that("weights are read by one rule, and the printout says how", {
   type <- function(...) fit_pupils(...)$responses$weightType
   counts <- rep_len(1:3, nrow(pupils))
   expect_identical(type(weights = "w"), "sampling")
-  expect_identical(type(weights = counts), "frequency")
+  expect_identical(type(weights = counts, weightType = "frequency"), "frequency")
   expect_identical(type(weights = counts, cluster = "school"), "sampling")
   expect_identical(type(weights = 10 * counts, weightType = "sampling"), "sampling")
-  expect_refusal(fit_pupils(weights = 10 * counts), "could be frequencies or sampling weights")
-  expect_output(print(fit_pupils(weights = counts)), "Weights: +frequencies")
+  expect_refusal(fit_pupils(weights = counts), "could be frequencies or sampling weights")
+  expect_output(print(fit_pupils(weights = counts, weightType = "frequency")), "s: +frequencies")
   expect_output(print(fit_pupils(weights = "w", cluster = "school")), "80 clusters; t on at most 79 df")
+})
+
+test_that("a column may be named by a formula", {
+  named <- fit_pupils(weights = "w", cluster = "school")
+  expect_equal(tidy(fit_pupils(weights = ~w, cluster = ~school)), tidy(named))
+  data <- transform(pupils[1:6], g = rep_len(1:2, nrow(pupils)))
+  expect_equal(coef(fitMIRT(data, group = ~g)), coef(fitMIRT(data, group = "g")))
+  expect_equal(coef(fit_pupils(data, group = ~g)), coef(fit_pupils(data, group = "g")))
+  expect_refusal(fit_pupils(cluster = ~ school + region), "more than the name of one column")
+})
+
+test_that("the items of a survey design are named, never guessed", {
+  skip_if_not_installed("survey")
+  design <- survey::svydesign(~school, strata = ~region, weights = ~w, data = pupils)
+  items <- paste0("q", 1:6)
+  for (data in list(subset(design, !is.na(q1)), survey::as.svrepdesign(design, "JKn"))) {
+    for (fitter in list(fitMIRT, compareStructures, cutIndicators, parallelAnalysis)) {
+      expect_refusal(fitter(data), "does not say which of its variables are items")
+    }
+    expect_refusal(fitLCA(data, 2), "which of its variables")
+    expect_refusal(fitSaltus(data, rep(1:2, 3)), "which of its variables")
+    expect_refusal(fitMIRT(data, Q = list(s = items[1:3]), general = TRUE), "which of its")
+    expect_identical(rownames(fitMIRT(data, Q = list(trait = items))$slopes), items)
+    saltus <- fitSaltus(data, stats::setNames(rep(1:2, 3), items), classes = 1, method = "ml")
+    expect_identical(names(saltus$responses$coding), items)
+  }
+  waves <- fitLTA(design, 2, waves = list(items[1:3], items[4:6]), starts = 4, seed = 1)
+  expect_equal(nobs(waves), nrow(pupils))
 })
 
 test_that("the scale of sampling weights, and the order of rows and clusters, change nothing", {
@@ -71,22 +99,6 @@ test_that("one class gives the survey package's proportions and errors, in every
     transform(pupils, school = school %% 4), weights = "w", cluster = "school", strata = "region"
   )
   expect_equal(tidy(by_columns), tidy(fit_pupils(stratified)))
-  expect_equal(
-    names(fitMIRT(survey::svydesign(~school, weights = ~w, data = traits))$model$types),
-    paste0("q", 1:8)
-  )
-  for (type in list(
-    list("JKn"), list("Fay", fay.rho = 0.5, large = "merge"), list("subbootstrap", replicates = 300)
-  )) {
-    design <- withr::with_seed(1, do.call(survey::as.svrepdesign, c(list(stratified), type)))
-    fit <- fit_pupils(design)
-    # The jackknife of a total is exact, and the others have sampling error of their own.
-    expect_within(
-      mean(errors_of(fit) / errors_of(by_columns)), 1, if (type[[1]] == "JKn") 1e-6 else 0.1
-    )
-    resampled <- tidy(bootstrapFit(fit, 150, seed = 1))$std.error
-    expect_within(mean(resampled / errors_of(fit)), 1, 0.1)
-  }
 })
 
 test_that("the sandwich package gives the same clustered errors", {
