@@ -9,7 +9,7 @@ test_that("whole sampling weights are never taken for persons", {
   earth <- cbind(earthSim[1:9], w = c(8, round(runif(501, 50, 900))))
   asks(fitLCA(earth, 3, weights = "w"))
   expect_equal(nobs(fitLCA(earth, 2, weights = "w", weightType = "sampling", seed = 1)), 502)
-  long <- as.data.frame(1 * (rnorm(400) > matrix(rlogis(12000), 400)))
+  long <- as.data.frame(1 * (rnorm(400) > matrix(rlogis(12000, 0, 2), 400)))
   expect_equal(anyDuplicated(long), 0)
   small <- sample(3, nrow(long), TRUE, c(0.6, 0.3, 0.1))
   asks(fitMIRT(long, weights = small))
