@@ -290,3 +290,17 @@ test_that("intervals and tests hold their level in clustered samples with inform
   }) |> suppressWarnings(classes = "saltus_warning")
   expect_within(rowMeans(runs), 0.95, 0.02)
 })
+
+test_that("vcovCL() takes a formula, and vcovOPG() is right or refused", {
+  skip_if_not_installed("sandwich")
+  own <- transform(pupils, q1 = replace(q1, 3, NA))
+  classes <- fitLCA(own, 2, 1:6, starts = 6, seed = 1)
+  traits <- fitMIRT(own, items = 1:6)
+  for (fit in list(classes, traits, fitThreeStep(classes, ~x, own))) {
+    expect_equal(
+      sandwich::vcovCL(fit, cluster = ~school), sandwich::vcovCL(fit, cluster = own$school)
+    )
+  }
+  expect_refusal(sandwich::vcovOPG(classes), "terms that are all free")
+  expect_equal(sandwich::vcovOPG(traits), vcov(traits, information = "outer"), tolerance = 0.01)
+})
