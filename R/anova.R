@@ -55,6 +55,17 @@ relation_notes <- c(
   )
 )
 
+# Why the larger fit gets no test, if it gains by terms that run off.
+runaway_note <- function(smaller, larger) {
+  gained <- setdiff(larger[["unbounded"]], smaller[["unbounded"]])
+  if (length(gained) > 0) {
+    paste0(
+      "The data set no limit to ", format_names(gained, 4), " in the larger model. It has no ",
+      "maximum, so it gets no chi-square test, and its criteria are no reason to prefer it."
+    )
+  }
+}
+
 # Compares each fit with the one before it. obstacle(smaller, larger) returns NULL where the
 # models, their constraints aside, allow a chi-square test, and otherwise a sentence on why not.
 # Without `by_term` it judges the constraints too.
@@ -63,7 +74,7 @@ anova_table <- function(fits, obstacle, by_term = TRUE) {
   rows <- Map(function(smaller, larger) {
     relation <- if (by_term) constraint_relation(smaller, larger) else "nested"
     reason <- obstacle(smaller, larger) %||% if (relation != "nested") relation_notes[[relation]]
-    ratio_test(smaller, larger, reason)
+    ratio_test(smaller, larger, reason %||% runaway_note(smaller, larger))
   }, unname(fits[-length(fits)]), fits[-1])
   surveyed <- !is.null(fits[[1]]$responses$survey)
   columns <- c("statistic", "df", if (surveyed) "df.residual", "p.value", if (surveyed) "scaling")

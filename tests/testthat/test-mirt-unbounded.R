@@ -90,3 +90,12 @@ test_that("a theory with unbounded terms is never the better one", {
   expect_true(all(is.na(tidy(result)$better)))
   expect_output(print(result), "set no limit")
 })
+
+test_that("a model that gains by running off gets no chi-square test", {
+  answers <- plain_answers()
+  answers$twin <- answers$i1
+  free <- suppressWarnings(fitMIRT(answers), classes = "saltus_warning")
+  table <- anova(fitMIRT(answers, itemType = "rasch"), free)
+  expect_true(is.na(table$p.value[2]))
+  expect_output(print(table), "set no limit to a[i1,F1]", fixed = TRUE)
+})
