@@ -48,6 +48,7 @@ reference:
       - checkPersons
       - traitReliability
       - plausibleValues
+      - poolAnalyses
       - checkIdentification
       - compareTheories
       - rotateFactors

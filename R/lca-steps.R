@@ -48,6 +48,7 @@ lca_join <- function(fit, data, cluster, na) {
   step$table <- as_table(data, na = na)
   step$person <- lca_match_persons(step, step$table)
   step$classNames <- fit$classNames
+  step$profiles <- class_profiles(list(step))[[1]]
   step$cluster <- read_units(step$table, cluster, "cluster")
   survey <- step$responses$survey
   own <- !is.null(attr(step$table, "survey")) && is.null(survey)
@@ -156,7 +157,7 @@ lca_step_fields <- function(step, sample, se) {
   list(
     classes = ncol(step$probabilities), classNames = step$classNames, se = se, df = sample$df,
     nobs = count_persons(sample$origin), nobsStepOne = count_persons(step$responses),
-    sampling = design_facts(sample$origin)
+    sampling = design_facts(sample$origin), classProfiles = step$profiles
   )
 }
 

@@ -5,23 +5,23 @@
 #' EAPs vary too little and WLEs too much.
 #'
 #' Put every variable that the analysis will use among the fit's `traitCovariates`, or its effect
-#' is drawn towards 0. Analyse each set on its own, and never their average. `poolAnalyses()` then
-#' combines the results by Rubin's rules: the variance is \eqn{W + (1 + 1 / M) B}, for \eqn{M} sets
-#' with a mean variance \eqn{W} and estimates that vary by \eqn{B}.
+#' is drawn towards 0. Analyse each set on its own, and never their average. [poolAnalyses()] then
+#' combines the results.
 #'
 #' Each set starts with a fresh draw of the parameters from their sampling distribution, which
 #' follows any survey design. The traits are then drawn by an independence sampler from their mode.
+#' All sets are on one scale, that of the estimated items: a draw is linked back to their curves,
+#' so it cannot move the origin or the unit. Where anchors set the scale, they do that already.
+#'
+#' If the fit has clusters, such as schools, the traits are drawn with a random effect of the
+#' cluster, so that clusters differ as much as they do in the population. Replicate weights and
+#' `newdata` name no clusters. There, put the clusters' mean scores among the `traitCovariates`.
 #'
 #' @param fit A fit from [fitMIRT()].
 #' @param n The number of sets.
 #' @inheritParams predict.mirt_fit
 #' @param parameters `"fixed"` holds the parameters at their estimates.
-#' @param analyses A list with one result per set, each of which has `coef()` and `vcov()`.
-#' @param conf.level The coverage of the intervals.
-#' @return `plausibleValues()` gives a list of `n` matrices, with a row for each input row and a
-#'   column for each trait. `poolAnalyses()` gives a data frame of each `term`, its `estimate`,
-#'   `std.error`, `statistic`, `p.value` and interval, its `df`, and the share of its variance that
-#'   is due to `measurement`.
+#' @return A list of `n` matrices, with a row for each input row and a column for each trait.
 #' @references Mislevy (1991). Randomization-based inference about latent variables from complex
 #'   samples. *Psychometrika*, 56, 177-196.
 #' @examples
@@ -40,97 +40,70 @@ plausibleValues <- function(fit, n = 10, newdata = NULL, ..., parameters = c("dr
   persons <- mirt_persons(fit, newdata, na, group)
   check_room(persons$responses$n_rows, n * ncol(fit$slopes) / 4, advice = "Use a smaller `n`.")
   drawn <- check_choice(parameters, c("drawn", "fixed")) == "drawn"
-  redraw <- if (drawn) mirt_parameter_sampler(fit, threads) else function() fit
-  guard_memory(with_seed(seed, lapply(seq_len(n), function(set) {
-    traits <- mirt_draw_traits(redraw(), persons$responses$codes, persons$covariates, threads)
-    expand_rows(structure(traits, dimnames = list(NULL, colnames(fit$slopes))), persons$responses)
-  })))
+  redraw <- if (drawn) mirt_parameter_sampler(fit, threads) else function() list(fit)
+  codes <- persons$responses$codes
+  cluster <- mirt_person_clusters(persons$responses)
+  guard_memory({
+    keep_scale <- if (drawn) with_seed(1, mirt_scale_keeper(fit))
+    with_seed(seed, lapply(seq_len(n), function(set) {
+      own <- redraw()
+      found <- mirt_draw_traits(own[[1]], codes, persons$covariates, cluster, threads)
+      traits <- if (drawn) keep_scale(own, found$theta, found$cell_of) else found$theta
+      expand_rows(structure(traits, dimnames = list(NULL, colnames(fit$slopes))), persons$responses)
+    }))
+  })
 }
 
-# A function that gives the fit with parameters drawn from their normal approximation. A draw that
-# is out of bounds is halved until it is not.
-mirt_parameter_sampler <- function(fit, threads) {
-  spread <- mirt_spread(fit, threads = threads)
-  axes <- eigen(spread$vcov, symmetric = TRUE)
-  root <- axes$vectors * rep(sqrt(pmax(axes$values, 0)), each = length(axes$values))
-  function() {
-    move <- drop((spread$lift %||% spread$jacobian) %*% (root %*% stats::rnorm(ncol(root))))
-    for (share in c(2^-(0:10), 0)) {
-      moved <- mirt_move_within_bounds(fit, share * replace(move, is.na(move), 0))
-      if (!is.null(moved)) break
-    }
-    moved %||% fit
-  }
+# Each person's cluster, numbered from 1. NULL unless some persons share one.
+mirt_person_clusters <- function(responses) {
+  unit <- responses$survey$unit[responses$rows]
+  if (anyDuplicated(unit)) match(unit, unique(unit))
 }
 
-# Guessing, SDs and the order of steps are mended. NULL if the correlations are impossible.
-mirt_move_within_bounds <- function(fit, move) {
-  model <- fit$model
-  mend <- function(intercepts) {
-    guess <- mirt_is_guess(model)
-    intercepts[guess] <- pmin(pmax(intercepts[guess], 1e-6), 0.9)
-    graded <- model$kinds[model$owner] == 2
-    intercepts[order(model$owner, -graded * intercepts)] - 1e-9 * graded * seq_along(graded)
-  }
-  if (inherits(fit, "mirt_composite")) {
-    values <- composite_move(fit, move)
-    kind <- model$slots$kind
-    values[kind %in% c("d", "g"), ] <- apply(values[kind %in% c("d", "g"), , drop = FALSE], 2, mend)
-    values[kind == "sd", ] <- abs(values[kind == "sd", ])
-    fit$estimate$values <- values
-  } else {
-    parts <- mirt_parts_from(unname(coef(fit)) + move, fit)
-    fit[names(parts)] <- replace(parts, "intercepts", list(mend(parts$intercepts)))
-  }
-  if (!inherits(try(mirt_cells(fit), silent = TRUE), "try-error")) fit
-}
-
-mirt_draw_traits <- function(fit, codes, covariates, threads) {
+# The persons' traits, `theta`, and the cell that each was drawn in. With clusters this is a Gibbs
+# sampler, which forgets its start within a few sweeps because the answers inform every draw.
+mirt_draw_traits <- function(fit, codes, covariates, cluster, threads) {
   cell_of <- covariates$group
   if (identical(fit$model$by, "class")) {
     run <- new_run(threads = threads)
     cell_of <- draw_categories(mirt_posterior_means(fit, codes, covariates, run)$classes)
   }
-  mirt_by_cell(fit, cell_of, function(cell, rows) {
-    v <- covariates$v[rows, , drop = FALSE]
-    task <- mirt_scoring_task(fit$model, cell, codes[rows, , drop = FALSE], v)
-    run <- new_run(threads = threads)
-    z <- call_core(mirt_draw_persons_cpp(task$persons, fit$model, task$cell, run))
-    list(mirt_cell_traits(cell, z[, seq_along(cell$mean), drop = FALSE]))
-  })[[1]]
-}
-
-#' @rdname plausibleValues
-#' @export
-poolAnalyses <- function(analyses, conf.level = 0.95) {
-  if (!rlang::is_bare_list(analyses) || length(analyses) < 2) {
-    abort_argument("analyses", "a list of two or more results, one for each set", analyses)
-  }
-  read <- function(method) {
-    rlang::try_fetch(lapply(analyses, method), error = function(error) {
-      abort_saltus("Each of {.arg analyses} must have {.fn coef} and {.fn vcov}, as {.fn lm} has.")
+  traits <- seq_len(ncol(fit$slopes))
+  prior <- list(effects = matrix(0, nrow(codes), length(traits)), within = traits * 0 + 1)
+  sweeps <- if (is.null(cluster) || isTRUE(fit$model$shape$points)) 1 else 12
+  for (sweep in seq_len(sweeps)) {
+    if (sweep > 1) prior <- draw_cluster_effects(found$rest, cluster)
+    found <- mirt_by_cell(fit, cell_of, function(cell, rows) {
+      v <- covariates$v[rows, , drop = FALSE]
+      task <- mirt_scoring_task(fit$model, cell, codes[rows, , drop = FALSE], v)
+      means <- task$persons$means[, traits]
+      task$persons$means[, traits] <- means + prior$effects[rows, ]
+      task$cell$precision[traits] <- 1 / prior$within
+      run <- new_run(threads = threads)
+      z <- call_core(mirt_draw_persons_cpp(task$persons, fit$model, task$cell, run))
+      z <- z[, traits, drop = FALSE]
+      list(theta = mirt_cell_traits(cell, z), rest = z - means)
     })
   }
-  estimates <- read(stats::coef)
-  variances <- read(function(x) diag(as.matrix(stats::vcov(x))))
-  if (length(unique(lapply(estimates, names))) > 1 ||
-        any(lengths(variances) != lengths(estimates))) {
-    abort_saltus(
-      "The results in {.arg analyses} must all have the same terms, each with a variance."
-    )
-  }
-  sets <- length(analyses)
-  estimates <- do.call(cbind, estimates)
-  between <- (1 + 1 / sets) * apply(estimates, 1, stats::var)
-  total <- rowMeans(do.call(cbind, variances)) + between
-  share <- between / total
-  # Barnard and Rubin's degrees of freedom, which stay under those of one analysis.
-  complete <- c(if (is.list(analyses[[1]])) analyses[[1]]$df.residual, Inf)[1]
-  observed <- complete * (1 - 2 / (complete + 3)) * (1 - share)
-  df <- 1 / (share^2 / (sets - 1) + 1 / observed)
-  data.frame(
-    term = rownames(estimates) %||% as.character(seq_along(df)),
-    test_table(rowMeans(estimates), sqrt(total), conf.level, df), df = df, measurement = share,
-    row.names = NULL
-  )
+  list(theta = found$theta, cell_of = cell_of)
+}
+
+# One draw from the posterior of x = effect of the cluster + error, for each column of `x`, whose
+# variance is about 1: the `effects` by person, and the variance `within` clusters. The effects' SD
+# has a flat prior up to 1.5. Five imagined persons keep `within` in bounds when clusters are tiny.
+draw_cluster_effects <- function(x, cluster) {
+  sizes <- tabulate(cluster)
+  means <- rowsum(x, cluster) / sizes
+  within <- (colSums((x - means[cluster, ])^2) + 4) /
+    stats::rchisq(ncol(x), length(cluster) - length(sizes) + 5)
+  grid <- seq(0.005, 1.5, by = 0.01)^2
+  effects <- vapply(seq_len(ncol(x)), function(k) {
+    noise <- within[k] / sizes
+    total <- outer(noise, grid, `+`)
+    logs <- -colSums(log(total) + means[, k]^2 / total) / 2
+    between <- grid[sample.int(length(grid), 1, prob = exp(logs - max(logs)))]
+    trust <- between / (between + noise)
+    stats::rnorm(length(sizes), trust * means[, k], sqrt(trust * noise))
+  }, numeric(length(sizes)))
+  list(effects = matrix(effects, length(sizes))[cluster, , drop = FALSE], within = within)
 }

@@ -2,7 +2,6 @@
 % Please edit documentation in R/mirt-plausible.R
 \name{plausibleValues}
 \alias{plausibleValues}
-\alias{poolAnalyses}
 \title{Plausible values}
 \usage{
 plausibleValues(
@@ -16,8 +15,6 @@ plausibleValues(
   seed = NULL,
   threads = getOption("saltus.threads", 2)
 )
-
-poolAnalyses(analyses, conf.level = 0.95)
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=fitMIRT]{fitMIRT()}}.}
@@ -41,16 +38,9 @@ column that the fit used.}
 draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{threads}{The number of threads. It does not change the result.}
-
-\item{analyses}{A list with one result per set, each of which has \code{coef()} and \code{vcov()}.}
-
-\item{conf.level}{The coverage of the intervals.}
 }
 \value{
-\code{plausibleValues()} gives a list of \code{n} matrices, with a row for each input row and a
-column for each trait. \code{poolAnalyses()} gives a data frame of each \code{term}, its \code{estimate},
-\code{std.error}, \code{statistic}, \code{p.value} and interval, its \code{df}, and the share of its variance that
-is due to \code{measurement}.
+A list of \code{n} matrices, with a row for each input row and a column for each trait.
 }
 \description{
 Draws each person's traits from their posterior, given their answers, group and covariates.
@@ -59,12 +49,17 @@ EAPs vary too little and WLEs too much.
 }
 \details{
 Put every variable that the analysis will use among the fit's \code{traitCovariates}, or its effect
-is drawn towards 0. Analyse each set on its own, and never their average. \code{poolAnalyses()} then
-combines the results by Rubin's rules: the variance is \eqn{W + (1 + 1 / M) B}, for \eqn{M} sets
-with a mean variance \eqn{W} and estimates that vary by \eqn{B}.
+is drawn towards 0. Analyse each set on its own, and never their average. \code{\link[=poolAnalyses]{poolAnalyses()}} then
+combines the results.
 
 Each set starts with a fresh draw of the parameters from their sampling distribution, which
 follows any survey design. The traits are then drawn by an independence sampler from their mode.
+All sets are on one scale, that of the estimated items: a draw is linked back to their curves,
+so it cannot move the origin or the unit. Where anchors set the scale, they do that already.
+
+If the fit has clusters, such as schools, the traits are drawn with a random effect of the
+cluster, so that clusters differ as much as they do in the population. Replicate weights and
+\code{newdata} name no clusters. There, put the clusters' mean scores among the \code{traitCovariates}.
 }
 \examples{
 pupils <- fciSim[1:1000, ]

@@ -181,7 +181,7 @@ class Party {
     Pack sum = 0.0;
     for (int k = 0; k < traits_; ++k) {
       x_[k] = bends_[k](z[k]);
-      sum -= 0.5 * (z[k] - mean_[k]) * (z[k] - mean_[k]);
+      sum -= 0.5 * scoring_.precision[k] * (z[k] - mean_[k]) * (z[k] - mean_[k]);
     }
     for (const int j : answered_) {
       const Item& item = evaluate(j);

@@ -11,7 +11,7 @@ struct Scoring {
   Point point;   // with a column of slopes for each row of each item
   Vector bends;  // see bend.h
   bool symmetric;
-  Vector precision;  // of each trait's normal prior: 1, or 0 for none
+  Vector precision;  // of each trait's normal prior, or 0 for none
   Matrix means;      // of those priors
   Matrix start;
 };

@@ -42,6 +42,24 @@ typed_data <- function(type, n = 1500, items = 12, traits = 2, seed = 1) {
   simulate_items(n, slopes, intercepts, type, 0.4 + diag(0.6, traits), seed)
 }
 
+# Simulated pupils, with their `school` and `theta` as attributes. With several schools, those hold a
+# fifth of the trait's variance, and each moves each item by a logit whose SD is `item_sd`.
+school_data <- function(n, items, categories = 2, schools = 1, item_sd = 0, shift = 0, slope = 1,
+                        seed = NULL) {
+  if (!is.null(seed)) withr::local_seed(seed)
+  school <- rep_len(seq_len(schools), n)
+  between <- 0.2 * (schools > 1)
+  theta <- shift + rnorm(schools, 0, sqrt(between))[school] + rnorm(n, 0, sqrt(1 - between))
+  slopes <- slope * rep_len(c(0.9, 1.6, 1.2, 2, 1, 1.4), items)
+  easiness <- seq(-1.5, 1.5, length.out = items)[order((seq_len(items) * 5) %% 7)]
+  cuts <- if (categories == 2) 0 else seq(-2, 2, length.out = categories - 1)
+  answers <- vapply(seq_len(items), function(j) {
+    own <- easiness[j] / (1 + (categories > 2)) + rnorm(schools, 0, item_sd)[school]
+    findInterval(slopes[j] * theta + own + rlogis(n), cuts)
+  }, integer(n))
+  structure(as.data.frame(answers), school = school, theta = theta)
+}
+
 simple_pattern <- function(items, traits) {
   pattern <- diag(traits)[rep_len(seq_len(traits), items), , drop = FALSE]
   dimnames(pattern) <- list(paste0("i", seq_len(items)), LETTERS[seq_len(traits)])
