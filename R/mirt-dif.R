@@ -19,6 +19,8 @@
 #' several groups it is the largest. `unsigned` averages the size of that difference, so it also
 #' shows curves that cross.
 #'
+#' @param fit A fit from [fitMIRT()], without classes or constraints, and with one trait or a `Q`.
+#'   For groups in a latent class model, see [testInvariance()].
 #' @inheritParams testInvariance
 #' @param anchors The names or positions of the items that are known to be clean.
 #' @param adjust How to allow for the number of tests: a method of [stats::p.adjust()].
@@ -27,7 +29,9 @@
 #' @param items The items whose curves are drawn; by default up to 12 that are flagged.
 #' @return A list of class `mirt_dif` with the `anchors`, and the `fit` in which the groups share
 #'   only those. `tidy()` gives each tested `item`, its `statistic`, `df`, `p.value`, `p.adjusted`,
-#'   `effect`, `unsigned`, the `group` that has that effect, and whether it is an `anchor`.
+#'   `effect`, `unsigned`, the `group` that has that effect, and whether it is an `anchor`. Under a
+#'   survey design the test is Rao and Scott's: the likelihood ratio is divided by its `scaling`,
+#'   and `statistic / df` is referred to F with `df` and `df.residual` degrees of freedom.
 #' @examples
 #' answers <- fciSim[1:1000, 1:10]
 #' second <- rep(c(FALSE, TRUE), 500)
@@ -60,9 +64,9 @@ testDIF <- function(fit, group = NULL, anchors = NULL, ..., data = NULL, adjust 
     other <- mirt_share(study, mirt_sharable, xor(!anchored, seq_along(items) == j), base, run)
     pair <- if (anchored[j]) list(base, other) else list(other, base)
     df <- pair[[2]]$npar - pair[[1]]$npar
-    own <- if (is.null(effects)) rep(1, df) else rep_len(effects(j), df)
+    own <- if (is.null(effects)) list(effects = 1, df = Inf) else effects(j)
     test <- scaled_ratio_test(
-      likelihood_ratio(pair[[1]], pair[[2]]), own, design_df(study$responses)
+      likelihood_ratio(pair[[1]], pair[[2]]), rep_len(own$effects, df), own$df
     )
     c(
       test, mirt_dif_effect(study, pair[[2]], j),
@@ -81,7 +85,9 @@ mirt_new_dif <- function(tests, items, anchors, chosen, adjust, study, base, see
     p.adjusted = stats::p.adjust(column("p.value"), adjust), effect = column("effect"),
     unsigned = column("unsigned"), group = column("group"), anchor = items %in% anchors
   ))
-  if (!is.null(study$responses$survey)) table$scaling <- column("scaling")
+  for (name in if (!is.null(study$responses$survey)) c("df.residual", "scaling")) {
+    table[[name]] <- column(name)
+  }
   fit <- composite_new_fit(base, study$responses, study$covariates, NULL, seed)
   fit$problems <- composite_problems(fit)
   structure(
@@ -168,7 +174,7 @@ mirt_wald_forms <- function(study, scalar, run) {
     composite_derivatives_cpp(study$patterns, model, values, FALSE, run)
   )$result
   if (!is.null(study$responses$survey)) {
-    effect <- composite_new_fit(scalar, study$responses, study$covariates)$scaling
+    effect <- composite_new_fit(scalar, study$responses, study$covariates, mark = FALSE)$scaling
     information <- information / effect
   }
   directions <- mirt_link_directions(model, values)
@@ -193,7 +199,7 @@ mirt_wald_forms <- function(study, scalar, run) {
   })
 }
 
-# A function that gives the design effects of item j's test: those of its scores in the other
+# A function that gives design_effects_along() for item j's test: those of its scores in the other
 # groups, less what its common parameters and the groups' scales absorb.
 mirt_dif_design_effects <- function(study, base, run) {
   values <- base$estimate$values
@@ -211,9 +217,11 @@ mirt_dif_design_effects <- function(study, base, run) {
       asplit(index[mirt_own_slots(model, j), , drop = FALSE], 2), function(at) scores[, at]
     )
     tested <- do.call(cbind, own[-1]) * root
-    rest <- svd(qr.resid(qr(cbind(Reduce(`+`, own), scales) * root), tested), nv = 0)
-    white <- rest$u[, rest$d > 1e-6 * rest$d[1], drop = FALSE] / root
-    pmax(eigen(total_variance(white, study$responses), TRUE, only.values = TRUE)$values, 0)
+    absorbed <- orthonormal_columns(cbind(Reduce(`+`, own), scales) * root)
+    rest <- svd(tested - absorbed %*% crossprod(absorbed, tested), nv = 0)
+    white <- cbind(absorbed, rest$u[, rest$d > 1e-6 * rest$d[1], drop = FALSE]) / root
+    axes <- diag(ncol(white))[, -seq_len(ncol(absorbed)), drop = FALSE]
+    design_effects_along(white, axes, study$responses)
   }
 }
 
@@ -291,7 +299,7 @@ print.mirt_dif <- function(x, ...) {
   print_table(
     utils::head(shown, if (long) max(20, min(length(flagged), 40)) else 40),
     paste0("Likelihood-ratio tests, the smallest p-values first", if (long) "; tidy() gives all"),
-    c(3, statistic = 2, scaling = 2)
+    c(3, statistic = 2, scaling = 2, if (!is.null(table$scaling)) c(df = 1, df.residual = 1))
   )
   adjusted <- if (x$adjust == "none") "" else sprintf(", after adjustment (%s)", x$adjust)
   print_note(c(

@@ -165,6 +165,16 @@ mirt_outside <- function(items, name) {
   (items[[name]] > items[[paste0(name, ".high")]]) - (items[[name]] < items[[paste0(name, ".low")]])
 }
 
+# Each value with its limits in brackets, and a star if it is outside them.
+mirt_format_limited <- function(items, name) {
+  shown <- lapply(items[paste0(name, c("", ".low", ".high"))], format_number, 2)
+  limits <- sprintf(" (%s-%s)", shown[[2]], shown[[3]])
+  paste0(
+    shown[[1]], ifelse(is.na(items[[paste0(name, ".low")]]), "", limits),
+    ifelse(mirt_outside(items, name) %in% c(-1, 1), "*", "")
+  )
+}
+
 #' @export
 print.mirt_item_check <- function(x, ...) {
   items <- x$items
@@ -172,14 +182,12 @@ print.mirt_item_check <- function(x, ...) {
     Persons = format_count(x$persons), `Design effect` = format_design_effect(x$designEffect),
     Tables = if (x$booklets > 1) sprintf("%d, one for each booklet or group", x$booklets),
     Residuals = paste("at the", x$method),
-    Limits = if (x$reps > 0) sprintf("from %d simulated data sets", x$reps)
+    Limits = if (x$reps > 0) sprintf("95%%, from %d simulated data sets", x$reps)
   ))
-  table <- items[c("item", "SX2", "df", "p.value", "p.adjusted", "infit", "outfit")]
-  if (x$reps > 0) {
-    table$outside <- apply(cbind(
-      c("low infit", NA, "high infit")[2 + mirt_outside(items, "infit")],
-      c("low outfit", NA, "high outfit")[2 + mirt_outside(items, "outfit")]
-    ), 1, function(marks) toString(stats::na.omit(marks)))
+  table <- items[c("item", "SX2", "df", "p.value", "p.adjusted")]
+  for (name in c("infit", "outfit")) {
+    table[[name]] <- items[[name]]
+    if (x$reps > 0) table[[name]] <- mirt_format_limited(items, name)
   }
   long <- nrow(table) > 40
   print_table(
@@ -204,8 +212,9 @@ print.mirt_item_check <- function(x, ...) {
     if (anyNA(items$df)) "An item with no S-X2 has too few different sums or persons for a test.",
     if (x$reps > 0) {
       c(
-        "Of items that fit, about one in 20 falls outside each pair of limits. High values mean
-         erratic answers.",
+        "Judge infit and outfit by their limits, in brackets, and not by 1. A * marks a value
+         outside them, as about one in 20 is when all items fit. Above its limits an item is more
+         erratic than the model expects, and below them more predictable.",
         if (any(worst$flagged, na.rm = TRUE)) {
           cli::pluralize(
             "{sum(worst$flagged, na.rm = TRUE)} pair{?s} {?has/have} more in common than the model

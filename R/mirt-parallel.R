@@ -8,8 +8,13 @@
 #' A pair of items that nobody answered together, as in booklets, gets the correlation that the
 #' factors found so far imply. So one more factor must show in the pairs that were answered.
 #'
-#' Both treat the answers as continuous, so items of like difficulty can form a factor of their own.
-#' [fitMIRT()] does not have that fault.
+#' With `cluster`, or a survey design that has clusters, each item is shuffled within them, and the
+#' clusters' means get random signs. An item then differs between schools as much as it did, which
+#' makes chance correlations larger. Without clusters, weights and designs give the shuffled data
+#' their effective size.
+#'
+#' Both analyses treat the answers as continuous, so items of like difficulty can form a factor of
+#' their own. [fitMIRT()] does not have that fault.
 #'
 #' @inheritParams saltus-arguments
 #' @inheritParams fitMIRT
@@ -34,22 +39,28 @@
 parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ..., items = NULL,
                              weights = NULL, key = NULL, seed = NULL,
                              threads = getOption("saltus.threads", 2), na = NULL, reverse = NULL,
-                             weightType = c("auto", "frequency", "sampling")) {
+                             weightType = c("auto", "frequency", "sampling"), cluster = NULL) {
   check_dots_empty(...)
   level <- check_level(level)
-  responses <- mirt_responses(data, items, weights, key, na, reverse, weightType)
+  table <- as_table(data, na = na)
+  sample <- read_sample(table, weights, weightType, cluster)
+  responses <- mirt_responses(table, items, sample, key, na, reverse)
   if (!is.null(factors)) factors <- check_count(factors, max = ncol(responses$codes))
   persons <- count_persons(responses)
-  # Shuffled data have the effective size of a weighted sample.
-  if (!is.null(responses$survey)) responses$weights <- responses$weights / mean(responses$weights^2)
   if (persons < 3) abort_saltus("{.arg data} has {persons} person{?s}, and at least 3 are needed.")
   check_room(persons, ncol(responses$codes), advice = "Use a sample of the persons.")
   patterns <- mirt_patterns(responses$codes, responses$weights)
   check_linked(mirt_overlap(responses), names(responses$coding))
   reps <- check_count(reps, 2)
-  runs <- run_replicates(reps, mirt_shuffler(patterns), seed, threads, "Parallel analysis")
+  cluster <- mirt_person_clusters(responses)
+  shuffle <- if (is.null(cluster)) {
+    mirt_shuffler(replace(patterns, "weights", list(patterns$weights / shuffle_effect(responses))))
+  } else {
+    mirt_cluster_shuffler(responses, cluster)
+  }
+  runs <- run_replicates(reps, shuffle, seed, threads, "Parallel analysis")
   shuffled <- do.call(cbind, runs$results)
-  threshold <- apply(shuffled, 1, stats::quantile, level)
+  threshold <- apply(shuffled, 1, stats::quantile, level, type = 6)
   answered <- pairwise_correlations(patterns$codes, patterns$weights)
   for (found in seq_len(ncol(answered))) {
     correlations <- mirt_complete_correlations(answered, found)
@@ -62,6 +73,7 @@ parallelAnalysis <- function(data, reps = 100, level = 0.95, factors = NULL, ...
       list(
         factors = suggested, kaiser = sum(observed > 1), nobs = persons, level = level,
         reps = ncol(shuffled), formatVersion = format_version,
+        clusters = if (!is.null(cluster)) max(cluster),
         eigenvalues = data.frame(
           factor = seq_along(observed), observed, mean = rowMeans(shuffled), threshold
         )
@@ -98,9 +110,62 @@ mirt_shuffler <- function(patterns) {
       seen <- which(!is.na(codes[, j]))
       codes[seen, j] <- codes[seen[sample.int(length(seen))], j]
     }
-    correlations <- pairwise_correlations(codes, rep(1, nrow(codes)))
-    eigen(replace(correlations, is.na(correlations), 0), TRUE, only.values = TRUE)$values
+    shuffled_eigenvalues(codes, rep(1, nrow(codes)))
   }
+}
+
+shuffled_eigenvalues <- function(y, weights) {
+  correlations <- pairwise_correlations(y, weights)
+  eigen(replace(correlations, is.na(correlations), 0), TRUE, only.values = TRUE)$values
+}
+
+# Each item keeps its sums of squares within and between the clusters.
+mirt_cluster_shuffler <- function(responses, cluster) {
+  persons <- seq_along(cluster)
+  weights <- responses$weights
+  if (identical(responses$weightType, "frequency")) {
+    persons <- template_persons(weights)
+    weights <- rep(1, length(persons))
+  }
+  sorted <- order(cluster[persons])
+  persons <- persons[sorted]
+  weights <- weights[sorted]
+  cluster <- cluster[persons]
+  function(i) {
+    codes <- responses$codes[persons, , drop = FALSE] + 0
+    for (j in seq_len(ncol(codes))) {
+      seen <- which(!is.na(codes[, j]))
+      own <- match(cluster[seen], unique(cluster[seen]))
+      y <- codes[seen, j][order(own, stats::runif(length(own)))]
+      sizes <- drop(rowsum(weights[seen], own))
+      means <- drop(rowsum(y * weights[seen], own)) / sizes
+      centre <- function(x) x - sum(sizes * x) / sum(sizes)
+      turned <- centre(centre(means) * sample(c(-1, 1), length(means), TRUE))
+      growth <- sqrt(sum(sizes * centre(means)^2) / max(sum(sizes * turned^2), 1e-12))
+      codes[seen, j] <- y + (growth * turned - means)[own]
+    }
+    shuffled_eigenvalues(codes, weights)
+  }
+}
+
+# The design effect of a correlation: Kish's, or more if replicate weights show more.
+shuffle_effect <- function(responses) {
+  if (is.null(responses$survey)) {
+    return(1)
+  }
+  weights <- responses$weights
+  centre <- function(x) {
+    x <- t(t(x) - colSums(x * weights, TRUE) / colSums((!is.na(x)) * weights))
+    replace(x, is.na(x), 0)
+  }
+  found <- if (inherits(responses$survey$object, "svyrep.design")) {
+    y <- centre(responses$codes)
+    pairs <- mirt_free_pairs(ncol(y), 0)
+    pairs <- pairs[spread_rows(nrow(pairs), 300), , drop = FALSE]
+    products <- centre(y[, pairs[, 1], drop = FALSE] * y[, pairs[, 2], drop = FALSE])
+    sum(diag(total_variance(products, responses))) / sum(weights * products^2)
+  }
+  max(found, mean(weights^2))
 }
 
 # factanal() stops or warns when there are too many factors, or the correlations are singular.
@@ -133,6 +198,7 @@ glance.mirt_parallel <- function(x, ...) data.frame(x[c("factors", "kaiser", "no
 print.mirt_parallel <- function(x, ...) {
   print_title("Parallel analysis", c(
     Persons = format_count(x$nobs),
+    Clusters = if (!is.null(x$clusters)) paste0(format_count(x$clusters), ", kept in shuffling"),
     Factors = sprintf(
       "%d beat %s of %d shuffled data sets; %d have an eigenvalue over 1",
       x$factors, format_percent(x$level), x$reps, x$kaiser

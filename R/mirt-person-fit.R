@@ -4,24 +4,27 @@
 #' items wrong beside hard ones right.
 #'
 #' `lz` is Snijders's lz*: the person's log-likelihood, standardised in a way that allows for their
-#' traits being estimated. Low values mean misfit, and `p.value` is the lower tail of a normal
-#' distribution. On short tests lz* is skewed, so p-values near 0.01 and below are somewhat too
-#' small. A person with no more answers than traits has none.
+#' traits being estimated. Low values mean misfit. On short tests lz* is skewed, so `p.value` does
+#' not come from the normal distribution. It is the share with so low a value among persons who are
+#' simulated from the fit and answer about as many items: 20,000 of them, and on long tests at least
+#' 4,000. The least p-value is 1 over that number. A person with no more answers than traits has
+#' none.
 #'
 #' @param fit A fit from [fitMIRT()].
 #' @inheritParams predict.mirt_fit
+#' @param seed Fixes the simulated persons; by default the fit's own seed.
 #' @param x The result of `checkPersons()`.
 #' @return A list of class `mirt_person_check`. `tidy()` has a row for each input `row`, with the
 #'   number of items `answered`, `lz`, `p.value`, the uncorrected `lz.plain`, and the person's
-#'   `infit` and `outfit`. `glance()` gives the share `flagged` at 5%. `plot()` compares the
-#'   distribution of `lz` with the normal.
+#'   `infit` and `outfit`. `glance()` gives the share `flagged` at 5%. `plot()` shows the
+#'   distribution of `lz`.
 #' @references Snijders (2001). Asymptotic null distribution of person fit statistics with estimated
 #'   person parameter. *Psychometrika*, 66, 331-342.
 #' @examples
 #' checkPersons(fitMIRT(fciSim[1:500, ]))
 #' @export
 checkPersons <- function(fit, newdata = NULL, method = NULL, ..., group = NULL, na = NULL,
-                         threads = getOption("saltus.threads", 2)) {
+                         seed = NULL, threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
   fit <- mirt_open(fit)
   method <- mirt_check_method(method, fit)
@@ -29,9 +32,10 @@ checkPersons <- function(fit, newdata = NULL, method = NULL, ..., group = NULL, 
   found <- mirt_residuals(fit, method, threads)
   squares <- found$residuals^2
   lz <- without_nan(found$fit[, 2])
+  answered <- rowSums(!is.na(squares))
+  p <- with_seed(seed %||% fit$seed %||% 1, mirt_person_tails(fit, lz, answered, method, threads))
   table <- expand_rows(cbind(
-    answered = rowSums(!is.na(squares)), lz = lz, p.value = stats::pnorm(lz),
-    lz.plain = found$fit[, 1],
+    answered = answered, lz = lz, p.value = p, lz.plain = found$fit[, 1],
     infit = rowSums(squares, TRUE) / rowSums(found$spread, TRUE),
     outfit = rowMeans(squares / pmax(found$spread, 1e-12), TRUE)
   ), fit$responses)
@@ -43,6 +47,25 @@ checkPersons <- function(fit, newdata = NULL, method = NULL, ..., group = NULL, 
     ),
     class = "mirt_person_check"
   )
+}
+
+# The lower tail of each `lz` among simulated persons, who have the covariates and the skipped items
+# of real ones. Those whose numbers of answers are within a factor of 1.5 share a distribution.
+mirt_person_tails <- function(fit, lz, answered, method, threads) {
+  judged <- which(!is.na(lz))
+  bands <- split(judged, floor(log(max(answered, 1) / answered[judged], 1.5)))
+  size <- max(4000, min(20000, 1e6 %/% ncol(fit$responses$codes)) %/% max(length(bands), 1))
+  p <- lz
+  for (own in bands) {
+    persons <- own[sample.int(length(own), size, TRUE, fit$responses$weights[own] + 1e-12)]
+    covariates <- mirt_subset_covariates(fit$covariates, persons)
+    codes <- draw_answers(fit, persons)$codes
+    codes[is.na(fit$responses$codes[persons, , drop = FALSE])] <- NA
+    null <- sort(mirt_scores(fit, codes, covariates, method, TRUE, threads)$fit[, 2])
+    # Equal answers give equal values, but for the tolerance of the scores.
+    p[own] <- (1 + findInterval(lz[own] + 1e-4, null)) / (1 + length(null))
+  }
+  p
 }
 
 #' @rdname checkPersons
@@ -63,11 +86,12 @@ print.mirt_person_check <- function(x, ...) {
     Persons = format_count(overall$nobs), Statistic = paste("lz*, at the", x$method),
     Flagged = if (overall$nobs > 0) {
       paste(
-        format_percent(overall$flagged, 1), "at the 5% level, where chance alone flags about 5%"
+        format_percent(overall$flagged, 1), "at the 5% level, where chance alone flags up to 5%"
       )
     }
   ))
-  worst <- x$persons[order(x$persons$lz, na.last = NA), names(x$persons) != "lz.plain"]
+  worst <- x$persons[order(x$persons$p.value, x$persons$lz, na.last = NA), ]
+  worst$lz.plain <- NULL
   print_table(utils::head(worst, 10), "The least likely answers; tidy() gives all", 2)
   invisible(x)
 }
@@ -75,17 +99,16 @@ print.mirt_person_check <- function(x, ...) {
 #' @rdname checkPersons
 #' @export
 plot.mirt_person_check <- function(x, ...) {
-  persons <- stats::na.omit(data.frame(lz = x$persons$lz, weight = x$weights))
-  ggplot2::ggplot(persons, ggplot2::aes(.data$lz)) +
-    ggplot2::geom_histogram(
-      ggplot2::aes(y = ggplot2::after_stat(.data$density), weight = .data$weight),
-      binwidth = 0.25, fill = "grey70"
-    ) +
-    ggplot2::geom_function(fun = stats::dnorm, colour = group_colours[1]) +
-    ggplot2::geom_vline(xintercept = stats::qnorm(0.05), linetype = "42") +
+  states <- c("Not flagged", "Flagged at 5%")
+  persons <- stats::na.omit(data.frame(
+    lz = x$persons$lz, weight = x$weights,
+    state = factor(states[1 + (x$persons$p.value < 0.05)], states)
+  ))
+  ggplot2::ggplot(persons, ggplot2::aes(.data$lz, weight = .data$weight, fill = .data$state)) +
+    ggplot2::geom_histogram(binwidth = 0.25) +
+    ggplot2::scale_fill_manual(NULL, values = c("grey70", group_colours[1]), limits = states) +
     ggplot2::labs(
-      x = "lz* (left of the dashed line is flagged at 5%)", y = "Density",
-      caption = "The curve is the normal reference. Short tests are skewed even if everyone fits."
+      x = "lz*", y = "Persons", caption = "Short tests are skewed even if everyone fits."
     ) +
     theme_saltus()
 }

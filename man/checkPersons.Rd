@@ -13,6 +13,7 @@ checkPersons(
   ...,
   group = NULL,
   na = NULL,
+  seed = NULL,
   threads = getOption("saltus.threads", 2)
 )
 
@@ -47,6 +48,8 @@ column that the fit used.}
 
 \item{na}{Codes that mean missing in \code{newdata}; by default those of the fit.}
 
+\item{seed}{Fixes the simulated persons; by default the fit's own seed.}
+
 \item{threads}{The number of threads. It does not change the result.}
 
 \item{x}{The result of \code{checkPersons()}.}
@@ -54,8 +57,8 @@ column that the fit used.}
 \value{
 A list of class \code{mirt_person_check}. \code{tidy()} has a row for each input \code{row}, with the
 number of items \code{answered}, \code{lz}, \code{p.value}, the uncorrected \code{lz.plain}, and the person's
-\code{infit} and \code{outfit}. \code{glance()} gives the share \code{flagged} at 5\%. \code{plot()} compares the
-distribution of \code{lz} with the normal.
+\code{infit} and \code{outfit}. \code{glance()} gives the share \code{flagged} at 5\%. \code{plot()} shows the
+distribution of \code{lz}.
 }
 \description{
 Finds answer patterns that the model makes unlikely, as careless or copied answers are: easy
@@ -63,9 +66,11 @@ items wrong beside hard ones right.
 }
 \details{
 \code{lz} is Snijders's lz*: the person's log-likelihood, standardised in a way that allows for their
-traits being estimated. Low values mean misfit, and \code{p.value} is the lower tail of a normal
-distribution. On short tests lz* is skewed, so p-values near 0.01 and below are somewhat too
-small. A person with no more answers than traits has none.
+traits being estimated. Low values mean misfit. On short tests lz* is skewed, so \code{p.value} does
+not come from the normal distribution. It is the share with so low a value among persons who are
+simulated from the fit and answer about as many items: 20,000 of them, and on long tests at least
+4,000. The least p-value is 1 over that number. A person with no more answers than traits has
+none.
 }
 \examples{
 checkPersons(fitMIRT(fciSim[1:500, ]))

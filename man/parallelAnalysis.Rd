@@ -17,7 +17,8 @@ parallelAnalysis(
   threads = getOption("saltus.threads", 2),
   na = NULL,
   reverse = NULL,
-  weightType = c("auto", "frequency", "sampling")
+  weightType = c("auto", "frequency", "sampling"),
+  cluster = NULL
 )
 }
 \arguments{
@@ -76,8 +77,13 @@ beat the shuffled ones. A maximum-likelihood factor analysis of the same correla
 A pair of items that nobody answered together, as in booklets, gets the correlation that the
 factors found so far imply. So one more factor must show in the pairs that were answered.
 
-Both treat the answers as continuous, so items of like difficulty can form a factor of their own.
-\code{\link[=fitMIRT]{fitMIRT()}} does not have that fault.
+With \code{cluster}, or a survey design that has clusters, each item is shuffled within them, and the
+clusters' means get random signs. An item then differs between schools as much as it did, which
+makes chance correlations larger. Without clusters, weights and designs give the shuffled data
+their effective size.
+
+Both analyses treat the answers as continuous, so items of like difficulty can form a factor of
+their own. \code{\link[=fitMIRT]{fitMIRT()}} does not have that fault.
 }
 \examples{
 analysis <- parallelAnalysis(fciSim[1:1000, ], reps = 20, seed = 1)

@@ -22,7 +22,7 @@ testDIF(
 }
 \arguments{
 \item{fit}{A fit from \code{\link[=fitMIRT]{fitMIRT()}}, without classes or constraints, and with one trait or a \code{Q}.
-Or one with groups from \code{\link[=fitLCA]{fitLCA()}}, \code{\link[=fitLPA]{fitLPA()}} or \code{\link[=fitLTA]{fitLTA()}}.}
+For groups in a latent class model, see \code{\link[=testInvariance]{testInvariance()}}.}
 
 \item{group}{For an IRT fit without groups, or to use others: a value for each row of its data,
 or the name of a column. Persons without a group are left out.}
@@ -46,7 +46,9 @@ or the name of a column. Persons without a group are left out.}
 \value{
 A list of class \code{mirt_dif} with the \code{anchors}, and the \code{fit} in which the groups share
 only those. \code{tidy()} gives each tested \code{item}, its \code{statistic}, \code{df}, \code{p.value}, \code{p.adjusted},
-\code{effect}, \code{unsigned}, the \code{group} that has that effect, and whether it is an \code{anchor}.
+\code{effect}, \code{unsigned}, the \code{group} that has that effect, and whether it is an \code{anchor}. Under a
+survey design the test is Rao and Scott's: the likelihood ratio is divided by its \code{scaling},
+and \code{statistic / df} is referred to F with \code{df} and \code{df.residual} degrees of freedom.
 }
 \description{
 Tests each item for differential item functioning (DIF): a different curve in different groups,

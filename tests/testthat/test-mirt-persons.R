@@ -96,7 +96,44 @@ test_that("pooled plausible values give the latent regression and its error", {
   expect_within(
     c(pooled$estimate - own$estimate, pooled$std.error / own$std.error), 0:1, c(0.01, 0.3)
   )
-  expect_refusal(poolAnalyses(list(1, 2)), "coef")
+})
+
+test_that("draws of the parameters keep the scale, whatever the origin of a covariate", {
+  withr::local_seed(1)
+  x <- rnorm(600)
+  data <- as.data.frame(1L * (0.5 * x + rnorm(600) > matrix(rlogis(7200), 600)))
+  fits <- list(
+    fitMIRT(cbind(data, x), traitCovariates = ~x),
+    fitMIRT(cbind(data, x = x + 2.9), traitCovariates = ~x),
+    fitMIRT(data, group = rep(1:2, 300), equal = character()),
+    fitMIRT(typed_data("2pl", n = 600), Q = simple_pattern(12, 2), seed = 1),
+    fitMIRT(data, weights = runif(600, 0.9, 1.1))
+  )
+  for (fit in fits) {
+    values <- vapply(plausibleValues(fit, 60, seed = 1), function(set) set[, 1], x)
+    # On a known scale, measurement adds (1 / reliability - 1) / n to the variance of the mean.
+    error <- mean(predict(fit, se = TRUE)$se[, 1]^2)
+    expect_within(sd(colMeans(values)) / sqrt(error / (1 - error) / 600), 1, 0.25)
+    expect_within(mean(apply(values, 2, var)) / (var(predict(fit)[, 1]) + error), 1, 0.03)
+  }
+})
+
+test_that("plausible values keep the differences between schools", {
+  data <- school_data(1200, 8, schools = 40, seed = 1)
+  school <- attr(data, "school")
+  share <- function(theta) var(tapply(theta, school, mean)) / var(c(theta))
+  values <- plausibleValues(fitMIRT(data, cluster = school), 5, seed = 1)
+  expect_within(mean(vapply(values, share, 0)), share(attr(data, "theta")), 0.04)
+})
+
+test_that("person fit holds its level on a short test, where the normal tail does not", {
+  data <- school_data(20000, 8, seed = 1)
+  data[1:10000, 1:3] <- NA
+  fit <- fitMIRT(data)
+  persons <- tidy(checkPersons(fit))
+  expect_gt(mean(pnorm(persons$lz[-(1:10000)]) < 0.01), 0.014)
+  expect_within(mean(persons$p.value[-(1:10000)] < 0.01), 0.01, 0.003)
+  expect_within(tapply(persons$p.value < 0.05, persons$answered, mean), 0.045, 0.012)
 })
 
 test_that("the checks flag a misfitting item, a dependent pair and careless persons, and no more", {
@@ -114,6 +151,8 @@ test_that("the checks flag a misfitting item, a dependent pair and careless pers
   expect_equal(with(tidy(check), item[p.adjusted < 0.01]), "i1")
   expect_equal(unlist(subset(tidy(check, "pairs"), flagged)[1:2], use.names = FALSE), c("i2", "i3"))
   for (type in c("sums", "items", "pairs")) expect_plot(plot(check, type))
+  infit <- format_number(unlist(tidy(check)[1, c("infit", "infit.low", "infit.high")]))
+  expect_output(print(check), sprintf("%s (%s-%s)*", infit[1], infit[2], infit[3]), fixed = TRUE)
   backwards <- as.data.frame(t(stats::setNames(as.integer(fit$intercepts < 0), names(data))))
   expect_lt(tidy(checkPersons(fit, backwards))$p.value, 0.05)
   rasch <- tidy(checkItems(fitMIRT(data[-(1:2)], itemType = "rasch"), reps = 20, seed = 1))
