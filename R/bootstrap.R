@@ -68,7 +68,7 @@ bootstrap_replicator <- function(refit, codes, new_weights) {
 #' @export
 tidy.saltus_bootstrap <- function(x, conf.level = 0.95, ...) {
   shares <- tail_shares(check_level(conf.level))
-  # Hesterberg's (2015) expanded percentiles allow for few clusters as t intervals do.
+  # Hesterberg's (2014) expanded percentiles allow for few clusters as t intervals do.
   limits <- mapply(function(values, df) {
     stats::quantile(values, stats::pnorm(stats::qt(shares, df)), na.rm = TRUE)
   }, asplit(x$replicates, 2), x$df %||% Inf)
