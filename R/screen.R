@@ -68,7 +68,9 @@ check_no_codes <- function(x, name, role, numbers, scale, known) {
   seen <- c(numbers[is.finite(numbers)], known)
   values <- sort(unique(seen))
   codes <- setdiff(usual_codes, known)
-  if (role == "indicator") codes <- c(codes, far_codes(values, seen, diff))
+  # Beside ratings, any far number is suspect. Other amounts, such as doses, may have wide gaps.
+  ratings <- 1 %in% values && any(c(0, 2) %in% values)
+  if (role == "indicator" && ratings) codes <- c(codes, far_codes(values, seen, diff))
   code <- find_missing_number(seen, codes)
   if (role == "item") {
     if (!is.null(code) && is_rare_answer(code, seen, scale)) code <- NULL
@@ -88,7 +90,8 @@ is_rare_answer <- function(code, seen, scale) {
 }
 
 # Among a few whole numbers, those that a gap of more than 3 parts from the most used ones, and
-# that lie at least least(range) away from the range of those.
+# that lie at least least(range) away from the range of those. A number that nobody would choose as
+# a code is suspect only while it is rare enough to be a slip.
 far_codes <- function(values, x, least) {
   if (length(values) > 15 || all(diff(values) <= 3) || any(values != round(values))) {
     return(NULL)
@@ -96,7 +99,9 @@ far_codes <- function(values, x, least) {
   cluster <- cumsum(c(1, diff(values) > 3))
   near <- range(values[cluster == which.max(tabulate(cluster[match(x, values)]))])
   distance <- pmax(near[1] - values, values - near[2])
-  values[distance > 0 & distance >= least(near)]
+  chosen <- values <= 0 | values %% 10 %in% c(0, 8, 9) | grepl("^(.)\\1*$", values)
+  rare <- tabulate(match(x, values)) < length(x) / 10
+  values[distance > 0 & distance >= least(near) & (chosen | rare)]
 }
 
 # Spellings of one answer. Letters alone may be the options of a test.
@@ -163,7 +168,7 @@ check_not_mistyped <- function(x, name) {
 }
 
 # An ID is a column of whole numbers that hardly repeat, and that is called so, counts the rows, or
-# has nothing to do with the other columns.
+# is made like a serial number and has nothing to do with the other columns.
 check_not_id <- function(numbers, name) {
   x <- numbers[[name]]
   seen <- x[is.finite(x)]
@@ -179,14 +184,32 @@ check_not_id <- function(numbers, name) {
     min(seen) > 0 && !any(abs(r) > 4 / sqrt(length(seen)), na.rm = TRUE)
   }
   is_id <- (distinct > 1 / 4 && any(utils::tail(words[[1]], 1) %in% titles)) ||
-    (distinct == 1 && (diff(range(seen)) < 2 * length(seen) || !is.unsorted(seen))) ||
-    (distinct > 0.95 && length(numbers) > 2 && unrelated())
+    counts_rows(seen, distinct) ||
+    (distinct > 0.95 && length(numbers) > 1 && is_serial(seen) && unrelated())
   if (is_id) {
     abort_saltus(c(
       "Column {.val {name}} cannot be an indicator: it looks like an ID.",
       i = "Name the indicator columns with {.code items =}."
     ))
   }
+}
+
+# Whether numbers run in steps of 1, also within schools or with some left out. Measurements that
+# lie so close together have many ties. `distinct` is the share of different values.
+counts_rows <- function(x, distinct) {
+  steps <- diff(sort(unique(x)))
+  (distinct == 1 && (sum(steps) < 2 * length(x) || mean(steps == 1) > 0.4)) ||
+    (distinct > 0.95 && length(x) >= 50 && mean(steps == 1) > 0.5)
+}
+
+# Whether numbers are all equally long, with six digits or more; or, unlike most measurements, are
+# spread evenly over their range. In under 100 rows that needs more: an order, or equal lengths.
+is_serial <- function(x) {
+  digits <- floor(log10(pmax(range(x), 1))) + 1
+  places <- (sort(x) - min(x)) / diff(range(x))
+  even <- max(abs(places - stats::ppoints(length(x)))) < 1.8 / sqrt(length(x))
+  equal <- if (digits[1] == digits[2]) digits[1] else 0
+  equal >= 6 || (even && (length(x) >= 100 || !is.unsorted(x) || equal >= 5))
 }
 
 # Refuses a row of the columns' sums anywhere, or of their sums or means at the foot of the table.
