@@ -47,7 +47,7 @@ mirt_sharable <- c("slopes", "intercepts")
 mirt_refuse_together <- function(options) {
   abort_saltus(c(
     "{.code {options[1]}} cannot be combined with {.code {options[2]}}.",
-    i = "Fit one at a time. {.help saltus::mirt-composite} lists what combines."
+    i = "Fit one at a time. {.code ?\"mirt-composite\"} lists what combines."
   ), "unsupported")
 }
 

@@ -38,8 +38,8 @@ read_loadings <- function(table, names) {
   if (ncol(table) == 0 || !all(vapply(table, function(x) all(x %in% c(0:1, NA)), TRUE))) {
     abort_saltus(c(
       "{.arg Q} has no {.field dimension} column, and is not a 0/1 item by dimension matrix.",
-      i = "Give it the columns {.field item}, {.field dimension} and {.field group}; it has
-           {.val {names(table)}}."
+      i = "Give it the columns {.field item}, {.field dimension} and {.field group}.",
+      i = if (ncol(table) > 0) "Its other columns are {.val {names(table)}}."
     ))
   }
   pattern <- !is.na(table) & as.matrix(table) == 1
