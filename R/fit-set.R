@@ -1,5 +1,6 @@
 # `fits` is named by size; `by` is "classes" or "factors". `class` comes before the shared class,
-# so that a family can add methods of its own.
+# so that a family can add methods of its own. A set whose fits differ in more than size also has
+# `keys`: a table of each fit's size and covariance structure.
 new_fit_set <- function(fits, by, class = NULL) {
   structure(fits, by = by, formatVersion = format_version, class = c(class, "saltus_fit_set"))
 }
@@ -15,17 +16,55 @@ new_fit_set <- function(fits, by, class = NULL) {
 #' @param ... Passed to the method for each fit.
 #' @return `glance()` gives a data frame with a row for each fit, `tidy()` their stacked estimates,
 #'   and `plot()` a ggplot of the criteria against the size, with the minimum of each information
-#'   criterion ringed.
+#'   criterion ringed. A fit with estimates that have no finite maximum is never named or ringed as
+#'   the best, and `glance()` then has a column `unbounded`.
 #' @name saltus-sets
 NULL
 
+# A table of criteria also says which fits are `unbounded`, if any is.
 stack_fits <- function(fits, method, ...) {
-  by <- attr(fits, "by")
-  tables <- Map(function(fit, size) {
-    table <- method(fit, ...)
-    cbind(stats::setNames(data.frame(as.integer(size)), by), table[setdiff(names(table), by)])
-  }, fits, names(fits))
-  do.call(rbind, unname(tables))
+  keys <- attr(fits, "keys") %||%
+    stats::setNames(data.frame(as.integer(names(fits))), attr(fits, "by"))
+  tables <- lapply(seq_along(fits), function(at) {
+    table <- method(fits[[at]], ...)
+    cbind(keys[at, , drop = FALSE], table[setdiff(names(table), names(keys))], row.names = NULL)
+  })
+  table <- do.call(rbind, tables)
+  bounded <- vapply(fits, is_bounded, TRUE, USE.NAMES = FALSE)
+  if (!all(bounded) && "converged" %in% names(table)) table$unbounded <- !bounded
+  table
+}
+
+# How the rows of such a table are called in a sentence.
+set_labels <- function(table) {
+  if (is.null(table[["variances"]])) {
+    return(table[[1]])
+  }
+  paste0("\"", table[[1]], " ", table$variances, " ", table$covariances, "\"")
+}
+
+# The values of a criterion, with NA for the fits that may not win.
+eligible_values <- function(table, criterion) {
+  replace(table[[criterion]], table[["unbounded"]], NA)
+}
+
+# "AIC is lowest at 4 and BIC at 3."
+format_lowest <- function(table, criteria = c("AIC", "BIC")) {
+  labels <- set_labels(table)
+  passed <- labels[table[["unbounded"]]]
+  if (length(passed) == length(labels)) {
+    return("Every fit has estimates without a finite maximum, so the criteria choose none.")
+  }
+  best <- vapply(criteria, function(name) which.min(eligible_values(table, name)), 0L)
+  parts <- paste(criteria, replace(rep("at", length(criteria)), 1, "is lowest at"), labels[best])
+  lowest <- paste0(toString(utils::head(parts, -1)), " and ", utils::tail(parts, 1), ".")
+  if (length(passed) == 0) {
+    return(lowest)
+  }
+  paste0(
+    "Fits with estimates that have no finite maximum are passed over, however low their criteria: ",
+    toString(passed), ". Among the others, ", lowest
+  )
 }
 
 #' @rdname saltus-sets
@@ -58,6 +97,19 @@ summary.saltus_fit_set <- function(object, ...) glance(object, ...)
 
 #' @export
 nobs.saltus_fit_set <- function(object, ...) nobs(object[[1]])
+
+# Tests of each number of classes against the one before need a single structure.
+check_one_structure <- function(fits) {
+  if (!is.null(attr(fits, "keys"))) {
+    abort_saltus(c(
+      "This set has several covariance structures, and its classes can be tested in one at a time.",
+      i = "Pick one as in {.code fits[[\"{structure_names(fits)[1]}\"]]}."
+    ))
+  }
+}
+
+# By fit, as in "varying zero".
+structure_names <- function(fits) do.call(paste, attr(fits, "keys")[-1])
 
 abort_pick_one <- function(object, ...) {
   abort_saltus(c(
@@ -92,7 +144,9 @@ plot.saltus_fit_set <- function(x, criteria = c("AIC", "BIC"), ...) {
 
 plot_criteria <- function(table, criteria, by) {
   criteria <- unique(check_choice(criteria, names(Filter(is.numeric, table)), several = TRUE))
-  long <- stats::na.omit(data.frame(size = table[[1]], utils::stack(table[criteria])))
+  long <- stats::na.omit(data.frame(
+    size = table[[1]], utils::stack(table[criteria]), passed = table[["unbounded"]] %||% FALSE
+  ))
   # Information criteria share one scale, and any other column has a panel of its own.
   penalised <- long$ind %in% c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
   panel <- ifelse(penalised, "Criteria, lowest ringed", sub("^p[.].*", "p-value", long$ind))
@@ -103,9 +157,13 @@ plot_criteria <- function(table, criteria, by) {
   long$line <- unname(c(`p-value` = 0.05, lead = 0)[panel])
   panel <- ifelse(panel %in% names(titles), titles[panel], panel)
   long$panel <- factor(panel, unique(panel))
-  least <- stats::ave(long$values, as.integer(long$ind), FUN = min)
+  least <- stats::ave(replace(long$values, long$passed, Inf), as.integer(long$ind), FUN = min)
   repeated <- long$ind[duplicated(long$ind)]
   lowest <- long[penalised & long$values == least, ]
+  passed <- table[[1]][table[["unbounded"]]]
+  caption <- if (length(passed) > 0) {
+    paste("Passed over, since estimates have no finite maximum:", toString(passed))
+  }
   ggplot2::ggplot(long, ggplot2::aes(.data$size, .data$values, colour = .data$ind)) +
     ggplot2::geom_line(ggplot2::aes(linetype = .data$ind), long[long$ind %in% repeated, ]) +
     ggplot2::geom_point(ggplot2::aes(shape = .data$ind), size = 2) +
@@ -116,6 +174,6 @@ plot_criteria <- function(table, criteria, by) {
     ggplot2::facet_wrap("panel", scales = "free_y") +
     ggplot2::scale_x_continuous(breaks = table[[1]]) +
     group_scales(NULL) +
-    ggplot2::labs(x = paste("Number of", by), y = NULL) +
+    ggplot2::labs(x = paste("Number of", by), y = NULL, caption = caption) +
     theme_saltus()
 }

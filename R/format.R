@@ -77,13 +77,6 @@ format_test <- function(statistic, df, p) {
   sprintf("%.2f on %s df, p %s", statistic, format_count(df), p)
 }
 
-# "AIC is lowest at 4 and BIC at 2.", from the glance() of a set of fits.
-format_lowest <- function(table, criteria = c("AIC", "BIC")) {
-  sizes <- vapply(table[criteria], function(values) table[[1]][which.min(values)], 0L)
-  parts <- paste(criteria, replace(rep("at", length(criteria)), 1, "is lowest at"), sizes)
-  paste0(toString(utils::head(parts, -1)), " and ", utils::tail(parts, 1), ".")
-}
-
 # The facts of every likelihood fit. The asides follow the figures that they qualify.
 likelihood_facts <- function(fit, likelihood_aside = NULL, parameters_aside = NULL) {
   c(

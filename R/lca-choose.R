@@ -33,6 +33,7 @@
 compareClasses <- function(fits, reps = 99, ..., lmr = FALSE, seed = NULL,
                            threads = getOption("saltus.threads", 2)) {
   fits <- open_result(check_class(fits, "lca_fit_set", "a set of latent class fits"))
+  check_one_structure(fits)
   table <- glance(fits)
   later <- seq_along(fits)[-1]
   table$statistic <- c(NA, vapply(later, function(k) settled_ratio(fits[[k - 1]], fits[[k]]), 0))

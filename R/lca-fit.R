@@ -49,7 +49,9 @@
 #' @param free The items that differ between the groups all the same.
 #' @param clusterClasses The number of classes into which each `cluster` may fall, up to 20.
 #' @param clusterCovariates A formula or column names that predict a cluster's class.
-#' @param variances,covariances Those of continuous items within classes.
+#' @param variances,covariances Those of continuous items within classes: `"equal"` in all classes
+#'   or `"varying"`, and for `covariances` also `"zero"`. Several give a set of fits. Vectors of the
+#'   same length are paired, as in tidyLPA, and others are crossed.
 #' @return A list of class `lca_fit`, with classes in order of decreasing size:
 #' * `sizes`: the class shares.
 #' * `probabilities`: for each item, a matrix of classes by categories. Fits with [lca-extensions]
@@ -57,6 +59,7 @@
 #' * `coefficients` and `vcov`: the terms `pi[<class>]`, `p[<item>,<category>,<class>]` and, with
 #'   covariates, `gamma[<class>,<term>]`.
 #' * `logLik`, `npar`, `nobs`, `converged` and `identified`, and under a survey design `scaling`.
+#' * `penalised` or `unbounded`: any slopes to which the data set no limit; see [lca-extensions].
 #' * `starts`: what the search found; see [saltus-search].
 #' * `separation`: `entropyR2`, `relativeEntropy` and `classificationError`.
 #' * `classes`, `call`, and fields that the methods use: `responses`, `model`, `covariates`,
@@ -78,8 +81,7 @@ fitLCA <- function(data, classes, items = NULL, type = "auto",
                    weightType = c("auto", "frequency", "sampling"), cluster = NULL, strata = NULL,
                    fixed = NULL, tied = NULL, start = NULL, direct = NULL, directByClass = FALSE,
                    group = NULL, equal = "items", free = NULL, clusterClasses = 1,
-                   clusterCovariates = NULL, variances = c("equal", "varying"),
-                   covariances = c("zero", "equal", "varying")) {
+                   clusterCovariates = NULL, variances = "equal", covariances = "zero") {
   check_dots_empty(...)
   check_unused(c(reference = is.null(covariates) && !isTRUE(reference == 1)), "without covariates")
   check_unused(
@@ -95,14 +97,26 @@ fitLCA <- function(data, classes, items = NULL, type = "auto",
       clusterCovariates, variances, covariances, search$bayes
     )
     sample <- mixture_sample(table, options, weights, weightType, strata)
+    tied_items <- NULL
+    if (isTRUE(attr(type, "unless_tied"))) {
+      tied_items <- order_tied_items(
+        table, select_items(table, items, c(options$columns, sample$columns)), sample,
+        cut = all(options$structures$covariances == "zero") && search$bayes > 0
+      )
+      table <- tied_items$table
+      type <- tied_items$type
+      if (all(type == "ordinal")) options <- mixture_without_variances(options)
+    }
     if (mixture_is_needed(options, type)) {
       mixture_refuse(
         c(tied = !is.null(tied), start = !is.null(start), reference = !isTRUE(reference == 1))
       )
       input <- mixture_read_wave(table, sample, items, type, options, reverse)
+      input$responses <- with_cuts(input$responses, tied_items$cuts)
       mixture_fit_all(input, search, seed, fixed, call)
     } else {
       input <- lca_read(table, items, type, covariates, sample, reverse)
+      input$responses <- with_cuts(input$responses, tied_items$cuts)
       lca_fit_all(
         input, search, seed, reference, list(fixed = fixed, tied = tied, start = start), call
       )
@@ -129,8 +143,23 @@ lca_each_size <- function(classes, call, fit_one) {
   if (length(classes) == 1) {
     return(fit_one(classes, call))
   }
-  fits <- lapply(classes, function(k) fit_one(k, replace(call, "classes", as.numeric(k))))
-  new_fit_set(stats::setNames(fits, classes), "classes", "lca_fit_set")
+  fits <- lca_fit_those_that_hold(stats::setNames(classes, classes), function(k) {
+    fit_one(k, replace(call, "classes", as.numeric(k)))
+  })
+  new_fit_set(fits, "classes", "lca_fit_set")
+}
+
+# lapply() for the fits of a set, without those in which every start collapses.
+lca_fit_those_that_hold <- function(models, fit_one) {
+  fits <- lapply(models, function(model) tryCatch(fit_one(model), saltus_error_collapse = identity))
+  failed <- vapply(fits, inherits, TRUE, "error")
+  if (all(failed)) stop(fits[[1]])
+  for (at in which(failed)) {
+    warn_saltus(c(
+      "The set leaves out the fit {.val {names(fits)[at]}}.", "{conditionMessage(fits[[at]])}"
+    ), "collapse")
+  }
+  fits[!failed]
 }
 
 # `given` has the user's `fixed`, `tied` and `start`.
@@ -205,9 +234,8 @@ lca_item_types <- function(type, items) {
 
 lca_new_fit <- function(estimate, responses, model, covariates, call) {
   summary <- lca_summarise(estimate, responses, model, covariates)
-  obstacle <- lca_identification(estimate$problem) %||% lca_flat_estimate(summary, model)
-  if (!is.null(summary$vcov) && !is.null(obstacle)) summary$vcov[] <- NA
-  new_fit(c(summary, list(
+  obstacle <- lca_identification(estimate$problem)
+  fit <- new_fit(c(summary, list(
     call = call, classes = model$classes, nobs = count_persons(responses), npar = estimate$npar,
     logLik = estimate$logLik, identified = is.null(obstacle), obstacle = obstacle,
     converged = estimate$converged && best_recurred(estimate$starts, model$classes == 1),
@@ -216,26 +244,35 @@ lca_new_fit <- function(estimate, responses, model, covariates, call) {
     responses = responses, model = model, covariates = covariates,
     parameters = estimate$parameters, posterior = lca_posterior(estimate)
   )), "lca_fit")
+  fit <- lca_mark_unbounded(fit)
+  # The likelihood is also flat along terms that run off, which is no fault of the model.
+  if (is_bounded(fit)) obstacle <- obstacle %||% lca_flat_estimate(summary, model)
+  if (!is.null(obstacle)) {
+    fit[c("identified", "obstacle")] <- list(FALSE, obstacle)
+    fit$penalised <- NULL
+    if (!is.null(fit$vcov)) fit$vcov[] <- NA
+  }
+  fit
 }
 
-lca_warn <- function(fit) {
+# `structure` says whether to name the covariance structure.
+lca_warn <- function(fit, structure = FALSE) {
+  size <- paste0(
+    cli::pluralize("{fit$classes} class{?es}"),
+    if (structure) paste0(" (", mixture_describe_structure(fit$model), ")")
+  )
   if (!fit$identified) {
-    return(warn_saltus(c(
-      "The model with {fit$classes} class{?es} is not identified: {fit$obstacle}.",
-      i = "Other estimates fit equally well. Use fewer classes or more items."
-    ), "identification"))
-  }
-  slopes <- names(fit$coefficients)[startsWith(names(fit$coefficients), "gamma")]
-  slopes <- setdiff(slopes, names(fit$model$constraints$fixed))
-  if (!fit$converged) {
-    warn_saltus("With {fit$classes} class{?es}: {lca_problem_text(fit)}", "convergence")
-  }
-  unbounded <- if (!is.null(fit$vcov)) slopes[is.na(diag(fit$vcov)[slopes])]
-  if (length(unbounded) > 0) {
     warn_saltus(c(
-      "There is no finite maximum for {.val {unbounded}}: the covariates rule out a class.",
-      i = "Use a {.arg bayesConstant} above 0, or merge rare levels."
-    ), "boundary")
+      paste("The model with", size, "is not identified: {fit$obstacle}."),
+      i = "Other estimates fit equally well. Use fewer classes or more items."
+    ), "identification")
+  }
+  problems <- c(
+    convergence = if (fit$identified && !fit$converged) lca_problem_text(fit),
+    unbounded = lca_unbounded_problem(fit), mixture_problems(fit)
+  )
+  for (kind in names(problems)) {
+    warn_saltus("With {size}: {problems[[kind]]}", c(kind, if (kind == "unbounded") "boundary"))
   }
 }
 

@@ -73,7 +73,11 @@ lca_logit_table <- function(fit, level) {
   estimate <- drop(map %*% fit$parameters)
   names(estimate) <- c(rownames(contrasts), unlist(item_terms))
   errors <- if (!is.null(fit$vcov) && fit$identified) {
-    std_errors(term_covariance(map, fit$parameterVcov))
+    faded <- map %*% lca_faded(fit)$parameters
+    rownames(faded) <- names(estimate)
+    spans <- c(lca_slope_spans(fit), rep(1, nrow(map)))[seq_len(nrow(map))]
+    held <- c(lca_drifting(faded, spans), if (fit$model$reference == 1) fit[["penalised"]])
+    replace(std_errors(term_covariance(map, fit$parameterVcov)), names(estimate) %in% held, NA)
   }
   wald_table(estimate, errors %||% NA_real_, level, term_df(fit, names(estimate)))
 }

@@ -45,6 +45,7 @@ lca_notes <- function(fit) {
   c(
     if (!fit$identified) "The model is not identified: other estimates fit equally well.",
     if (!fit$converged) lca_problem_text(fit),
+    lca_unbounded_problem(fit),
     if (is.null(fit$vcov)) "Standard errors were not computed: ask for them with se = TRUE.",
     if (boundary > 0) {
       paste("Probabilities on the boundary, which have no standard error:", boundary)
@@ -170,9 +171,8 @@ lca_print_errors <- function(errors, assignment, names) {
 #' @export
 print.lca_fit_set <- function(x, ...) {
   table <- glance(x)
-  criteria <- c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
   print_title("Latent class models by number of classes", lca_data_facts(x[[1]]))
-  columns <- c("classes", "npar", intersect("scaling", names(table)), "logLik", criteria)
+  columns <- c("classes", "npar", intersect("scaling", names(table)), "logLik", lca_criteria)
   print_table(table[columns], digits = c(1, scaling = 2))
   print_table(cbind(
     table[c("classes", "entropyR2", "relativeEntropy", "classificationError", "smallestClass")],
@@ -182,15 +182,21 @@ print.lca_fit_set <- function(x, ...) {
   invisible(x)
 }
 
-lca_set_notes <- function(fits, table) {
+lca_criteria <- c("AIC", "BIC", "AIC3", "CAIC", "SABIC")
+
+lca_set_notes <- function(fits, table, criteria = lca_criteria) {
   faulty <- function(sound, what) {
-    if (!all(sound)) paste0(what, ": ", toString(table$classes[!sound]), " classes.")
+    unit <- if (is.null(table[["variances"]])) " classes"
+    if (!all(sound)) paste0(what, ": ", toString(set_labels(table)[!sound]), unit, ".")
   }
   c(
-    format_lowest(table, c("AIC", "BIC", "AIC3", "CAIC", "SABIC")),
+    format_lowest(table, criteria),
     faulty(table$identified, "Not identified"), faulty(table$converged, "Not converged"),
     faulty(
-      lengths(lapply(fits, mixture_problems)) == 0, "With a class of outliers, or a collapsed one"
+      lengths(lapply(fits, `[[`, "penalised")) == 0, "With terms that only the prior limits"
+    ),
+    faulty(
+      lengths(lapply(fits, mixture_problems)) == 0, "With outliers or ties that affect a class"
     )
   )
 }

@@ -89,6 +89,7 @@ run_until_clear <- function(run, reps, seed, statistic) {
 }
 
 bootstrap_each_size <- function(fits, reps, ..., seed, threads) {
+  check_one_structure(fits)
   seed <- resolve_seed(seed)
   tests <- lapply(seq_along(fits)[-1], function(k) {
     bootstrapLRT(fits[[k - 1]], fits[[k]], reps, ..., seed = seed, threads = threads)

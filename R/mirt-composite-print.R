@@ -276,7 +276,7 @@ print.mirt_class_set <- function(x, ...) {
     person_facts(x[[1]]$responses), Items = mirt_describe_items(x[[1]])
   ))
   print_table(table[c("classes", "npar", "logLik", "AIC", "BIC", "converged")], digits = 1)
-  best <- x[[which.min(replace(table$BIC, table$classes == 1, Inf))]]
+  best <- x[[order(replace(eligible_values(table, "BIC"), table$classes == 1, NA))[1]]]
   problems <- Map(function(fit, size) sprintf("At %s: %s", size, fit$problems), x, names(x))
   print_note(c(format_lowest(table), composite_rival_note(best), unlist(problems)))
   invisible(x)

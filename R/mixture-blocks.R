@@ -193,7 +193,10 @@ mixture_normal_laws <- function(builder, model, items, contexts) {
   size <- length(items)
   cells <- which(upper.tri(diag(size), TRUE), arr.ind = TRUE)
   dims <- mixture_law_dims(model, size + nrow(cells), contexts)
-  laws <- builder$add(2L, size, dims, prior = model$bayes / prod(dims[-1]))
+  rules <- apply(cells, 1, function(cell) mixture_covariance_rule(model, items[cell]))
+  persons <- model$bayes + (model$items[["held"]][items] %||% numeric(size))
+  persons <- any(rules == "varying") * persons / prod(dims[c("c", "r")])
+  laws <- builder$add(2L, size, dims, prior = c(persons, numeric(nrow(cells))))
   at <- laws$at
   put <- function(index, entry) {
     builder$put(
@@ -212,9 +215,8 @@ mixture_normal_laws <- function(builder, model, items, contexts) {
   })
   for (cell in seq_len(nrow(cells))) {
     pair <- items[cells[cell, ]]
-    rule <- mixture_covariance_rule(model, pair)
-    if (rule == "zero") next
-    classes <- if (rule == "varying") model$classes else 1
+    if (rules[cell] == "zero") next
+    classes <- if (rules[cell] == "varying") model$classes else 1
     put(
       mixture_take(
         builder, model, "cov", pair, classes, start = 0.7 * (pair[1] == pair[2]), spread = 0
@@ -222,7 +224,10 @@ mixture_normal_laws <- function(builder, model, items, contexts) {
       size + cell
     )
   }
-  list(place = laws$place, shifts = unlist(shifts, recursive = FALSE))
+  c(mixture_variance_limits(model, items), list(
+    place = laws$place, shifts = unlist(shifts, recursive = FALSE), first_law = laws$place$law,
+    law_count = prod(dims[-1])
+  ))
 }
 
 mixture_covariance_rule <- function(model, pair) {

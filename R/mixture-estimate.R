@@ -19,10 +19,10 @@ mixture_starts <- function(problem, model, responses, count) {
     persons <- matrix(sample.int(nrow(sample), model$classes * count, TRUE), model$classes)
     item <- model$items[x$column[centred], ]
     y <- matrix(sample[cbind(c(persons[x$person[centred], ]), x$column[centred])], length(centred))
-    y <- ifelse(
-      item$type == "count" & !is.na(y), log((abs(y) + 0.5) / (item$centre + 0.5)),
-      (y - item$centre) / item$scale
-    )
+    counts <- item$type == "count"
+    rates <- log((y[counts, ] + 0.5) / (item$centre[counts] + 0.5))
+    y <- (y - item$centre) / item$scale
+    y[counts, ] <- rates
     starts[centred, ] <- ifelse(is.na(y), 0, y) + 0.1 * noise[centred, ]
   }
   starts
@@ -36,19 +36,14 @@ mixture_estimate <- function(problem, model, responses, run, starts, most_starts
   found <- call_core(
     mixture_search_cpp(problem, drawn, also, search_plan(starts, most_starts), run)
   )
-  if (length(found) == 0) {
-    abort_saltus(c(
-      "With {model$classes} class{?es}, a variance collapsed in every start.",
-      i = "Use fewer classes, or {.code variances = \"equal\"}. An item with few different values is
-           better taken as ordinal."
-    ), "numerical")
-  }
+  collapsed <- mixture_collapsed_items(problem, found$collapses)
+  if (is.null(found$x)) mixture_abort_collapse(model, collapsed)
   starts <- search_summary(found$peaks)
   logs <- mixture_describe(problem, found$x, run)$logs
   list(
     model = model, x = found$x, keys = problem$x$key, npar = problem$size, starts = starts,
     logLik = sum(problem$weights * logs) + mixture_constant(model, responses),
-    climbed = found$converged,
+    climbed = found$converged, collapsed = collapsed,
     converged = found$converged && best_recurred(starts, model$classes == 1 || starts$tried == 1)
   )
 }
@@ -87,7 +82,7 @@ mixture_search <- function(model, responses, persons, run, starts, most_starts =
   simpler$items[c("by_group", "by_wave")] <- FALSE
   if (!is.null(model$nodes)) simpler <- replace(model, "nodes", list(NULL))
   problem <- mixture_problem(model, responses, persons)
-  check_limit(problem$size, 1500, "parameters", "classes")
+  mixture_check_parameters(problem$size, model)
   also <- if (!identical(simpler, model) && model$classes > 1) {
     list(
       mixture_embed(mixture_search(simpler, responses, persons, run, starts, most_starts), problem)

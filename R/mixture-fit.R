@@ -9,11 +9,27 @@
 #' and any `cov[item,item,class]`. A `"count"` is Poisson, with `rate[item,class]`. `"auto"` chooses
 #' neither. Skew, correlation within classes and overdispersion are all absorbed by extra classes.
 #'
-#' Varying variances make the likelihood unbounded. The Bayes constant adds that many persons, with
-#' the sample's variances, over all classes; and a start fails if it leaves a class with under 1/200
-#' of another's variance, given the other items of its block. With `bayesConstant = 0` only a
-#' variance of 0 fails. A class of under five persons, or with under 1/30 of another's variance, is
-#' named in a warning.
+#' Varying variances make the likelihood unbounded. The prior therefore takes an item's log
+#' variances (given the other items, where they covary) as normal about their mean over the classes,
+#' with the information of `bayesConstant` persons. It does not depend on how far apart the classes
+#' are, so it hardly moves clear classes: on `iris` the log-likelihood is within 0.05 of its
+#' maximum.
+#'
+#' A class can also gain by narrowing onto tied values. A start fails if a class's SD is under half
+#' the step between an item's rounded values, or if its variance is under 1/50 of another class's
+#' and one tied value could make up a third of it. If nine starts in ten fail, the prior on
+#' those items gets as many persons as share the commonest value, and a warning names them. If every
+#' start still fails, a set leaves that fit out. An item with at most four values is refused as
+#' continuous. A warning also names a class of under five persons, a small class with under 1/30 of
+#' another's variance, and an item with a floor or a ceiling. `bayesConstant = 0` gives plain
+#' maximum likelihood, where only a variance of 0 fails.
+#'
+#' @section Terms without a limit:
+#' Where a covariate rules out a class, a move or an answer, its log-odds has no finite maximum. The
+#' default prior holds it. The fit lists it in `penalised` and names it in a warning, and it has no
+#' standard error; `anova()` still tests it. With `bayesConstant = 0` it is listed in `unbounded`,
+#' and the fit is not named as the best of a set. Probabilities and rates near 0 are ordinary
+#' estimates, with score intervals.
 #'
 #' @section Direct effects:
 #' `direct = list(c("a", "b"))` lets two items depend on each other within classes. For categorical
@@ -60,30 +76,48 @@ NULL
 
 #' Fit a latent profile model
 #'
-#' Finds classes of persons from continuous items. It is [fitLCA()] with every item
-#' `"continuous"`; see [lca-extensions] for the model and its guards. Missing values are skipped.
+#' Finds classes of persons from continuous items; see [lca-extensions] for the model and its prior.
+#' Missing values are skipped.
+#'
+#' @section Items that are not continuous:
+#' A normal model turns the common values of an item into classes, and BIC then chooses too many. So
+#' two kinds of item are taken as ordinal, and named in a warning:
+#' * An item with at most seven different values.
+#' * An item with heaps, which are values thrice as common as their neighbours. That is, its
+#'   commonest value is a heap with 35% of the persons, or with 10% as a floor or a ceiling; or its
+#'   heaps hold 75% together. It is cut at quantiles, and [predict()] cuts new data in the same
+#'   places. It stays continuous with `covariances`, since an ordinal item has none, and with
+#'   `bayesConstant = 0`.
+#'
+#' If no item is left continuous, the result is that of [fitLCA()] for ordinal items, and
+#' `variances` plays no part. `fitLCA(type = "continuous")` keeps the normal model for all items.
+#' With `bayesConstant = 0` that is the model of Mplus and tidyLPA.
 #'
 #' @inheritParams fitLCA
 #' @param ... Passed to [fitLCA()], such as `items`, `covariates`, `group` and `seed`.
-#' @return As [fitLCA()].
+#' @return As [fitLCA()]. Several `variances` or `covariances` give a [set][saltus-sets] with names
+#'   such as `"3 varying zero"`. `fits[["varying zero"]]` is the set of one structure, which
+#'   [compareClasses()] takes.
 #' @examples
 #' fit <- fitLPA(iris[1:4], 3, variances = "varying", starts = 10, seed = 1)
 #' fit
 #' plot(fit)
+#' fitLPA(iris[1:4], 1:3, variances = c("equal", "varying"), starts = 10, seed = 1)
 #' @export
-fitLPA <- function(data, classes, variances = c("equal", "varying"),
-                   covariances = c("zero", "equal", "varying"), ...) {
+fitLPA <- function(data, classes, variances = "equal", covariances = "zero", ...) {
   if (missing(classes)) lca_abort_classes()
   check_unused(c(type = "type" %in% ...names()), "in fitLPA(). For mixed items use fitLCA()")
   fits <- fitLCA(
-    data, classes, ..., type = "continuous", variances = variances, covariances = covariances
+    data, classes, ..., type = structure("continuous", unless_tied = TRUE), variances = variances,
+    covariances = covariances
   )
   call <- match.call()
   if (!inherits(fits, "saltus_fit_set")) {
     return(replace(fits, "call", list(call)))
   }
   fits[] <- lapply(fits, function(fit) {
-    replace(fit, "call", list(replace(call, "classes", as.numeric(fit$classes))))
+    own <- c("classes", if (inherits(fits, "lca_structure_set")) c("variances", "covariances"))
+    replace(fit, "call", list(replace(call, own, as.list(fit$call)[own])))
   })
   fits
 }
@@ -99,8 +133,9 @@ fitLPA <- function(data, classes, variances = c("equal", "varying"),
 #' terms have the wave as an index, and each wave's classes are matched with the first wave's by
 #' their answers, so that a class keeps its number.
 #'
-#' Covariates predict the first class (`gamma`) and each later one (`gammaMove[step,class,term]`),
-#' as log-odds against class 1. With `interaction`, each class of origin has slopes of its own.
+#' Covariates predict the first class (`gamma`) and each later one (`gammaMove`), as log-odds
+#' against class 1. `gammaMove[step1,to2,x]` is the slope of `x` on arriving in class 2 at the first
+#' step. With `interaction`, each class of origin has its own, as in `gammaMove[step1,from3,to2,x]`.
 #'
 #' A random intercept is a normal trait that stays with a person and shifts every item by its
 #' `loading` (Muthén and Asparouhov, 2022). Without it, stable traits pass for staying in a class.
@@ -131,8 +166,7 @@ fitLTA <- function(data, classes, waves, equal = "items", stationary = FALSE, co
                    randomIntercept = FALSE, ..., interaction = FALSE, type = "auto", free = NULL,
                    fixed = NULL, direct = NULL, directByClass = FALSE, group = NULL,
                    groupEqual = "items", cluster = NULL, clusterClasses = 1,
-                   clusterCovariates = NULL,
-                   variances = c("equal", "varying"), covariances = c("zero", "equal", "varying"),
+                   clusterCovariates = NULL, variances = "equal", covariances = "zero",
                    weights = NULL, weightType = c("auto", "frequency", "sampling"), strata = NULL,
                    starts = 50, maxStarts = 5 * starts, bayesConstant = 1, se = NULL, na = NULL,
                    reverse = NULL, seed = NULL, threads = getOption("saltus.threads", 2)) {
@@ -182,33 +216,47 @@ mixture_wave_columns <- function(waves, table, taken) {
 
 # One fit, or a set. `input` comes from mixture_read().
 mixture_fit_all <- function(input, search, seed, fixed, call) {
-  mixture_check_options(input$model, input$responses)
+  models <- lapply(seq_len(nrow(input$structures)), function(row) {
+    model <- replace(input$model, names(input$structures), input$structures[row, ])
+    mixture_check_options(model, input$responses)
+    model
+  })
+  mixture_check_values(input$model)
   seed <- resolve_seed(seed)
-  lca_each_size(search$classes, call, function(classes, call) {
-    model <- c(input$model, list(classes = classes, starts = search$starts))
+  fit_one <- function(model, call) {
+    model$starts <- search$starts
     model$forbidden <- mixture_forbidden(fixed, model)
     mixture_check_size(model, input$persons)
     run <- new_run(seed, search$threads, "Latent classes")
-    solution <- mixture_search(
+    solution <- mixture_search_holding(
       model, input$responses, input$persons, run, search$starts, search$most_starts
     )
     fit <- mixture_new_fit(solution, input, call, search$se %||% TRUE, run)
-    lca_warn(fit)
-    problems <- mixture_problems(fit)
-    for (kind in names(problems)) warn_saltus("With {classes} class{?es}: {problems[[kind]]}", kind)
+    lca_warn(fit, length(models) > 1)
     fit
+  }
+  if (length(models) > 1) {
+    return(mixture_each_structure(models, search$classes, call, fit_one))
+  }
+  lca_each_size(search$classes, call, function(classes, call) {
+    fit_one(c(models[[1]], list(classes = classes)), call)
   })
 }
 
 mixture_check_options <- function(model, responses) {
   if (model$tops > 1 && !is.null(responses$survey)) mixture_refuse_design()
   continuous <- sum(model$items$type == "continuous")
-  check_unused(
-    c(variances = model$variances != "equal" && continuous == 0), "without continuous items"
-  )
-  check_unused(
-    c(covariances = model$covariances != "zero" && continuous < 2), "without two continuous items"
-  )
+  needs <- (c(model$variances, model$covariances) != c("equal", "zero")) * 1:2
+  if (any(needs > continuous)) {
+    at <- which(needs > continuous)[1]
+    arg <- c("{.arg variances}", "{.arg covariances}")[at]
+    others <- model$items$name[model$items$type != "continuous"]
+    abort_saltus(c(
+      paste(arg, "has no effect without", c("continuous items.", "two continuous items.")[at]),
+      i = if (length(others) > 0) "{.val {others}} {?is/are} not continuous.",
+      i = "Leave it out, or give {.code type = \"continuous\"} in {.fn fitLCA}."
+    ))
+  }
   apart <- all(model$items$by_group) && model$sizes_by_group
   clash <- c(
     `{.arg randomIntercept} with {.arg clusterClasses}` = !is.null(model$nodes) && model$tops > 1,
@@ -223,6 +271,11 @@ mixture_check_options <- function(model, responses) {
 }
 
 mixture_check_size <- function(model, persons) {
+  size <- sum(model$items$type == "continuous")
+  # The laws of that many covariances take long to build, so they are counted first.
+  if (model$covariances != "zero" && choose(size, 2) > 1500) {
+    mixture_check_parameters(choose(size, 2), model, "over ")
+  }
   rows <- length(persons$group)
   contexts <- if (ncol(persons$w) + ncol(persons$v) > 0) {
     nrow(vctrs::vec_unique(cbind(persons$w, persons$v)))
@@ -238,11 +291,28 @@ mixture_check_size <- function(model, persons) {
   )
 }
 
+mixture_check_parameters <- function(count, model, over = "") {
+  if (count <= 1500) {
+    return(invisible())
+  }
+  ways <- c(
+    "fewer items"[nrow(model$items) > 1], "fewer classes"[model$classes > 1],
+    "{.code covariances = \"zero\"}"[isTRUE(model$covariances != "zero")],
+    "fewer groups"[model$groups > 1], "fewer waves"[model$waves > 2],
+    "items that are equal over groups and waves"[any(model$items$by_group, model$items$by_wave)],
+    "fewer covariates"[length(model$scales) > 0], "fewer classes of clusters"[model$tops > 1]
+  )
+  abort_saltus(c(
+    "The model has {over}{format_count(count)} parameters, and the limit is 1,500.",
+    i = paste0("Use ", paste(ways, collapse = ", or "), ".")
+  ), "limit")
+}
+
 # `input` has the `responses` and `persons`. A `target` decides the order of the classes.
 mixture_new_fit <- function(solution, input, call, se, run, target = NULL) {
   problem <- solution$problem
   model <- solution$model
-  solution$problem <- NULL
+  solution[c("problem", "collapsed")] <- NULL
   loadings <- startsWith(solution$keys, "loading")
   if (sum(solution$x[loadings]) < 0) solution$x[loadings] <- -solution$x[loadings]
   fit <- new_fit(c(solution, input[c("responses", "persons")], list(
@@ -257,7 +327,9 @@ mixture_new_fit <- function(solution, input, call, se, run, target = NULL) {
     spread <- coordinate_spread(mixture_linear_parts(problem, fit$x, run), input$responses)
     fit[c("parameterVcov", "scaling")] <- list(spread[c("vcov", "flat")], spread$scaling)
   }
-  mixture_present(fit, problem)
+  fit <- mixture_present(fit, problem)
+  if (is.null(target)) fit$faded <- mixture_faded(fit, problem, run)
+  mixture_mark_unbounded(fit, problem)
 }
 
 mixture_linear_parts <- function(problem, x, run = algebra_run()) {
@@ -276,8 +348,8 @@ mixture_present <- function(fit, problem) {
   fit$coefficients <- stats::setNames(drop(terms$values), terms$table$term)
   if (!is.null(fit$parameterVcov)) {
     vcov <- term_covariance(mixture_jacobian(problem, fit), fit$parameterVcov)
-    edge <- fit$terms$kind %in% mixture_share_kinds &
-      pmin(fit$coefficients, 1 - fit$coefficients) < 1e-6
+    edge <- (fit$terms$kind %in% mixture_share_kinds & fit$coefficients > 1 - 1e-6) |
+      (fit$terms$kind %in% c(mixture_share_kinds, "rate") & fit$coefficients < 1e-6)
     fit$vcov <- structure(
       blank_terms(vcov, edge | !fit$identified), dimnames = rep(list(fit$terms$term), 2)
     )
@@ -294,7 +366,7 @@ mixture_present <- function(fit, problem) {
   fit$clusterPosterior <- found$tops
   fit$separation <- lca_separation(stacked, rep(weights[used], fit$model$waves))
   fit$sizes <- proportions(drop(rep(weights[used], fit$model$waves) %*% stacked))
-  fit
+  mixture_mark_unbounded(fit, problem)
 }
 
 mixture_share_kinds <- c("pi", "size", "trans", "piCluster", "piWithin", "p")

@@ -13,7 +13,7 @@ mixture_invariance <- function(fit, threads) {
     model$items$by_group <- model$items$free | !"items" %in% equal
     model$sizes_by_group <- !"sizes" %in% equal
     mixture_check_options(model, fit$responses)
-    solution <- mixture_search(model, fit$responses, fit$persons, run, model$starts)
+    solution <- mixture_search_holding(model, fit$responses, fit$persons, run, model$starts)
     call <- replace(fit$call, if (model$waves > 1) "groupEqual" else "equal", list(equal))
     mixture_new_fit(solution, input, call, !is.null(fit$vcov), run)
   })

@@ -120,7 +120,7 @@ mixture_problem <- function(model, responses, persons) {
   unit <- if (model$tops > 1) match(members$cluster, unique(members$cluster)) else seq_len(count)
   c(mixture_finish(builder), list(
     classes = model$classes, waves = model$waves, tops = max(model$tops, length(model$nodes)),
-    nodes = !is.null(model$nodes), least_ratio = if (model$bayes > 0) 0.005 else 0,
+    nodes = !is.null(model$nodes),
     blocks = lapply(blocks, function(block) block[!names(block) %in% c("y", "seen")]),
     numbers = numbers %||% numeric(), seen = seen, moves = membership$moves,
     copies = if (model$tops > 1) members$weights else rep(1, count),

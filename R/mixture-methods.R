@@ -5,7 +5,13 @@ tidy.lca_mixture <- function(x, conf.level = 0.95, ...) {
   errors <- if (is.null(x$vcov)) NA_real_ else std_errors(x$vcov)
   table <- wald_table(x$coefficients, errors, conf.level, term_df(x))
   table <- wilson_limits(table, which(x$terms$kind %in% mixture_share_kinds))
-  positive <- which(x$terms$kind %in% c("sd", "rate"))
+  # A score interval for a rate, as for the number of persons that its standard error implies.
+  rates <- table[x$terms$kind == "rate", ]
+  margin <- rates$conf.high - rates$estimate
+  pull <- margin^2 / rates$estimate / 2
+  table[x$terms$kind == "rate", c("conf.low", "conf.high")] <-
+    rates$estimate + pull + outer(sqrt(margin^2 + pull^2), c(-1, 1))
+  positive <- which(x$terms$kind == "sd")
   ratio <- exp((table$conf.high - table$estimate) / table$estimate)[positive]
   table[positive, c("conf.low", "conf.high")] <- table$estimate[positive] * cbind(1 / ratio, ratio)
   with_class_names(cbind(table, x$terms[-1]), x$classNames)

@@ -158,6 +158,8 @@ mixture_flow_plot <- function(fit, table) {
   })
   part <- function(name) do.call(rbind, lapply(parts, `[[`, name))
   bars <- part("bars")
+  # Bands overlap, so the second orange and the second blue come last.
+  tints <- group_tints[c(1, 2, 5, 6, 7, 4, 3)]
   ggplot2::ggplot(
     bars, ggplot2::aes(.data$x, ymin = .data$low, ymax = .data$high, fill = .data$class)
   ) +
@@ -172,7 +174,7 @@ mixture_flow_plot <- function(fit, table) {
       ),
       size = 2.6, fill = "white", label.padding = ggplot2::unit(1.5, "pt")
     ) +
-    ggplot2::scale_fill_manual("Class", values = rep_len(group_tints, classes)) +
+    ggplot2::scale_fill_manual("Class", values = rep_len(tints, classes)) +
     ggplot2::scale_x_continuous(
       breaks = seq_len(model$waves), labels = mixture_wave_labels(model), expand = c(0.06, 0)
     ) +

@@ -38,9 +38,7 @@ mixture_data_facts <- function(fit) {
     ),
     model$class_facts,
     Items = if (!is.null(model$coding)) format_items(items$name, items$type, fit$responses),
-    Spread = if (any(items$type == "continuous")) {
-      paste0(model$variances, " variances, ", model$covariances, " covariances")
-    },
+    Spread = if (any(items$type == "continuous")) mixture_describe_structure(model),
     Direct = if (length(direct) > 0) format_names(direct),
     Waves = if (model$waves > 1) {
       toString(c(
@@ -61,6 +59,10 @@ mixture_data_facts <- function(fit) {
     },
     Covariates = if (!is.null(model$covariate_labels)) toString(model$covariate_labels)
   )
+}
+
+mixture_describe_structure <- function(model) {
+  paste0(model$variances, " variances, ", model$covariances, " covariances")
 }
 
 # The `terms` of some kinds, with a column for each class and a row for each combination of `by`.
@@ -117,8 +119,7 @@ mixture_print <- function(fit, table, errors) {
     table[rows, ] <- table[rows, ][sorted, ]
   }
   show(rows, c("item", "parameter", "wave", "group"), "Items", if (errors) Inf else 60)
-  others <- table$kind %in%
-    c("piCluster", "direct", "loading", "gamma", "gammaMove", "gammaCluster")
+  others <- table$kind %in% c("piCluster", mixture_logit_kinds)
   if (any(others)) {
     slopes <- table[others, 1:5]
     tests <- test_table(slopes$estimate, slopes$std.error, 0.95, term_df(fit, slopes$term))

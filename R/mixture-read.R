@@ -3,8 +3,8 @@
 
 mixture_is_needed <- function(options, type) {
   any(
-    lengths(options[c("direct", "group")]) > 0, options$tops > 1, options$variances != "equal",
-    options$covariances != "zero",
+    lengths(options[c("direct", "group")]) > 0, options$tops > 1,
+    options$structures$variances != "equal", options$structures$covariances != "zero",
     is.character(type) && any(tolower(type) %in% c("continuous", "count"))
   )
 }
@@ -13,7 +13,7 @@ mixture_refuse <- function(given) {
   if (any(given)) {
     abort_saltus(c(
       "This model takes no {.arg {names(which(given))[1]}}.",
-      i = "{.help saltus::lca-extensions} lists what combines."
+      i = "{.code ?\"lca-extensions\"} lists what combines."
     ), "unsupported")
   }
 }
@@ -86,7 +86,7 @@ mixture_read <- function(table, sample, columns, types, options, reverse, chosen
   )
   list(
     model = mixture_share(model, options), responses = responses, persons = persons,
-    person_columns = columns[!duplicated(names(columns))]
+    person_columns = columns[!duplicated(names(columns))], structures = options$structures
   )
 }
 
@@ -112,18 +112,21 @@ mixture_item_fields <- function(responses, names, types) {
   summaries <- lapply(seq_len(count), function(j) {
     y <- c(responses$codes[, j + count * (seq_len(waves) - 1)])
     seen <- !is.na(y)
+    own <- list(centre = 0, scale = 1, step = 0, heap = 0, commonest = 0, ties = "")
     if (types[j] %in% c("nominal", "ordinal")) {
-      return(list(0, 1, proportions(as.vector(rowsum(weights[seen], y[seen])))))
+      return(c(own, list(shares = proportions(as.vector(rowsum(weights[seen], y[seen]))))))
     }
-    centre <- stats::weighted.mean(y[seen], weights[seen])
-    list(centre, sqrt(stats::weighted.mean((y[seen] - centre)^2, weights[seen])), NULL)
+    own$centre <- stats::weighted.mean(y[seen], weights[seen])
+    own$scale <- sqrt(stats::weighted.mean((y[seen] - own$centre)^2, weights[seen]))
+    if (types[j] == "count") own else utils::modifyList(own, tie_fields(y, tie_weights(responses)))
   })
-  part <- function(at) lapply(summaries, `[[`, at)
+  part <- function(name) lapply(summaries, `[[`, name)
+  fields <- rlang::set_names(c("centre", "scale", "step", "heap", "commonest", "ties"))
   list(
-    items = new_table(
-      list(name = names, type = unname(types), centre = unlist(part(1)), scale = unlist(part(2)))
-    ),
-    coding = stats::setNames(responses$coding[seq_len(count)], names), shares = part(3)
+    items = new_table(c(
+      list(name = names, type = unname(types)), lapply(fields, function(name) unlist(part(name)))
+    )),
+    coding = stats::setNames(responses$coding[seq_len(count)], names), shares = part("shares")
   )
 }
 
@@ -216,7 +219,7 @@ mixture_forbidden <- function(fixed, model) {
         !isTRUE(all(fixed == 0 & startsWith(rlang::names2(fixed), "trans")))) {
     abort_saltus(c(
       "In this model {.arg fixed} can only hold transitions at 0.",
-      i = "{.help saltus::lca-extensions} lists what combines."
+      i = "{.code ?\"lca-extensions\"} lists what combines."
     ), "unsupported")
   }
   terms <- term_names(
@@ -242,14 +245,31 @@ mixture_options <- function(table, direct, directByClass, group, equal, free, co
     direct = direct, by_class = directByClass, group = group, equal = equal, free = free,
     tops = tops, covariates = covariate_spec(covariates, table, "covariates"), cluster = cluster,
     clusterCovariates = covariate_spec(clusterCovariates, table, "clusterCovariates"),
-    variances = check_choice(variances, c("equal", "varying")), bayes = bayes, nodes = NULL,
-    covariances = check_choice(covariances, c("zero", "equal", "varying")), stationary = FALSE,
-    interaction = FALSE
+    structures = mixture_structures(variances, covariances), bayes = bayes, nodes = NULL,
+    stationary = FALSE, interaction = FALSE
   )
+  options[c("variances", "covariances")] <- options$structures[1, ]
   options$columns <- c(
     design_columns(options$covariates), design_columns(options$clusterCovariates),
     if (!is.null(group)) named_column(group, table), if (tops > 1) named_column(cluster, table)
   )
+  options
+}
+
+# A row for each covariance structure to fit. Vectors of one length are paired, as in tidyLPA, and
+# others are crossed.
+mixture_structures <- function(variances, covariances) {
+  given <- list(
+    variances = check_choice(variances, c("equal", "varying"), TRUE),
+    covariances = check_choice(covariances, c("zero", "equal", "varying"), TRUE)
+  )
+  unique(if (length(variances) == length(covariances)) data.frame(given) else index_grid(given))
+}
+
+# Ordinal items have no variances to set.
+mixture_without_variances <- function(options) {
+  options$variances <- options$structures$variances <- "equal"
+  options$structures <- unique(options$structures)
   options
 }
 

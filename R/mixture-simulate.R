@@ -102,6 +102,8 @@ refitter.lca_mixture <- function(fit, want,
     found <- mixture_new_fit(
       c(solution, list(problem = problem)), input, NULL, want == "errors", run, target
     )
+    # A saved fit may spell its terms in an earlier way.
+    names(found$coefficients) <- names(fit$coefficients)
     list(
       coefficients = found$coefficients, converged = solution$converged,
       table = if (want == "errors") tidy(found),

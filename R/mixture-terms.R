@@ -284,10 +284,16 @@ mixture_slope_rows <- function(laws, model, order, x) {
     own <- contrasts(slopes[, origin, , , step], order$classes[, 1, step + 1], scales$w)
     open <- !model$interaction | !model$forbidden[own$at$class, from, step]
     if (any(open)) {
-      mixture_rows(
+      rows <- mixture_rows(
         "gammaMove", own$values[open, ], step = step, from = if (model$interaction) from,
         class = own$at$class[open], covariate = own$at$term[open]
       )
+      # Bare numbers would read as the two classes of a move.
+      rows$table$term <- term_names(
+        "gammaMove", paste0("step", step), if (model$interaction) paste0("from", from),
+        paste0("to", rows$table$class), rows$table$covariate
+      )
+      rows
     }
   }, moves$from, moves$step))
 }

@@ -182,6 +182,7 @@ code_matrix <- function(columns, coding) {
 
 # Numbers that the item knows need no comparing as text, which is slower.
 match_categories <- function(x, item) {
+  if (is.numeric(x) && !is.null(item[["cuts"]])) x <- cut_at(x, item$cuts)
   if (is.numeric(x) && is.numeric(item$values)) {
     category <- match(x, item$values)
     if (!anyNA(category) || sum(is.na(category)) == sum(is.na(x))) {

@@ -12,7 +12,7 @@ print.saltus_stage_set <- function(x, ...) {
   columns <- c("logLik", "npar", "AIC", "BIC", "rhat", "converged", "separated", "ordered", "lead")
   shown <- Filter(function(x) !all(is.na(x)), table[c("classes", intersect(columns, names(table)))])
   print_table(shown, digits = c(1, rhat = 3))
-  best <- which.max(replace(table$lead, table$classes == 1, NA))
+  best <- which.max(replace(eligible_values(table, "lead"), table$classes == 1, NA))
   print_note(c(
     if (x[[1]]$method == "ml") format_lowest(table),
     if (length(best) == 1) {

@@ -34,8 +34,8 @@ fitLCA(
   free = NULL,
   clusterClasses = 1,
   clusterCovariates = NULL,
-  variances = c("equal", "varying"),
-  covariances = c("zero", "equal", "varying")
+  variances = "equal",
+  covariances = "zero"
 )
 }
 \arguments{
@@ -105,7 +105,9 @@ within classes, or an item and a covariate that acts on it.}
 
 \item{clusterCovariates}{A formula or column names that predict a cluster's class.}
 
-\item{variances, covariances}{Those of continuous items within classes.}
+\item{variances, covariances}{Those of continuous items within classes: \code{"equal"} in all classes
+or \code{"varying"}, and for \code{covariances} also \code{"zero"}. Several give a set of fits. Vectors of the
+same length are paired, as in tidyLPA, and others are crossed.}
 }
 \value{
 A list of class \code{lca_fit}, with classes in order of decreasing size:
@@ -116,6 +118,7 @@ have their estimates in \code{tidy()} alone.
 \item \code{coefficients} and \code{vcov}: the terms \verb{pi[<class>]}, \verb{p[<item>,<category>,<class>]} and, with
 covariates, \verb{gamma[<class>,<term>]}.
 \item \code{logLik}, \code{npar}, \code{nobs}, \code{converged} and \code{identified}, and under a survey design \code{scaling}.
+\item \code{penalised} or \code{unbounded}: any slopes to which the data set no limit; see \link{lca-extensions}.
 \item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{separation}: \code{entropyR2}, \code{relativeEntropy} and \code{classificationError}.
 \item \code{classes}, \code{call}, and fields that the methods use: \code{responses}, \code{model}, \code{covariates},

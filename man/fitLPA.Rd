@@ -4,13 +4,7 @@
 \alias{fitLPA}
 \title{Fit a latent profile model}
 \usage{
-fitLPA(
-  data,
-  classes,
-  variances = c("equal", "varying"),
-  covariances = c("zero", "equal", "varying"),
-  ...
-)
+fitLPA(data, classes, variances = "equal", covariances = "zero", ...)
 }
 \arguments{
 \item{data}{A data frame, tibble or matrix with one row per person. See \link{saltus-data} for the
@@ -18,19 +12,42 @@ ways in which answers may be coded.}
 
 \item{classes}{The number of classes, up to 30. A vector gives a \link[=saltus-sets]{set of fits}.}
 
-\item{variances, covariances}{Those of continuous items within classes.}
+\item{variances, covariances}{Those of continuous items within classes: \code{"equal"} in all classes
+or \code{"varying"}, and for \code{covariances} also \code{"zero"}. Several give a set of fits. Vectors of the
+same length are paired, as in tidyLPA, and others are crossed.}
 
 \item{...}{Passed to \code{\link[=fitLCA]{fitLCA()}}, such as \code{items}, \code{covariates}, \code{group} and \code{seed}.}
 }
 \value{
-As \code{\link[=fitLCA]{fitLCA()}}.
+As \code{\link[=fitLCA]{fitLCA()}}. Several \code{variances} or \code{covariances} give a \link[=saltus-sets]{set} with names
+such as \code{"3 varying zero"}. \code{fits[["varying zero"]]} is the set of one structure, which
+\code{\link[=compareClasses]{compareClasses()}} takes.
 }
 \description{
-Finds classes of persons from continuous items. It is \code{\link[=fitLCA]{fitLCA()}} with every item
-\code{"continuous"}; see \link{lca-extensions} for the model and its guards. Missing values are skipped.
+Finds classes of persons from continuous items; see \link{lca-extensions} for the model and its prior.
+Missing values are skipped.
 }
+\section{Items that are not continuous}{
+
+A normal model turns the common values of an item into classes, and BIC then chooses too many. So
+two kinds of item are taken as ordinal, and named in a warning:
+\itemize{
+\item An item with at most seven different values.
+\item An item with heaps, which are values thrice as common as their neighbours. That is, its
+commonest value is a heap with 35\% of the persons, or with 10\% as a floor or a ceiling; or its
+heaps hold 75\% together. It is cut at quantiles, and \code{\link[=predict]{predict()}} cuts new data in the same
+places. It stays continuous with \code{covariances}, since an ordinal item has none, and with
+\code{bayesConstant = 0}.
+}
+
+If no item is left continuous, the result is that of \code{\link[=fitLCA]{fitLCA()}} for ordinal items, and
+\code{variances} plays no part. \code{fitLCA(type = "continuous")} keeps the normal model for all items.
+With \code{bayesConstant = 0} that is the model of Mplus and tidyLPA.
+}
+
 \examples{
 fit <- fitLPA(iris[1:4], 3, variances = "varying", starts = 10, seed = 1)
 fit
 plot(fit)
+fitLPA(iris[1:4], 1:3, variances = c("equal", "varying"), starts = 10, seed = 1)
 }

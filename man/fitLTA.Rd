@@ -24,8 +24,8 @@ fitLTA(
   cluster = NULL,
   clusterClasses = 1,
   clusterCovariates = NULL,
-  variances = c("equal", "varying"),
-  covariances = c("zero", "equal", "varying"),
+  variances = "equal",
+  covariances = "zero",
   weights = NULL,
   weightType = c("auto", "frequency", "sampling"),
   strata = NULL,
@@ -85,7 +85,9 @@ columns. \code{data} may instead be a design of the survey package. See \link{sa
 
 \item{clusterCovariates}{A formula or column names that predict a cluster's class.}
 
-\item{variances, covariances}{Those of continuous items within classes.}
+\item{variances, covariances}{Those of continuous items within classes: \code{"equal"} in all classes
+or \code{"varying"}, and for \code{covariances} also \code{"zero"}. Several give a set of fits. Vectors of the
+same length are paired, as in tidyLPA, and others are crossed.}
 
 \item{weights}{Frequencies or sampling weights: a vector, or the name of a column.}
 
@@ -127,8 +129,9 @@ persons. Classes are in order of size over all waves. If the items differ betwee
 terms have the wave as an index, and each wave's classes are matched with the first wave's by
 their answers, so that a class keeps its number.
 
-Covariates predict the first class (\code{gamma}) and each later one (\code{gammaMove[step,class,term]}),
-as log-odds against class 1. With \code{interaction}, each class of origin has slopes of its own.
+Covariates predict the first class (\code{gamma}) and each later one (\code{gammaMove}), as log-odds
+against class 1. \code{gammaMove[step1,to2,x]} is the slope of \code{x} on arriving in class 2 at the first
+step. With \code{interaction}, each class of origin has its own, as in \code{gammaMove[step1,from3,to2,x]}.
 
 A random intercept is a normal trait that stays with a person and shifts every item by its
 \code{loading} (Muthén and Asparouhov, 2022). Without it, stable traits pass for staying in a class.

@@ -14,11 +14,29 @@ A \code{"continuous"} item is normal in each class, with terms \code{mean[item,c
 and any \code{cov[item,item,class]}. A \code{"count"} is Poisson, with \code{rate[item,class]}. \code{"auto"} chooses
 neither. Skew, correlation within classes and overdispersion are all absorbed by extra classes.
 
-Varying variances make the likelihood unbounded. The Bayes constant adds that many persons, with
-the sample's variances, over all classes; and a start fails if it leaves a class with under 1/200
-of another's variance, given the other items of its block. With \code{bayesConstant = 0} only a
-variance of 0 fails. A class of under five persons, or with under 1/30 of another's variance, is
-named in a warning.
+Varying variances make the likelihood unbounded. The prior therefore takes an item's log
+variances (given the other items, where they covary) as normal about their mean over the classes,
+with the information of \code{bayesConstant} persons. It does not depend on how far apart the classes
+are, so it hardly moves clear classes: on \code{iris} the log-likelihood is within 0.05 of its
+maximum.
+
+A class can also gain by narrowing onto tied values. A start fails if a class's SD is under half
+the step between an item's rounded values, or if its variance is under 1/50 of another class's
+and one tied value could make up a third of it. If nine starts in ten fail, the prior on
+those items gets as many persons as share the commonest value, and a warning names them. If every
+start still fails, a set leaves that fit out. An item with at most four values is refused as
+continuous. A warning also names a class of under five persons, a small class with under 1/30 of
+another's variance, and an item with a floor or a ceiling. \code{bayesConstant = 0} gives plain
+maximum likelihood, where only a variance of 0 fails.
+}
+
+\section{Terms without a limit}{
+
+Where a covariate rules out a class, a move or an answer, its log-odds has no finite maximum. The
+default prior holds it. The fit lists it in \code{penalised} and names it in a warning, and it has no
+standard error; \code{anova()} still tests it. With \code{bayesConstant = 0} it is listed in \code{unbounded},
+and the fit is not named as the best of a set. Probabilities and rates near 0 are ordinary
+estimates, with score intervals.
 }
 
 \section{Direct effects}{

@@ -38,10 +38,17 @@ Model read_model(const List& problem) {
   model.waves = Rcpp::as<int>(problem["waves"]);
   model.tops = Rcpp::as<int>(problem["tops"]);
   model.nodes = Rcpp::as<bool>(problem["nodes"]);
-  model.least_ratio = Rcpp::as<double>(problem["least_ratio"]);
   for (const List own : List(problem["blocks"])) {
-    const Block block{static_cast<Type>(Rcpp::as<int>(own["type"])), model.width,
-                      Rcpp::as<int>(own["numbers"])};
+    Block block{};
+    block.type = static_cast<Type>(Rcpp::as<int>(own["type"]));
+    block.column = model.width;
+    block.size = Rcpp::as<int>(own["numbers"]);
+    if (block.type == Type::kNormal) {
+      block.first_law = Rcpp::as<int>(own["first_law"]);
+      block.laws = Rcpp::as<int>(own["law_count"]);
+      block.least_variance = as_vector(own["least_variance"]);
+      block.heap = as_vector(own["heap"]);
+    }
     model.blocks.push_back(block);
     model.width += block.size;
     const std::vector<int> laws = integers(own, "laws");
@@ -63,7 +70,7 @@ Model read_model(const List& problem) {
 
 }  // namespace
 
-// The result is empty if every start fails.
+// If every start fails, the result has only the `collapses`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List mixture_search_cpp(const Rcpp::List& problem, const Rcpp::NumericMatrix& starts,
                               const Rcpp::List& given, const Rcpp::List& options,
@@ -71,11 +78,12 @@ Rcpp::List mixture_search_cpp(const Rcpp::List& problem, const Rcpp::NumericMatr
   Runner runner = make_runner(run);
   SearchPlan plan = as_plan(options);
   for (const Rcpp::NumericVector x : given) plan.given.push_back(as_vector(x));
-  const Peaks peaks = find_peaks(read_model(problem), as_matrix(starts), plan, runner);
-  if (peaks.distinct.empty()) return {};
+  std::vector<int> collapses;
+  const Peaks peaks = find_peaks(read_model(problem), as_matrix(starts), plan, collapses, runner);
+  if (peaks.distinct.empty()) return List::create(Named("collapses") = collapses);
   const Peak& best = peaks.distinct.front();
   return List::create(Named("x") = to_r(best.x), Named("converged") = best.converged,
-                      Named("peaks") = to_r(peaks));
+                      Named("peaks") = to_r(peaks), Named("collapses") = collapses);
 }
 
 // Matrices have a row for each unit or member.

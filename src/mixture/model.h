@@ -38,6 +38,9 @@ struct Block {
   Type type;
   int column;  // its first among a wave's numbers
   int size;
+  int first_law, laws;  // the classes run fastest
+  // By normal item: the least variance, and the share of persons in its largest heap of ties.
+  Vector least_variance, heap;
 
   // A log density is linear in the features: 1, then the numbers, then their products.
   int features() const {
@@ -81,9 +84,8 @@ struct Model {
   std::vector<int> starts, columns;  // X by rows
   std::vector<double> slopes;
   // Pseudo-counts, laid out like eta. A Poisson law has its persons there and the log of their mean
-  // in `offset`, and a normal law has at its first entry persons whose variances are 1.
+  // in `offset`. A normal law has, beside each mean, the persons that hold that log variance.
   Vector prior;
-  double least_ratio;  // of a variance to that of another class; under it a climb has collapsed
 
   // Members are persons, or several alike. Arrays run by member, then wave.
   int width;  // numbers in a wave; a missing one is 0

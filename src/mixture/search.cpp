@@ -23,7 +23,7 @@ class Climb {
   bool step() {
     if (!std::isfinite(bfgs_->value())) return true;
     if (steps_ < plain_steps_ || steps_ % 6 == 0) {
-      if (sweep_.tables.collapsed()) return true;
+      if (sweep_.tables.collapsed() >= 0) return true;
       Matrix information = sweep_.tables.information();
       // A coordinate that the data hardly hold moves by about 2 at most.
       information.diagonal().array() =
@@ -35,10 +35,11 @@ class Climb {
     return bfgs_->step();
   }
 
-  Peak peak() {
-    if (!std::isfinite(bfgs_->value()) || !sweep_.tables.set(bfgs_->x()) ||
-        sweep_.tables.collapsed())
-      return {};
+  // `collapsed` gets the number whose variance made the run fail, if one did.
+  Peak peak(int& collapsed) {
+    if (!std::isfinite(bfgs_->value()) || !sweep_.tables.set(bfgs_->x())) return {};
+    collapsed = sweep_.tables.collapsed();
+    if (collapsed >= 0) return {};
     return {bfgs_->x(), -bfgs_->value(), bfgs_->converged(), {}};
   }
 
@@ -70,11 +71,12 @@ class Climb {
 };
 
 void climb_all(const Model& model, std::vector<Peak>& batch, const Tiles& tiles, bool last,
-               Runner& runner) {
+               std::vector<int>& collapses, Runner& runner) {
   // Rounding in the log-likelihood grows with the persons.
   const double finest =
       std::max(1e-9, 1e-11 * Eigen::Map<const Vector>(model.weights, model.units()).sum());
   std::vector<std::unique_ptr<Climb>> climbs(batch.size());
+  std::vector<int> collapsed(batch.size(), -1);
   runner.expect(static_cast<int>(batch.size()));
   runner.until_done(static_cast<int>(batch.size()), [&](int s, int /*slot*/) {
     if (!climbs[s]) {
@@ -84,22 +86,26 @@ void climb_all(const Model& model, std::vector<Peak>& batch, const Tiles& tiles,
     }
     if (!climbs[s]->step()) return false;
     const int hits = batch[s].hits;
-    batch[s] = climbs[s]->peak();
+    batch[s] = climbs[s]->peak(collapsed[s]);
     batch[s].hits = hits;
     climbs[s].reset();
     runner.advance();
     return true;
   });
+  for (const int column : collapsed) {
+    if (column >= 0) ++collapses[column];
+  }
 }
 
 class MixtureLandscape : public Landscape {
  public:
-  MixtureLandscape(const Model& model, const Matrix& starts, const Tiles& tiles)
-      : model_(model), starts_(starts), tiles_(tiles) {}
+  MixtureLandscape(const Model& model, const Matrix& starts, const Tiles& tiles,
+                   std::vector<int>& collapses)
+      : model_(model), starts_(starts), tiles_(tiles), collapses_(collapses) {}
 
   Vector start(int index, Rng& /*rng*/) override { return starts_.col(index); }
   void climb(std::vector<Peak>& batch, Runner& runner) override {
-    climb_all(model_, batch, tiles_, false, runner);
+    climb_all(model_, batch, tiles_, false, collapses_, runner);
   }
   bool same(const Peak& a, const Peak& b) const override {
     return std::abs(a.value - b.value) < 0.02 * tiles_.stride() + 1e-8 * std::abs(a.value);
@@ -109,14 +115,17 @@ class MixtureLandscape : public Landscape {
   const Model& model_;
   const Matrix& starts_;
   const Tiles& tiles_;
+  std::vector<int>& collapses_;
 };
 
 }  // namespace
 
-Peaks find_peaks(const Model& model, const Matrix& starts, const SearchPlan& plan, Runner& runner) {
+Peaks find_peaks(const Model& model, const Matrix& starts, const SearchPlan& plan,
+                 std::vector<int>& collapses, Runner& runner) {
+  collapses.assign(model.width, 0);
   const int stride = plan.starts > 0 && model.units() > 30000 ? model.units() / 10000 : 1;
   const Tiles tiles(model, stride);
-  MixtureLandscape landscape(model, starts, tiles);
+  MixtureLandscape landscape(model, starts, tiles, collapses);
   Peaks peaks = search(landscape, plan, runner);
   std::vector<Peak>& all = peaks.distinct;
   std::size_t finalists = std::min<std::size_t>(all.size(), 1);
@@ -124,7 +133,16 @@ Peaks find_peaks(const Model& model, const Matrix& starts, const SearchPlan& pla
          all[finalists].value > all[0].value - (stride > 1 ? 10.0 * stride : 0.2))
     ++finalists;
   std::vector<Peak> best(all.begin(), all.begin() + static_cast<int>(finalists));
-  climb_all(model, best, Tiles(model, 1), true, runner);
+  const Tiles whole(model, 1);
+  climb_all(model, best, whole, true, collapses, runner);
+  // A leader that collapses only when it is finished gives way to the next.
+  while (finalists > 0 && !std::isfinite(best[0].value)) {
+    best.erase(best.begin());
+    all.erase(all.begin());
+    if (--finalists > 0 || all.empty()) continue;
+    best.assign(finalists = 1, all[0]);
+    climb_all(model, best, whole, true, collapses, runner);
+  }
   // The others keep their distance from the leader.
   for (std::size_t at = finalists; at < all.size(); ++at) {
     best.push_back(all[at]);

@@ -191,18 +191,50 @@ double Tables::use_prior(int number, double* gradient) {
     totals_[number] += persons;
     push(law.first, persons * (mean - p[law.first]), gradient);
     value = persons * (mean * (eta[law.first] - model_.offset[law.first] + 1) - p[law.first]);
-  } else if (persons > 0) {
-    totals_[number] += persons;
-    if (!invert(law, all_parts(law), value)) return -kInfinity;
-    value = -0.5 * persons * (value + inverse_.trace());
+  }
+  return value;
+}
+
+// Items x classes, for the normal laws from `first_law` on: the log of each item's variance given
+// the other items of its block.
+bool Tables::log_variances(int first_law, Matrix& logs) const {
+  const std::vector<int> parts = all_parts(model_.laws[first_law]);
+  logs.resize(model_.laws[first_law].size, model_.classes);
+  for (int k = 0; k < model_.classes; ++k) {
+    double unused = 0;
+    if (!invert(model_.laws[first_law + k], parts, unused)) return false;
+    logs.col(k) = -inverse_.diagonal().array().log();
+  }
+  return true;
+}
+
+// An item's log variances d_k are normal about their mean over the classes, with precision n / 2,
+// which is the information of n persons. The penalty is quadratic in d_k and the likelihood at most
+// linear, so no class can collapse alone; and it is free of the units and of the classes' means.
+// With V the inverse covariance, d = -log V_aa has the derivative V_.a V_a. / V_aa in the
+// covariance.
+double Tables::use_variance_prior(int first_law, double* gradient) {
+  const auto persons =
+      model_.prior.segment(model_.laws[first_law].first, model_.laws[first_law].size);
+  if (persons.sum() == 0) return 0;
+  Matrix logs;
+  if (!log_variances(first_law, logs)) return -kInfinity;
+  logs.colwise() -= Vector(logs.rowwise().mean());
+  const std::vector<int> parts = all_parts(model_.laws[first_law]);
+  for (int k = 0; k < model_.classes; ++k) {
+    const Law& law = model_.laws[first_law + k];
+    double unused = 0;
+    invert(law, parts, unused);
+    totals_[first_law + k] += persons.minCoeff();
+    centre_ = -0.5 * persons.cwiseProduct(logs.col(k)).cwiseQuotient(inverse_.diagonal());
     for (int a = 0; a < law.size; ++a) {
       for (int b = 0; b <= a; ++b) {
-        const double slope = inverse_.col(a).dot(inverse_.col(b)) - inverse_(a, b);
-        push(law.first + pair_at(law.size, a, b), (a == b ? 0.5 : 1) * persons * slope, gradient);
+        const double slope = inverse_.col(a).cwiseProduct(centre_).dot(inverse_.col(b));
+        push(law.first + pair_at(law.size, a, b), (a == b ? 1 : 2) * slope, gradient);
       }
     }
   }
-  return value;
+  return -0.25 * persons.dot(logs.rowwise().squaredNorm());
 }
 
 double Tables::use_all(Vector& gradient) {
@@ -211,6 +243,10 @@ double Tables::use_all(Vector& gradient) {
   for (int at = 0; at < static_cast<int>(model_.cases.size()); ++at) use_case(at, gradient.data());
   double value = 0;
   for (int law = 0; law < totals_.size(); ++law) value += use_prior(law, gradient.data());
+  for (const Block& block : model_.blocks) {
+    for (int at = 0; block.type == Type::kNormal && at < block.laws; at += model_.classes)
+      value += use_variance_prior(block.first_law + at, gradient.data());
+  }
   return value;
 }
 
@@ -246,21 +282,31 @@ Matrix Tables::information() const {
   return result;
 }
 
-bool Tables::collapsed() const {
-  for (const Case& seen : model_.cases) {
-    const Law& first = model_.laws[seen.law];
-    if (first.type != Type::kNormal) continue;
-    Vector least = Vector::Constant(first.size, kInfinity);
-    Vector most = Vector::Zero(first.size);
-    for (int k = 0; k < model_.classes; ++k) {
-      double unused = 0;
-      if (!invert(model_.laws[seen.law + k], all_parts(first), unused)) return true;
-      least = least.cwiseMin(inverse_.diagonal().cwiseInverse());
-      most = most.cwiseMax(inverse_.diagonal().cwiseInverse());
+// A class has collapsed onto an item's values in any of three cases.
+// - Its variance is under the item's `least_variance`.
+// - Its variance given the other items is under a sixth of that. Rounding alone leaves a third.
+// - The latter is under 1/50 of another class's, and a heap of ties could be a third of the class.
+int Tables::collapsed() const {
+  Matrix logs;
+  for (const Block& block : model_.blocks) {
+    if (block.type != Type::kNormal) continue;
+    Vector sizes = Vector::Zero(model_.classes);
+    for (int at = 0; at < block.laws; ++at)
+      sizes[at % model_.classes] += totals_[block.first_law + at];
+    for (int at = 0; at < block.laws; ++at) {
+      const int k = at % model_.classes;
+      if (k == 0 && !log_variances(block.first_law + at, logs)) return block.column;
+      const double* own = &eta[model_.laws[block.first_law + at].first];
+      for (int a = 0; a < block.size; ++a) {
+        const bool heaped = sizes[k] < 3 * block.heap[a] * sizes.sum();
+        if (own[pair_at(block.size, a, a)] < block.least_variance[a] ||
+            std::exp(logs(a, k)) < block.least_variance[a] / 6 ||
+            (heaped && logs(a, k) < logs.row(a).maxCoeff() - std::log(50.0)))
+          return block.column + a;
+      }
     }
-    if (least.minCoeff() < 1e-8 || (least - model_.least_ratio * most).minCoeff() < 0) return true;
   }
-  return false;
+  return -1;
 }
 
 }  // namespace saltus::mixture

@@ -24,8 +24,8 @@ class Tables {
   // After that, the information that there would be if the classes were known.
   Matrix information() const;
 
-  // Whether a variance has shrunk to next to nothing, in itself or beside another class's.
-  bool collapsed() const;
+  // The first of a wave's numbers whose variance is under its block's limits in some class, or -1.
+  int collapsed() const;
 
   int packs;  // that the classes fill
   Vector eta;
@@ -46,6 +46,8 @@ class Tables {
   bool set_normal(const Law& law, const Case& seen, double* to) const;
   void use_normal(const Law& law, const Case& seen, const double* sums, double* gradient) const;
   double use_prior(int law, double* gradient);
+  bool log_variances(int first_law, Matrix& logs) const;
+  double use_variance_prior(int first_law, double* gradient);
   void add_outer(int a, int b, double weight, Matrix& information) const;
 
   const Model& model_;

@@ -233,7 +233,8 @@ test_that("a class that sits on tied values is named, and a lone best start is n
   data <- mixture_data()[8:9]
   data$y1[1:120] <- 10 + (1:120 %% 3) / 5
   expect_warning(
-    fitLPA(data, 2, "varying", seed = 1), "y1 in class", class = "saltus_warning_variance"
+    fitLPA(data, 2, "varying", bayesConstant = 0, seed = 1), "y1 in class",
+    class = "saltus_warning_variance"
   )
   fit <- suppressWarnings(
     fitLPA(mixture_data()[c(1, 8, 9)], 9, starts = 2, maxStarts = 2, seed = 1)
