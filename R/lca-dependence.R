@@ -1,7 +1,7 @@
 # Score tests for direct effects. Within a class, independent items have residuals whose products
 # average 0, with each other and with any covariate.
 
-# The tests reject too often in small samples, so their level is strict.
+# The level over all tests of one fit. It is strict because a finding changes the model.
 direct_level <- 0.01
 
 # What is left of the answers in each class:
@@ -25,9 +25,10 @@ lca_residuals <- function(fit, scores = TRUE) {
   residuals <- lapply(
     seq_len(fit$classes), function(k) replace(y - rep(means[k, ], each = nrow(y)), is.na(y), 0)
   )
+  posterior <- lca_posterior(lca_point(lca_problem_of(fit), fit$parameters))
   list(
     item = rep(seq_along(bases), vapply(bases, ncol, 0L)), block = seq_along(bases),
-    waves = list(list(posterior = fit$posterior, residuals = residuals))
+    waves = list(list(posterior = posterior, residuals = residuals))
   )
 }
 
@@ -96,26 +97,92 @@ row_products <- function(a, b) {
     b[, rep(seq_len(ncol(b)), each = ncol(a)), drop = FALSE]
 }
 
+# The fit with the answers of many persons who are drawn from it, always with the same seed. Each
+# has the covariates and gaps of the fit's person in `template`. Classes of clusters are drawn in
+# whole clusters.
+lca_simulated_fit <- function(fit) {
+  with_seed(1, {
+    weights <- fit$responses$weights
+    clusters <- if (isTRUE(fit$model$tops > 1)) vctrs::vec_group_id(fit$persons$cluster)
+    if (is.null(clusters)) {
+      template <- template_persons(weights, round(min(max(10 * sum(weights), 4000), 2e4)))
+    } else {
+      once <- template_persons(weights)
+      template <- rep(once, ceiling(max(1000, 5 * fit$npar) / max(clusters)))
+      fit$persons$cluster <- clusters
+    }
+    fit$responses <- subset_responses(fit$responses, template)
+    fit$responses$weights[] <- 1
+    if (inherits(fit, "lca_mixture")) {
+      fit$persons <- mixture_subset(fit$persons, template)
+      if (!is.null(clusters)) {
+        copy <- (seq_along(template) - 1L) %/% length(once)
+        fit$persons$cluster <- vctrs::vec_group_id(cbind(fit$persons$cluster, copy))
+      }
+    } else if (!is.null(fit$covariates)) {
+      fit$covariates$row <- fit$covariates$row[template]
+    }
+    fit$responses$codes <- draw_sample(fit)$codes
+    replace(fit, "template", list(template))
+  })
+}
+
 # A function that tests whether columns over the persons average 0, once they are cleared of the
-# `nuisance` scores (Neyman's C-alpha test). Where `unit` is given, its persons count as one.
-score_tester <- function(nuisance, origin, unit = NULL) {
-  gather <- function(x) if (is.null(unit)) x else rowsum(x * origin$weights, unit)
-  nuisance <- gather(nuisance)
-  sample <- if (is.null(unit)) origin else list(weights = rep(1, nrow(nuisance)))
-  information <- gram(nuisance * sqrt(sample$weights))
-  scale <- sqrt(pmax(diag(information), 1e-12))
+# nuisance scores (Neyman's C-alpha test). `observed` and `simulated` each have those `scores`, the
+# `sample` as total_variance() reads it, and perhaps a `unit`, whose persons count as one. The
+# function takes the columns of both.
+#
+# The sample's own variance of a column is too small whenever a rare pair of answers happens not to
+# occur, which is just when the column's total is far from 0. So the regression on the scores is
+# that of the simulated persons, and in any direction in which the sample varies less than they do,
+# two thirds of the gap is added. With that share the statistic has no skewness to first order: a
+# total over its true SD has the skewness g of the total, and over its sample SD it has -2g.
+score_tester <- function(observed, simulated = observed) {
+  observed <- score_units(observed)
+  simulated <- score_units(simulated)
+  sample <- observed$sample
+  shares <- proportions(simulated$sample$weights)
+  information <- gram(simulated$scores * sqrt(shares))
+  scale <- sqrt(pmax(diag(information), 1e-15))
   information <- information / outer(scale, scale)
   root <- invert_information(list(information = information, unit = 1e3))$root / scale
-  function(x) {
-    x <- gather(x)
-    size <- colSums(x^2 * sample$weights)
-    x <- x - nuisance %*% (root %*% crossprod(root, crossprod(nuisance, x * sample$weights)))
-    x <- x[, colSums(x^2 * sample$weights) > 1e-6 * size, drop = FALSE]
-    if (ncol(x) == 0 || nrow(x) < ncol(root) + ncol(x) + 10) {
+  white <- product(simulated$scores * sqrt(shares), root)
+  copies <- if (is.null(sample$survey)) sample$weights else sample$weights^2
+  function(x, drawn = x) {
+    drawn <- simulated$gather(drawn) * sqrt(shares)
+    slopes <- crossprod(white, drawn)
+    expected <- crossprod(drawn) - crossprod(slopes)
+    kept <- diag(expected) > 1e-6 * colSums(drawn^2)
+    x <- (observed$gather(x) - observed$scores %*% (root %*% slopes))[, kept, drop = FALSE]
+    if (ncol(x) == 0 || sum(sample$weights) < ncol(root) + ncol(x) + 10) {
       return(c(statistic = NA, df = 0, p.value = NA))
     }
-    unlist(wald_test(drop(sample$weights %*% x), total_variance(x, sample), design_df(sample)))
+    shortfall <- excess_variance(sum(copies) * expected[kept, kept], crossprod(x * sqrt(copies)))
+    vcov <- total_variance(x, sample) + 2 / 3 * shortfall
+    unlist(wald_test(drop(sample$weights %*% x), vcov, design_df(sample)))
   }
+}
+
+score_units <- function(side) {
+  unit <- side[["unit"]]
+  weights <- side$sample$weights
+  gather <- function(x) if (is.null(unit)) x else rowsum(x * weights, unit)
+  scores <- gather(side$scores)
+  sample <- if (is.null(unit)) side$sample else list(weights = rep(1, nrow(scores)))
+  list(gather = gather, scores = scores, sample = sample)
+}
+
+# The part of the covariance `a` by which it exceeds `b`, along the axes that the two share.
+excess_variance <- function(a, b) {
+  if (length(a) == 1) {
+    return(max(a - b, 0))
+  }
+  scale <- sqrt(diag(a + b))
+  both <- eigen((a + b) / outer(scale, scale), symmetric = TRUE)
+  used <- both$values > 1e-10
+  to_white <- t(both$vectors[, used, drop = FALSE] / scale) / sqrt(both$values[used])
+  gap <- eigen(to_white %*% (a - b) %*% t(to_white), symmetric = TRUE)
+  tcrossprod((a + b) %*% crossprod(to_white, t(t(gap$vectors) * sqrt(pmax(gap$values, 0)))))
 }
 
 # A table of tests, with Holm's adjustment for `count` of them.
@@ -132,36 +199,43 @@ score_table <- function(first, second, tests, count = length(tests)) {
 
 # Tests the `pairs` of items, a matrix of their numbers, and each item against each covariate.
 lca_direct_tests <- function(fit, pairs) {
-  model <- fit$model
-  names <- model$items$name %||% names(fit$responses$coding)
-  residuals <- lca_residuals(fit)
-  test <- score_tester(
-    if (is.null(model$items)) {
-      linearise(fit)$scores()
-    } else {
-      mixture_scores(mixture_problem_of(fit), fit$x)
-    },
-    fit$responses, if (isTRUE(model$tops > 1)) fit$persons$cluster
-  )
-  of <- function(x, j) x[, residuals$item == j, drop = FALSE]
-  pairs <- pairs[residuals$block[pairs[, 1]] != residuals$block[pairs[, 2]], , drop = FALSE]
-  tests <- Map(
-    function(a, b) test(lca_expected(residuals, function(e) row_products(of(e, a), of(e, b)))),
-    pairs[, 1], pairs[, 2]
-  )
+  names <- fit$model$items$name %||% names(fit$responses$coding)
   covariates <- lca_covariate_columns(fit)
+  drawn <- lca_simulated_fit(fit)
+  observed <- lca_direct_columns(fit, covariates)
+  simulated <- lca_direct_columns(drawn, lapply(covariates, vctrs::vec_slice, drawn$template))
+  test <- score_tester(observed, simulated)
+  pairs <- pairs[observed$block[pairs[, 1]] != observed$block[pairs[, 2]], , drop = FALSE]
   effects <- index_grid(item = seq_along(names), covariate = as.character(names(covariates)))
-  left <- lca_expected(residuals, identity)
-  tests <- c(
-    tests,
-    Map(
-      function(j, name) test(row_products(of(left, j), covariates[[name]])), effects$item,
-      effects$covariate
-    )
-  )
+  test_each <- function(kind, first, second) {
+    Map(function(a, b) test(observed[[kind]](a, b), simulated[[kind]](a, b)), first, second)
+  }
   score_table(
-    names[c(pairs[, 1], effects$item)], c(names[pairs[, 2]], effects$covariate), tests,
+    names[c(pairs[, 1], effects$item)], c(names[pairs[, 2]], effects$covariate),
+    c(
+      test_each("pair", pairs[, 1], pairs[, 2]),
+      test_each("effect", effects$item, effects$covariate)
+    ),
     choose(length(names), 2) + nrow(effects)
+  )
+}
+
+# What score_tester() takes, with the columns to test for a `pair` of items and for the `effect` of
+# one of the `covariates` on an item.
+lca_direct_columns <- function(fit, covariates) {
+  residuals <- lca_residuals(fit)
+  of <- function(x, j) x[, residuals$item == j, drop = FALSE]
+  left <- if (length(covariates) > 0) lca_expected(residuals, identity)
+  list(
+    scores = if (inherits(fit, "lca_mixture")) {
+      mixture_scores(mixture_problem_of(fit), fit$x)
+    } else {
+      linearise(fit)$scores()
+    },
+    sample = fit$responses, unit = if (isTRUE(fit$model$tops > 1)) fit$persons$cluster,
+    block = residuals$block,
+    pair = function(a, b) lca_expected(residuals, function(e) row_products(of(e, a), of(e, b))),
+    effect = function(j, name) row_products(of(left, j), covariates[[name]])
   )
 }
 

@@ -56,38 +56,71 @@ lca_direct_finder <- function(fit, setup) {
   origin[c("rows", "weights")] <- list(origin$rows[rows], origin$weights[rows])
   fit$responses <- subset_responses(fit$responses, person)
   fit$persons <- mixture_subset(fit$persons, person)
+  observed <- lca_covariate_scores(fit, z, origin)
+  # The test needs simulated persons only to confirm what it finds without them.
+  simulated <- once(function() {
+    drawn <- lca_simulated_fit(fit)
+    lca_covariate_scores(drawn, z[drawn$template, , drop = FALSE], drawn$responses["weights"])
+  })
+  slopes <- setup$design$assign > 0
+  function(step, result, without) {
+    sizes <- step$sizes(step$estimate)
+    tested <- setdiff(names(fit$responses$coding), without)
+    failing <- function(test, columns) {
+      tests <- score_table(tested, "covariates", lapply(tested, function(name) {
+        do.call(test, lapply(columns, function(side) side$effect(name, slopes)))
+      }))
+      tests <- tests[order(tests$p.value, -tests$statistic), ]
+      tests$item1[which(tests$p.adjusted < direct_level)]
+    }
+    own <- observed(step$probabilities[person, ], sizes, result$logits, without)
+    if (length(failing(score_tester(own), list(own))) == 0) {
+      return(character())
+    }
+    drawn <- simulated()(NULL, sizes, result$logits, without)
+    failing(score_tester(own, drawn), list(own, drawn))
+  }
+}
+
+# A function that gives what score_tester() takes, with the columns to test for the `effect` of some
+# columns of `z` on an item. Without step 1's `probabilities`, the persons were drawn from step 1,
+# and are weighted by the ratio of their answers' density given `z` to their density there.
+lca_covariate_scores <- function(fit, z, sample) {
   # Every category has its residual, so that ordinal items' intercepts are allowed for.
   own <- lca_residuals(fit, scores = FALSE)
   residuals <- own$waves[[1]]$residuals[fit$order$classes[, 1, 1] %||% TRUE]
   names <- names(fit$responses$coding)
   item <- names[own$item]
   continuous <- item %in% names[fit$model$items$type == "continuous"]
-  function(step, result, without) {
-    prior <- lca_class_probabilities(z, result$logits)
-    posterior <- proportions(
-      step$probabilities[person, ] * t(t(prior) / step$sizes(step$estimate)), 1
-    )
+  function(probabilities, sizes, logits, without) {
+    prior <- lca_class_probabilities(z, logits)
+    drawn <- is.null(probabilities)
+    if (drawn) {
+      fit$responses$codes[, without] <- NA
+      step <- step_one(fit)
+      probabilities <- step$posterior(step$estimate)
+    }
+    joint <- probabilities * t(t(prior) / sizes)
+    if (drawn) sample$weights <- rowSums(joint)
+    posterior <- proportions(joint, 1)
     used <- !item %in% without
     shares <- lapply(seq_along(residuals), function(k) posterior[, k])
     # The scores of the slopes, and in each class of the items' means and variances.
-    nuisance <- Map(function(e, share) {
+    of_items <- Map(function(e, share) {
       squares <- e[, used & continuous, drop = FALSE]^2
       seen <- squares > 0
-      variances <- colSums(
-        squares * share * origin$weights
-      ) / colSums(seen * share * origin$weights)
+      weights <- share * sample$weights
+      variances <- colSums(squares * weights) / colSums(seen * weights)
       share * cbind(e[, used, drop = FALSE], squares - t(t(seen) * variances))
     }, residuals, shares)
     of_slopes <- row_products(z, (posterior - prior)[, -1, drop = FALSE])
-    test <- score_tester(do.call(cbind, c(list(of_slopes), nuisance)), origin)
     left <- Reduce(`+`, Map(`*`, residuals, shares))
-    slopes <- z[, setup$design$assign > 0, drop = FALSE]
-    tested <- setdiff(names, without)
-    tests <- score_table(tested, "covariates", lapply(tested, function(name) {
-      test(row_products(left[, item == name, drop = FALSE], slopes))
-    }))
-    tests <- tests[order(tests$p.value, -tests$statistic), ]
-    tests$item1[which(tests$p.adjusted < direct_level)]
+    list(
+      scores = do.call(cbind, c(list(of_slopes), of_items)), sample = sample,
+      effect = function(name, columns) {
+        row_products(left[, item == name, drop = FALSE], z[, columns, drop = FALSE])
+      }
+    )
   }
 }
 
