@@ -69,22 +69,32 @@ class_means <- function(y, step) {
   crossprod(y[seen, , drop = FALSE], proportions(shares, 2))
 }
 
-# The places of the items that two fits share, a pair to a row. Names agree as they stand, or once
-# the text with which all of a fit's names begin or end is gone: q1_pre is q1_post.
+# The places of the items that two waves share, a pair to a row. Names agree as they stand, or but
+# for one word or number that marks the wave: q1_pre is q1_post, and t1_q1 is t2_q1. A number alone
+# names no item, so a1 is not b1.
 same_items <- function(first, second) {
   found <- match(first, second)
   if (all(is.na(found))) {
-    stems <- lapply(list(first, second), strip_affixes)
-    found <- match(stems[[1]], stems[[2]])
-    if (max(mean(!is.na(found)), mean(stems[[2]] %in% stems[[1]])) < 2 / 3) found[] <- NA
+    stems <- list(name_stems(first), name_stems(second))
+    tries <- lapply(stems[[1]], function(own) lapply(stems[[2]], function(other) match(own, other)))
+    tries <- unlist(tries, recursive = FALSE)
+    best <- tries[[which.max(vapply(tries, function(x) sum(!is.na(x)), 0))]]
+    if (sum(!is.na(best)) >= 2 / 3 * min(length(first), length(second))) found <- best
   }
   cbind(seq_along(first), found)[!is.na(found), , drop = FALSE]
 }
 
-strip_affixes <- function(names) {
-  shared <- function(part) {
-    sum(vapply(seq_len(min(nchar(names))), function(n) length(unique(part(n))) == 1, TRUE))
-  }
-  names <- substring(names, shared(function(n) substr(names, 1, n)) + 1)
-  substr(names, 1, nchar(names) - shared(function(n) substring(names, nchar(names) - n + 1)))
+# The words and numbers of the names, joined: whole, and without each one that all the names have in
+# the same place from their start or their end.
+name_stems <- function(names) {
+  parts <- regmatches(names, gregexpr("[[:alpha:]]+|[[:digit:]]+", names))
+  places <- seq_len(min(lengths(parts)))
+  at <- c(
+    lapply(places, rep, length(parts)), lapply(places, function(place) lengths(parts) + 1 - place)
+  )
+  constant <- Filter(function(at) length(unique(Map(`[`, parts, at))) == 1, at)
+  shortened <- lapply(constant, function(at) Map(`[`, parts, -at))
+  stems <- lapply(shortened, vapply, paste, "", collapse = " ")
+  named <- Filter(function(x) all(grepl("[[:alpha:]]", x)) && !anyDuplicated(x), stems)
+  c(list(vapply(parts, paste, "", collapse = " ")), named)
 }

@@ -15,9 +15,11 @@
 #'
 #' Score tests ask whether each pair of items, or each item and covariate, needs a direct effect,
 #' and the printout suggests the strongest as a `direct` argument. They follow any design, and are
-#' adjusted by Holm's method and judged at 1%, since they reject too often in small samples. Up to
-#' 500 parameters, the 100 pairs with the largest residuals are tested. A fit with [lca-extensions]
-#' gets these tests alone, for all pairs of up to 100 items, within waves.
+#' adjusted by Holm's method and judged at 1%. A rare pair of answers that happens not to occur
+#' would leave a score's sample variance far too small, so that variance is raised towards the one
+#' among 4,000 or more persons who are simulated from the fit, always with the same seed. Up to 500
+#' parameters, the 100 pairs with the largest residuals are tested. A fit with [lca-extensions] gets
+#' these tests alone, for all pairs of up to 100 items, within waves.
 #'
 #' @param fit The result of [fitLCA()], [fitLPA()] or [fitLTA()].
 #' @param reps The number of simulated data sets; 0 skips the bootstrap. See [saltus-parallel].

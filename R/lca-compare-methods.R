@@ -4,7 +4,7 @@ tidy.lca_comparison <- function(x, conf.level = 0.95, ...) {
   do.call(rbind, lapply(x$rows, function(row) {
     cbind(
       assignment = row$assignment, correction = row$correction,
-      lca_slope_table(x, row$coefficients, row$vcov, conf.level)
+      lca_slope_table(x, row$coefficients, row$vcov, conf.level, row$termDf)
     )
   }))
 }
@@ -56,7 +56,7 @@ print.lca_comparison <- function(x, classes = NULL, terms = NULL, ...) {
 lca_print_panel <- function(table, by, heading) {
   columns <- lapply(unique(by), function(name) {
     own <- table[by == name, c("estimate", "std.error", "statistic")]
-    stats::setNames(as.list(own), c(name, "s.e.", "z"))
+    stats::setNames(as.list(own), c(name, "s.e.", if (is.null(table[["df"]])) "z" else "t"))
   })
   panel <- new_table(c(list(estimator = levels(table$method)), unlist(columns, recursive = FALSE)))
   print_table(panel, heading, lca_digits(table))

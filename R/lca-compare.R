@@ -48,6 +48,8 @@ compareThreeStep <- function(fit, formula, data, coding = c("reference", "effect
     two <- lca_step_two(setup$step, assignment, setup$se == "corrected")
     rows <- c(rows, lapply(c("none", "ML", "BCH"), lca_three_step_row, setup, two))
   }
+  # The one-step slopes rest on the same clusters as those of proportional ML.
+  if (!is.null(one_step)) rows[[1]]$termDf <- rows[[3]]$termDf
   structure(
     c(lca_step_fields(setup$step, setup$sample, setup$se), list(
       rows = rows, reference = setup$reference, covariates = setup$design[c("transform", "assign")],
@@ -71,7 +73,7 @@ lca_three_step_row <- function(correction, setup, two) {
   )
   c(
     list(assignment = two$assignment, correction = correction),
-    fit[c("coefficients", "vcov", "converged")]
+    fit[intersect(c("coefficients", "vcov", "converged", "termDf"), names(fit))]
   )
 }
 

@@ -132,11 +132,9 @@ lca_simulated_fit <- function(fit) {
 # `sample` as total_variance() reads it, and perhaps a `unit`, whose persons count as one. The
 # function takes the columns of both.
 #
-# The sample's own variance of a column is too small whenever a rare pair of answers happens not to
-# occur, which is just when the column's total is far from 0. So the regression on the scores is
-# that of the simulated persons, and in any direction in which the sample varies less than they do,
-# two thirds of the gap is added. With that share the statistic has no skewness to first order: a
-# total over its true SD has the skewness g of the total, and over its sample SD it has -2g.
+# A rare pair of answers that happens not to occur leaves a column's total far from 0 and its sample
+# variance near 0. So the simulated persons give the regression on the scores, and the variance that
+# variance_shortfall() compares the sample's with.
 score_tester <- function(observed, simulated = observed) {
   observed <- score_units(observed)
   simulated <- score_units(simulated)
@@ -147,7 +145,7 @@ score_tester <- function(observed, simulated = observed) {
   information <- information / outer(scale, scale)
   root <- invert_information(list(information = information, unit = 1e3))$root / scale
   white <- product(simulated$scores * sqrt(shares), root)
-  copies <- if (is.null(sample$survey)) sample$weights else sample$weights^2
+  copies <- variance_weights(sample)
   function(x, drawn = x) {
     drawn <- simulated$gather(drawn) * sqrt(shares)
     slopes <- crossprod(white, drawn)
@@ -157,8 +155,9 @@ score_tester <- function(observed, simulated = observed) {
     if (ncol(x) == 0 || sum(sample$weights) < ncol(root) + ncol(x) + 10) {
       return(c(statistic = NA, df = 0, p.value = NA))
     }
-    shortfall <- excess_variance(sum(copies) * expected[kept, kept], crossprod(x * sqrt(copies)))
-    vcov <- total_variance(x, sample) + 2 / 3 * shortfall
+    vcov <- total_variance(x, sample) + variance_shortfall(
+      sum(copies) * expected[kept, kept, drop = FALSE], crossprod(x * sqrt(copies))
+    )
     unlist(wald_test(drop(sample$weights %*% x), vcov, design_df(sample)))
   }
 }
@@ -172,17 +171,23 @@ score_units <- function(side) {
   list(gather = gather, scores = scores, sample = sample)
 }
 
-# The part of the covariance `a` by which it exceeds `b`, along the axes that the two share.
-excess_variance <- function(a, b) {
-  if (length(a) == 1) {
-    return(max(a - b, 0))
+# What each person's variance counts for in that of a weighted total over independent persons.
+variance_weights <- function(sample) sample$weights^if (is.null(sample$survey)) 1 else 2
+
+# What to add to the sample's covariance of some totals: in each direction in which it is less than
+# the null model `expected`, two thirds of the gap. That share leaves the statistic no skewness to
+# first order, since a total with skewness g has g over its true SD, and -2g over its sample SD.
+variance_shortfall <- function(expected, observed) {
+  sum <- expected + observed
+  if (length(sum) == 1) {
+    return(2 / 3 * pmax(expected - observed, 0))
   }
-  scale <- sqrt(diag(a + b))
-  both <- eigen((a + b) / outer(scale, scale), symmetric = TRUE)
-  used <- both$values > 1e-10
-  to_white <- t(both$vectors[, used, drop = FALSE] / scale) / sqrt(both$values[used])
-  gap <- eigen(to_white %*% (a - b) %*% t(to_white), symmetric = TRUE)
-  tcrossprod((a + b) %*% crossprod(to_white, t(t(gap$vectors) * sqrt(pmax(gap$values, 0)))))
+  scale <- sqrt(pmax(diag(sum), 1e-300))
+  axes <- eigen(sum / outer(scale, scale), symmetric = TRUE)
+  used <- axes$values > 1e-10
+  whiten <- t(axes$vectors[, used, drop = FALSE] / scale) / sqrt(axes$values[used])
+  gap <- eigen(whiten %*% (expected - observed) %*% t(whiten), symmetric = TRUE)
+  2 / 3 * tcrossprod(sum %*% crossprod(whiten, t(t(gap$vectors) * sqrt(pmax(gap$values, 0)))))
 }
 
 # A table of tests, with Holm's adjustment for `count` of them.

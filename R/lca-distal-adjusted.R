@@ -115,6 +115,7 @@ lca_distal_set <- function(fits, step, two, call) {
   new_fit(list(
     call = call, coefficients = estimate,
     vcov = structure(vcov, dimnames = rep(list(names(estimate)), 2)),
+    termDf = unlist(lapply(unname(fits), `[[`, "termDf")),
     tests = tests, nobs = count_persons(sample$origin),
     outcomes = lapply(fits, function(fit) replace(fit, "influence", NULL))
   ), "lca_distal_set")

@@ -6,7 +6,17 @@
 #' BCH takes weighted means, with the weights \eqn{a D^{-1}} of [fitThreeStep()]. It assumes nothing
 #' about the outcome's distribution, but can give a proportion outside 0 to 1, with a warning. ML
 #' fits a mixture in which a numeric outcome is normal within each class, unless it has two values.
-#' It is more precise when that holds, and biased when it does not.
+#' It is more precise when that holds, and biased when it does not. So where normality is rejected
+#' at 1% and ML departs from BCH, there is a warning, `notNormal` is `TRUE`, and the p-values are
+#' `NA`.
+#'
+#' A proportion that is small by chance also has a small standard error. With `se = "corrected"`,
+#' tests of proportions therefore add two thirds of any gap between their variance and the one that
+#' equal proportions would give. A corrected proportion's interval spans Wilson's and Wald's.
+#'
+#' Both corrections take step 1's classes for the true ones. Where a few hundred persons leave a
+#' small class poorly defined, its estimate stays biased towards those of the others, and its
+#' interval covers too seldom. Tests that the classes are alike keep their level.
 #'
 #' With covariates, BCH fits a weighted regression on class and covariates: linear for a mean, and a
 #' multinomial logit for proportions. Each class's estimate is its prediction averaged over all the
@@ -27,7 +37,8 @@
 #' * `coefficients` and `vcov`: the terms `mean[<class>]` or `p[<category>,<class>]`, and any
 #'   `slope[<covariate>,<class>,<category>]`, with the indices that apply.
 #' * `sd`: for a numeric outcome without covariates, its SD in each class.
-#' * `test`: the Wald test that all classes are alike.
+#' * `test`: the Wald test that all classes are alike. Under a design it is an F test, whose
+#'   denominator has `df.residual` degrees of freedom.
 #' * `pairwise`: the same test for each pair of classes, with Holm's adjustment in `p.adjusted`, and
 #'   for means their difference.
 #' * `nobs`, `nobsStepOne`, `converged`, `errors`, `outcome`, `categories` and the settings.
@@ -99,10 +110,9 @@ lca_distal_fit <- function(column, name, covariates, step, two, settings) {
   size <- ncol(outcome$y) * ncol(step$probabilities) * (1 + length(terms))
   check_room(length(sample$rows), size, size, "Use fewer categories or persons.")
   assigned <- lca_assignment(two, sample, correction)
+  x <- if (!is.null(design)) design$x[sample$rows, terms, drop = FALSE]
   pieces <- if (!is.null(design)) {
-    lca_distal_adjusted(
-      assigned, outcome, design$x[sample$rows, terms, drop = FALSE], settings$interaction
-    )
+    lca_distal_adjusted(assigned, outcome, x, settings$interaction)
   } else if (correction == "ML") {
     lca_distal_ml(assigned, outcome, settings$equal)
   } else {
@@ -111,18 +121,33 @@ lca_distal_fit <- function(column, name, covariates, step, two, settings) {
   vcov <- map_covariance(pieces$jacobian, lca_step_vcov(pieces, sample, two, settings$se))
   if (settings$se == "hessian" && correction != "ML") vcov <- pieces$naive
   own <- seq_along(pieces$means)
-  tests <- lca_distal_tests(pieces$means, vcov[own, own], outcome$categories, sample$df)
-  warn_few_clusters(tests$test$df, sample$df)
+  df_of <- lca_step_df(pieces, sample, pieces$jacobian)
+  each <- diag(nrow(vcov))
   map <- pieces$jacobian %*% coordinate_spread(pieces)$vcov
+  scores <- pieces$scores %*% t(map)
+  shortfall <- if (settings$se == "corrected" && !is.null(outcome$categories)) {
+    lca_proportion_shortfall(assigned, outcome$y, x, pieces$means, scores[, own], sample$origin)
+  }
+  tests <- lca_distal_tests(pieces$means, vcov[own, own], outcome$categories, function(contrasts) {
+    df_of(contrasts %*% each[own, , drop = FALSE])
+  }, shortfall)
+  warn_few_clusters(tests$test$df, sample$df)
+  not_normal <- correction == "ML" &&
+    lca_bent_by_outcome(assigned, outcome, pieces$means, vcov, sample)
+  if (not_normal) {
+    warn_saltus("{lca_not_normal_text(name)}", "normality")
+    tests$test$p.value <- tests$pairwise$p.value <- tests$pairwise$p.adjusted <- NA_real_
+  }
   new_fit(c(
     lca_step_fields(step, sample, settings$se), tests,
     lca_distal_estimates(pieces$means, pieces$slopes, vcov, outcome),
     list(
       call = settings$call, outcome = name, categories = outcome$categories,
-      adjusted = design$labels,
+      adjusted = design$labels, termDf = df_by_row(each, df_of), notNormal = not_normal,
+      widened = correction != "none",
       assignment = two$assignment, correction = correction, converged = pieces$converged,
       errors = two$errors, sd = pieces[["sd"]], influence = list(
-        rows = sample$rows, scores = pieces$scores %*% t(map),
+        rows = sample$rows, scores = scores,
         sensitivity = if (!is.null(two$vcov)) map %*% pieces$sensitivity
       )
     )
@@ -292,24 +317,4 @@ lca_distal_estimates <- function(means, slopes, vcov, outcome) {
   estimate <- c(estimate, slopes)
   vcov <- blank_terms(vcov, which(undefined))
   list(coefficients = estimate, vcov = structure(vcov, dimnames = rep(list(names(estimate)), 2)))
-}
-
-# Proportions sum to 1, so the first category is left out of the tests.
-lca_distal_tests <- function(means, vcov, categories, df) {
-  classes <- ncol(means)
-  within <- if (is.null(categories)) matrix(1) else diag(nrow(means))[-1, , drop = FALSE]
-  pairs <- lca_pairs(classes)
-  indicator <- function(class) diag(classes)[class, , drop = FALSE]
-  differences <- indicator(pairs$class) - indicator(pairs$versus)
-  test <- function(rows) {
-    contrasts <- kronecker(differences[rows, , drop = FALSE], within)
-    wald_test(drop(contrasts %*% c(means)), map_covariance(contrasts, vcov), df)
-  }
-  if (is.null(categories)) {
-    pairs$estimate <- drop(differences %*% c(means))
-    pairs$std.error <- std_errors(map_covariance(differences, vcov))
-  }
-  pairwise <- cbind(pairs, do.call(rbind, lapply(seq_len(nrow(pairs)), test)))
-  pairwise$p.adjusted <- stats::p.adjust(pairwise$p.value, "holm")
-  list(test = test(pairs$versus == 1), pairwise = pairwise)
 }

@@ -54,7 +54,7 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
 #' @export
 plot.lca_three_step <- function(x, type = "covariate", covariate = NULL, conf.level = 0.95, ...) {
   check_choice(type, "covariate")
-  lca_covariate_plot(x, x$logits, x$logitVcov, x$df, covariate, conf.level)
+  lca_covariate_plot(x, x$logits, x$logitVcov, min(term_df(x)), covariate, conf.level)
 }
 
 #' @rdname plot.lca_fit

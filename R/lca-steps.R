@@ -143,8 +143,13 @@ lca_sample <- function(step, complete) {
   origin <- origin[intersect(c("rows", "weights", "weightType", "survey"), names(origin))]
   if (!is.null(step$cluster)) {
     cluster <- replace(step$cluster, -rows, NA)
-    origin$survey <- c(new_survey(list(cluster = cluster), rows, length(cluster)), plain = TRUE)
+    origin$survey <- new_survey(list(cluster = cluster), rows, length(cluster))
     origin$rows <- rows
+  } else if (isTRUE(origin$survey$few)) {
+    # A cluster in which nobody has a complete row gives no degree of freedom.
+    units <- unique(origin$survey$unit[origin$rows])
+    origin$survey$df <- length(units) - length(unique(origin$survey$strata[units]))
+    if (origin$survey$df < 1) abort_saltus("Too few clusters have persons with a complete row.")
   }
   list(
     rows = rows, n_rows = length(step$person), person = person, weights = origin$weights,
@@ -247,6 +252,36 @@ lca_step_vcov <- function(pieces, sample, two, se) {
   map_covariance(bread, meat)
 }
 
+# A function that gives the degrees of freedom of the rows of a matrix of contrasts, tested
+# together. `map` takes the free parameters of `pieces` to the estimates that the contrasts apply
+# to.
+lca_step_df <- function(pieces, sample, map) {
+  df_of <- contrast_df(pieces$scores, sample$origin)
+  influence <- map %*% coordinate_spread(pieces)$vcov
+  function(contrasts) df_of(contrasts %*% influence)
+}
+
+# Under a design, a table of t tests has their degrees of freedom after the statistic.
+with_df <- function(table, df) {
+  before <- seq_len(match("statistic", names(table)))
+  if (all(is.finite(df))) cbind(table[before], df = df, table[-before]) else table
+}
+
+df_by_row <- function(contrasts, df_of) {
+  vapply(seq_len(nrow(contrasts)), function(i) df_of(contrasts[i, , drop = FALSE]), 0)
+}
+
+# Under a design the test has a further column, the denominator's degrees of freedom. Any `added`
+# covariance is that of the contrasts.
+lca_wald_test <- function(contrasts, estimate, vcov, df_of, added = 0) {
+  df <- df_of(contrasts)
+  test <- wald_test(drop(contrasts %*% estimate), map_covariance(contrasts, vcov) + added, df)
+  if (is.finite(df)) {
+    test$df.residual <- if (is.na(test$p.value)) NA_real_ else df - test$df + 1
+  }
+  test[intersect(c("statistic", "df", "df.residual", "p.value"), names(test))]
+}
+
 lca_check_se <- function(se, fit, cluster) {
   se <- check_choice(se, c("corrected", "sandwich", "hessian"))
   if (se == "hessian" && (!is.null(cluster) || (is.list(fit) && !is.null(fit$responses$survey)))) {
@@ -275,6 +310,14 @@ lca_show_classes <- function(table, names) {
     table[[column]] <- class_labels(table[[column]], names)
   }
   table[setdiff(names(table), c("className", "versusName"))]
+}
+
+# Under a design the degrees of freedom take the place of the statistic, so that the table fits.
+lca_print_step_tests <- function(table, heading) {
+  if (is.null(table[["df"]])) {
+    return(lca_print_tests(table, heading, Inf))
+  }
+  print_table(table[names(table) != "statistic"], heading, c(lca_digits(table), df = 1))
 }
 
 # The facts that head a step-3 printout.

@@ -4,7 +4,7 @@
 #' @param conf.level The coverage of the intervals.
 #' @param type For `tidy()`, the table to give. For `predict()`, `"prob"` or `"class"`.
 #' @param newdata Covariates to predict from; by default those of the fit.
-#' @param ... Not used.
+#' @param ... In `tidy()`, `exponentiate = TRUE` turns the slopes and their limits into odds ratios.
 #' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @return
 #' * `tidy()`: the slopes by `class` and `term`, with tests and intervals. They are log odds ratios
@@ -13,7 +13,8 @@
 #'   `type = "tests"` gives a Wald test of each term, as does `anova()`.
 #'   `type = "oddsRatios"` gives, for every pair of classes, the factor by which one unit
 #'   of a term multiplies the odds of `class` against `versus`; its `std.error` is that of the log
-#'   odds ratio. Named classes add the columns `className` and `versusName`.
+#'   odds ratio. Named classes add the columns `className` and `versusName`. Under a design,
+#'   slopes have their `df`, and the F tests of terms their denominator's, `df.residual`.
 #' * `glance()`: one row with the settings and the maximised objective.
 #' * `summary()`: all three tables and the errors of assignment.
 #' * `predict()`: class probabilities given the covariates alone, or the likeliest class.
@@ -29,36 +30,51 @@ NULL
 #' @export
 tidy.lca_three_step <- function(x, conf.level = 0.95,
                                 type = c("coefficients", "tests", "oddsRatios"), ...) {
-  if (isTRUE(list(...)$exponentiate)) {
-    abort_saltus("For odds ratios use {.code tidy(x, type = \"oddsRatios\")}.")
-  }
   check_dots_empty(..., .allowed = c(tidy_extras, "exponentiate"))
   switch(check_choice(type, c("coefficients", "tests", "oddsRatios")),
-    coefficients = lca_name_coding(lca_own_slopes(x, conf.level), x$effectCoded),
+    coefficients = if (isTRUE(list(...)$exponentiate)) {
+      if (is.null(x$reference) || any(x$effectCoded)) {
+        abort_saltus(c(
+          "Effect-coded slopes are not log odds ratios.",
+          i = "Use {.code tidy(x, type = \"oddsRatios\")}, or fit with the default codings."
+        ))
+      }
+      lca_exponentiate(lca_own_slopes(x, conf.level))
+    } else {
+      lca_name_coding(lca_own_slopes(x, conf.level), x$effectCoded | is.null(x$reference))
+    },
     tests = x$tests,
     oddsRatios = lca_odds_ratios(x, conf.level)
   )
 }
 
-# `x` gives the classes, terms, coding and degrees of freedom.
-lca_slope_table <- function(x, estimate, vcov, level) {
+# `x` gives the classes, terms and coding, and the degrees of freedom if `df` is NULL.
+lca_slope_table <- function(x, estimate, vcov, level, df) {
   terms <- rownames(x$covariates$transform)
   classes <- setdiff(seq_len(x$classes), x$reference)
   table <- cbind(
     class = rep(classes, each = length(terms)), term = terms,
-    test_table(estimate, std_errors(vcov), level, x$df)
+    test_table(estimate, std_errors(vcov), level, df %||% x$df)
   )
+  table <- with_df(table, df %||% x$df)
   table$versus <- x$reference
   lca_with_pair_names(table, x$classNames)
 }
 
-lca_own_slopes <- function(x, level = 0.95) lca_slope_table(x, x$coefficients, x$vcov, level)
+lca_own_slopes <- function(x, level = 0.95) {
+  lca_slope_table(x, x$coefficients, x$vcov, level, x$termDf)
+}
 
 # Tables of other packages show the term alone, and exponentiate whatever they are given.
 lca_name_coding <- function(table, effect_coded) {
-  rows <- rep_len(effect_coded %||% FALSE, nrow(table))
+  rows <- which(rep(as.logical(effect_coded), length.out = nrow(table)))
   table$term[rows] <- paste(table$term[rows], "(effect-coded)")
   table
+}
+
+lca_exponentiate <- function(table) {
+  ratios <- c("estimate", "conf.low", "conf.high")
+  replace(table, ratios, exp(table[ratios]))
 }
 
 lca_odds_ratios <- function(x, level) {
@@ -66,14 +82,13 @@ lca_odds_ratios <- function(x, level) {
     contrasts <- lca_contrasts(x$classes, x$covariates$transform, versus)
     vcov <- map_covariance(contrasts, x$logitVcov)
     x$reference <- versus
-    table <- lca_slope_table(x, drop(contrasts %*% x$logits), vcov, level)
-    table[table$class > versus, union(c("term", "class", "versus"), names(table))]
+    table <- lca_slope_table(x, drop(contrasts %*% x$logits), vcov, level, x$ratioDf[[versus]])
+    table <- lca_name_coding(table, x$effectCoded)
+    table[table$class > versus & x$covariates$assign > 0, ]
   })
-  table <- do.call(rbind, tables)
-  ratios <- c("estimate", "conf.low", "conf.high")
-  table[ratios] <- exp(table[ratios])
-  slopes <- rownames(x$covariates$transform)[x$covariates$assign > 0]
-  data.frame(table[order(match(table$term, slopes), na.last = NA), ], row.names = NULL)
+  table <- lca_exponentiate(do.call(rbind, tables))
+  columns <- union(c("term", "class", "versus"), names(table))
+  data.frame(table[order(match(table$term, table$term)), columns], row.names = NULL)
 }
 
 #' @rdname lca-three-step-methods
@@ -135,8 +150,10 @@ lca_coding_text <- function(reference, names) {
 lca_print_three_step <- function(x, slopes) {
   print_title("Three-step regression of class on covariates", lca_step_facts(x))
   slopes <- lca_show_classes(slopes[names(slopes) != "versus"], x$classNames)
-  lca_print_tests(slopes, lca_coding_text(x$reference, x$classNames), x$df)
-  if (nrow(x$tests) > 0) print_table(x$tests, "Wald tests over all classes", digits = 2)
+  lca_print_step_tests(slopes, lca_coding_text(x$reference, x$classNames))
+  if (nrow(x$tests) > 0) {
+    print_table(x$tests, "Wald tests over all classes", c(2, df.residual = 1))
+  }
   print_note(c(
     if (x$correction == "none") "Without a correction the slopes are biased towards zero.",
     lca_direct_note(x$direct),
@@ -147,7 +164,7 @@ lca_print_three_step <- function(x, slopes) {
 
 #' @export
 print.lca_three_step <- function(x, ...) {
-  lca_print_three_step(x, lca_own_slopes(x))
+  lca_print_three_step(x, lca_name_coding(lca_own_slopes(x), x$effectCoded))
   invisible(x)
 }
 
@@ -155,7 +172,7 @@ print.lca_three_step <- function(x, ...) {
 print.summary.lca_three_step <- function(x, ...) {
   lca_print_three_step(x$fit, x$coefficients)
   ratios <- lca_show_classes(x$oddsRatios, x$fit$classNames)
-  ratios <- ratios[setdiff(names(ratios), c("std.error", "statistic"))]
+  ratios <- ratios[setdiff(names(ratios), c("std.error", "statistic", "df"))]
   if (nrow(ratios) > 0) print_table(ratios, "Odds ratios for one unit of each term")
   lca_print_errors(x$errors, x$fit$assignment, x$fit$classNames)
   invisible(x)

@@ -17,16 +17,21 @@
 #' Where the covariates rule out a class, no maximum is finite. BCH then stops with an error. The
 #' other estimators warn, and give the estimates under a Bayes constant of 1.
 #'
+#' The corrections take step 1's classes for the true ones. Where a few hundred persons leave a
+#' small class poorly defined, some of the bias towards zero remains; tests of no effect keep their
+#' level.
+#'
 #' @section Standard errors:
 #' `"corrected"` adds the first-order effect of the uncertainty in step 1 to the sandwich.
-#' `"sandwich"` treats \eqn{D} as known, and with modal ML is Mplus's R3STEP. `"hessian"` is there
-#' for comparison with other programs: it is too small for BCH and too large for proportional
-#' assignment.
+#' `"sandwich"` treats \eqn{D} as known, and with modal ML and `direct = "keep"` is Mplus's R3STEP.
+#' `"hessian"` is there for comparison with other programs: it is too small for BCH and too large
+#' for proportional assignment.
 #'
 #' If `fit` has sampling weights, clusters or strata, all three steps follow them (see
-#' [saltus-surveys]). Otherwise `cluster` can be given here, for step 3 alone. Its scores are then
-#' summed within clusters, with no small-sample factor, and tests and intervals use
-#' t and F distributions with one degree of freedom fewer than there are clusters.
+#' [saltus-surveys]). Otherwise `cluster` can be given here, for step 3 alone. Either way the scores
+#' are summed within clusters, and tests and intervals use t and F distributions. With up to 100
+#' clusters each has its own degrees of freedom, which are fewer where a few clusters carry the
+#' estimate, as they do for a covariate of the school.
 #'
 #' @section Direct effects:
 #' The corrections assume that covariates act on the answers only through the class. Otherwise a
@@ -40,7 +45,8 @@
 #' @section Limits:
 #' 100 covariate columns, and 500 slopes over all classes but one.
 #'
-#' @param fit A fit from [fitLCA()] without covariates, or a Saltus fit.
+#' @param fit A fit with classes and without covariates, from [fitLCA()], [fitLPA()],
+#'   [fitSaltusMD()] or [fitMIRT()].
 #' @param formula A one-sided formula of covariates, which may have factors and interactions.
 #' @param data The covariates, in the same rows as the data of `fit`.
 #' @param assignment `"proportional"` shares each person among the classes by their posterior
@@ -118,7 +124,7 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   list(
     step = step, sample = sample, design = design, classes = classes, se = se,
     reference = reference,
-    effect_coded = is.null(reference) | lca_recoded(x[sample$rows, , drop = FALSE], design),
+    effect_coded = lca_recoded(x[sample$rows, , drop = FALSE], design),
     contrasts = lca_contrasts(classes, design$transform, reference)
   )
 }
@@ -140,7 +146,14 @@ lca_step_three <- function(setup, two, correction, call = NULL) {
     vcov <- vcov + map_covariance(tcrossprod(pieces$flat), coordinate_spread(pieces)$vcov)
   }
   vcov <- map_covariance(pieces$tangent, vcov)
+  df_of <- lca_step_df(pieces, sample, pieces$tangent)
   new_fit(c(lca_step_fields(setup$step, sample, setup$se), list(
+    termDf = df_by_row(setup$contrasts, df_of),
+    ratioDf = if (isTRUE(sample$origin$survey$few)) {
+      lapply(seq_len(setup$classes - 1), function(versus) {
+        df_by_row(lca_contrasts(setup$classes, setup$design$transform, versus), df_of)
+      })
+    },
     call = call, assignment = two$assignment, correction = correction, reference = setup$reference,
     effectCoded = setup$effect_coded,
     npar = ncol(pieces$tangent), logLik = if (correction != "BCH") pieces$value,
@@ -150,7 +163,7 @@ lca_step_three <- function(setup, two, correction, call = NULL) {
     converged = pieces$converged, unbounded = pieces$unbounded, constraints = setup$constraints,
     coefficients = hold_fixed(drop(setup$contrasts %*% pieces$estimate), setup$constraints),
     vcov = blank_terms(map_covariance(setup$contrasts, vcov), names(setup$constraints$fixed)),
-    tests = lca_term_tests(pieces$estimate, vcov, setup$design, setup$classes, sample$df),
+    tests = lca_term_tests(pieces$estimate, vcov, setup$design, setup$classes, df_of),
     errors = two$errors, logits = pieces$estimate, logitVcov = vcov, covariates = setup$design,
     linear = c(pieces[c("information", "scores")], list(
       jacobian = setup$contrasts %*% pieces$tangent, sample = sample[c("rows", "n_rows", "weights")]
@@ -225,15 +238,14 @@ lca_runaway <- function(pieces, design, z, weights) {
   )
 }
 
-lca_term_tests <- function(logits, vcov, design, classes, df) {
+lca_term_tests <- function(logits, vcov, design, classes, df_of) {
   contrasts <- lca_contrasts(classes, design$transform, 1)
   tests <- lapply(seq_along(design$labels), function(k) {
     own <- contrasts[rep(design$assign == k, classes - 1), , drop = FALSE]
     # A slope that is fixed is no part of the test.
     free <- rowSums(own %*% vcov * own) > 1e-14 * rowSums(own^2) * max(diag(vcov))
-    own <- own[free, , drop = FALSE]
-    wald_test(drop(own %*% logits), map_covariance(own, vcov), df)
+    lca_wald_test(own[free, , drop = FALSE], logits, vcov, df_of)
   })
   none <- data.frame(statistic = numeric(), df = integer(), p.value = numeric())
-  cbind(term = design$labels, do.call(rbind, c(list(none), tests)))
+  cbind(term = design$labels, do.call(rbind, tests) %||% none)
 }

@@ -102,7 +102,7 @@ bootstrap_each_size <- function(fits, reps, ..., seed, threads) {
 
 # The sizes in a set that no comparison may choose.
 unsound_sizes <- function(fits) {
-  unsound <- function(fit) length(fit[["unbounded"]]) > 0 || isFALSE(fit[["identified"]])
+  unsound <- function(fit) !is_bounded(fit) || isFALSE(fit[["identified"]])
   as.integer(names(fits)[vapply(fits, unsound, TRUE)])
 }
 
@@ -133,6 +133,11 @@ is_least_p <- function(p, reps) (p * (1 + reps) < 1.5) %in% TRUE
 format_simulated_p <- function(p, reps) {
   bound <- paste0("<=", format_number(ceiling(1000 * p - 1e-9) / 1000, 3))
   ifelse(is_least_p(p, reps) & p >= 0.001, bound, format_p(p))
+}
+
+# "p = 0.120", or "p <= 0.005".
+state_simulated_p <- function(p, reps) {
+  sub("^(<=?|=)", "p \\1 ", sub("^(?!<)", "=", format_simulated_p(p, reps), perl = TRUE))
 }
 
 # For printing: `p.value` becomes the text `p.bootstrap`.

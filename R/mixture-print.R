@@ -129,7 +129,7 @@ mixture_print <- function(fit, table, errors) {
   print_note(c(
     if (any(startsWith(table$kind, "gamma"))) "Each gamma is a log-odds against class 1.",
     if (is.null(model$coding)) {
-      "Each wave keeps the class numbers of its own fit. relabelClasses() can make them correspond."
+      transition_match_note(fit)
     } else if (all(model$items$by_wave) || all(model$items$by_group)) {
       "No item is shared, so classes with one number need not mean the same."
     },

@@ -62,6 +62,15 @@ transition_match_facts <- function(match, labels) {
   )
 }
 
+transition_match_note <- function(fit) {
+  if (!isTRUE(fit[["matched"]])) {
+    paste(
+      "A wave that is not matched keeps the class numbers of its own fit.",
+      if (length(unique(fit$model$counts)) == 1) "relabelClasses() can make them correspond."
+    )
+  }
+}
+
 transition_abort_unmatched <- function(match, labels) {
   abort_saltus(c(
     "{.arg stationary} needs to know which classes are the same in all waves, and those of

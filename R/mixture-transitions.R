@@ -16,7 +16,7 @@
 #' 1. The fits have the same class names, from [relabelClasses()].
 #' 2. Each fit was given an `order` by [relabelClasses()], which stays.
 #' 3. The waves share items, and their classes answer those alike. Items are the same if their names
-#'    are, or differ only in how all of a wave's names begin or end, as `q1_pre` and `q1_post` do.
+#'    are, or differ only in a word or number that marks the wave, as `q1_pre` and `q1_post` do.
 #'
 #' All terms, those in `fixed` too, use the matched numbers. They are those of the first fit that
 #' was relabelled, or else of the first wave. A wave that cannot be matched keeps its own numbers,
@@ -29,8 +29,9 @@
 #' @param ... Must be empty.
 #' @inheritParams fitLTA
 #' @return A fit like that of [fitLTA()], without terms for items. `classOrder` lists, for each
-#'   wave, the classes of its own fit in their matched order. The log-likelihood is the gain over
-#'   independent waves. It cannot be simulated, resampled or checked; do that with each wave's fit.
+#'   wave, the classes of its own fit in their matched order, and `matched` says whether all waves
+#'   were matched. The log-likelihood is the gain over independent waves.
+#'   It cannot be simulated, resampled or checked; do that with each wave's fit.
 #' @references Bakk and Kuha (2018). Two-step estimation of models between latent classes and
 #'   external variables. *Psychometrika*, 83, 871-892.
 #' @examples
@@ -65,13 +66,13 @@ fitTransitions <- function(fits, covariates = NULL, data = NULL, ..., stationary
       abort_saltus("{.arg stationary} needs as many classes at every wave.")
     }
     labels <- mixture_wave_labels(model)
-    if (stationary && length(fits) > 2 && !matched$complete) {
-      transition_abort_unmatched(matched, labels)
-    }
+    if (stationary && !matched$complete) transition_abort_unmatched(matched, labels)
     names <- Map(function(fit, order) fit$classNames[order], unname(fits), matched$orders)
     shared_names <- length(unique(names)) == 1
     model$class_facts <- c(
-      if (!shared_names) unlist(stats::setNames(lapply(lapply(names, class_facts), unname), labels)),
+      if (!shared_names) {
+        unlist(lapply(stats::setNames(names, labels), function(own) unname(class_facts(own))))
+      },
       transition_match_facts(matched, labels)
     )
     model$forbidden <- transition_forbidden(mixture_forbidden(fixed, model), model$counts)
@@ -82,6 +83,7 @@ fitTransitions <- function(fits, covariates = NULL, data = NULL, ..., stationary
       transition_step_one_vcov(fit, solution$problem, steps, run)
     fit <- mixture_present(fit, solution$problem)
     fit$classOrder <- stats::setNames(matched$orders, labels)
+    fit$matched <- matched$complete
     if (shared_names) fit$classNames <- names[[1]]
     lca_warn(fit)
     fit

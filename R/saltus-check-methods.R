@@ -23,13 +23,13 @@ print.saltus_check <- function(x, ...) {
   print_title("Fit check: Saltus model", c(
     Persons = format_count(x$nobs), `Design effect` = format_design_effect(x$designEffect),
     Replications = format_replications(x$reps, x$failed),
-    `Sum scores` = toString(paste0("p = ", format_number(x$scoreTests$p.value), named)),
+    `Sum scores` = toString(paste0(state_simulated_p(x$scoreTests$p.value, x$reps), named)),
     Items = paste0(
       "p from ", paste(format_number(range(x$items$p.value)), collapse = " to "),
       if (length(odd) > 0) paste0("; extreme for ", format_names(odd, 8))
     ),
     `Item pairs` = sprintf(
-      "p = %s; %d of %d flagged", format_number(x$p.value, 3), nrow(flagged), nrow(x$pairs)
+      "%s; %d of %d flagged", state_simulated_p(x$p.value, x$reps), nrow(flagged), nrow(x$pairs)
     )
   ))
   if (nrow(flagged) > 0) {

@@ -10,8 +10,12 @@ few_clusters <- 100
 
 design_df <- function(responses) responses$survey$df %||% Inf
 
-# The degrees of freedom of each of the `terms` of a fit.
+# The degrees of freedom of each of the `terms` of a fit. Results of step 3 hold theirs.
 term_df <- function(fit, terms = names(coef(fit))) {
+  if (is.null(fit[["responses"]])) {
+    held <- fit[["termDf"]] %||% fit[["df"]] %||% Inf
+    return(carry_to_terms(rep_len(held, length(coef(fit))), fit, terms))
+  }
   if (!isTRUE(fit$responses$survey$few)) {
     return(rep(design_df(fit$responses), length(terms)))
   }

@@ -118,9 +118,6 @@ total_variance <- function(x, responses) {
     return(gram(x))
   }
   totals <- sum_within(x, survey$unit[responses$rows], survey$units)
-  if (isTRUE(survey$plain)) {
-    return(gram(totals))
-  }
   gram(sweep(totals, 2, colMeans(totals))) * survey$units / (survey$units - 1)
 }
 

@@ -29,7 +29,8 @@ compareThreeStep(
 \method{plot}{lca_comparison}(x, classes = NULL, terms = NULL, conf.level = 0.95, ...)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=fitLCA]{fitLCA()}} without covariates, or a Saltus fit.}
+\item{fit}{A fit with classes and without covariates, from \code{\link[=fitLCA]{fitLCA()}}, \code{\link[=fitLPA]{fitLPA()}},
+\code{\link[=fitSaltusMD]{fitSaltusMD()}} or \code{\link[=fitMIRT]{fitMIRT()}}.}
 
 \item{formula}{A one-sided formula of covariates, which may have factors and interactions.}
 

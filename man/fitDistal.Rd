@@ -31,7 +31,8 @@ fitDistal(
 \method{plot}{lca_distal}(x, conf.level = 0.95, ...)
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=fitLCA]{fitLCA()}} without covariates, or a Saltus fit.}
+\item{fit}{A fit with classes and without covariates, from \code{\link[=fitLCA]{fitLCA()}}, \code{\link[=fitLPA]{fitLPA()}},
+\code{\link[=fitSaltusMD]{fitSaltusMD()}} or \code{\link[=fitMIRT]{fitMIRT()}}.}
 
 \item{formula}{The outcome, as \code{score ~ 1}, \code{~ score} or a column name; with covariates to adjust
 for, as \code{score ~ age + sex}; or several, as \code{cbind(score, passed) ~ age} or column names.}
@@ -69,7 +70,8 @@ A list of class \code{lca_distal}:
 \item \code{coefficients} and \code{vcov}: the terms \verb{mean[<class>]} or \verb{p[<category>,<class>]}, and any
 \verb{slope[<covariate>,<class>,<category>]}, with the indices that apply.
 \item \code{sd}: for a numeric outcome without covariates, its SD in each class.
-\item \code{test}: the Wald test that all classes are alike.
+\item \code{test}: the Wald test that all classes are alike. Under a design it is an F test, whose
+denominator has \code{df.residual} degrees of freedom.
 \item \code{pairwise}: the same test for each pair of classes, with Holm's adjustment in \code{p.adjusted}, and
 for means their difference.
 \item \code{nobs}, \code{nobsStepOne}, \code{converged}, \code{errors}, \code{outcome}, \code{categories} and the settings.
@@ -90,7 +92,17 @@ of a finished fit, and corrects for errors of assignment. The outcome does not s
 BCH takes weighted means, with the weights \eqn{a D^{-1}} of \code{\link[=fitThreeStep]{fitThreeStep()}}. It assumes nothing
 about the outcome's distribution, but can give a proportion outside 0 to 1, with a warning. ML
 fits a mixture in which a numeric outcome is normal within each class, unless it has two values.
-It is more precise when that holds, and biased when it does not.
+It is more precise when that holds, and biased when it does not. So where normality is rejected
+at 1\% and ML departs from BCH, there is a warning, \code{notNormal} is \code{TRUE}, and the p-values are
+\code{NA}.
+
+A proportion that is small by chance also has a small standard error. With \code{se = "corrected"},
+tests of proportions therefore add two thirds of any gap between their variance and the one that
+equal proportions would give. A corrected proportion's interval spans Wilson's and Wald's.
+
+Both corrections take step 1's classes for the true ones. Where a few hundred persons leave a
+small class poorly defined, its estimate stays biased towards those of the others, and its
+interval covers too seldom. Tests that the classes are alike keep their level.
 
 With covariates, BCH fits a weighted regression on class and covariates: linear for a mean, and a
 multinomial logit for proportions. Each class's estimate is its prediction averaged over all the

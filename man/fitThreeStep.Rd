@@ -23,7 +23,8 @@ fitThreeStep(
 )
 }
 \arguments{
-\item{fit}{A fit from \code{\link[=fitLCA]{fitLCA()}} without covariates, or a Saltus fit.}
+\item{fit}{A fit with classes and without covariates, from \code{\link[=fitLCA]{fitLCA()}}, \code{\link[=fitLPA]{fitLPA()}},
+\code{\link[=fitSaltusMD]{fitSaltusMD()}} or \code{\link[=fitMIRT]{fitMIRT()}}.}
 
 \item{formula}{A one-sided formula of covariates, which may have factors and interactions.}
 
@@ -90,19 +91,24 @@ are left out of step 3 alone.
 
 Where the covariates rule out a class, no maximum is finite. BCH then stops with an error. The
 other estimators warn, and give the estimates under a Bayes constant of 1.
+
+The corrections take step 1's classes for the true ones. Where a few hundred persons leave a
+small class poorly defined, some of the bias towards zero remains; tests of no effect keep their
+level.
 }
 
 \section{Standard errors}{
 
 \code{"corrected"} adds the first-order effect of the uncertainty in step 1 to the sandwich.
-\code{"sandwich"} treats \eqn{D} as known, and with modal ML is Mplus's R3STEP. \code{"hessian"} is there
-for comparison with other programs: it is too small for BCH and too large for proportional
-assignment.
+\code{"sandwich"} treats \eqn{D} as known, and with modal ML and \code{direct = "keep"} is Mplus's R3STEP.
+\code{"hessian"} is there for comparison with other programs: it is too small for BCH and too large
+for proportional assignment.
 
 If \code{fit} has sampling weights, clusters or strata, all three steps follow them (see
-\link{saltus-surveys}). Otherwise \code{cluster} can be given here, for step 3 alone. Its scores are then
-summed within clusters, with no small-sample factor, and tests and intervals use
-t and F distributions with one degree of freedom fewer than there are clusters.
+\link{saltus-surveys}). Otherwise \code{cluster} can be given here, for step 3 alone. Either way the scores
+are summed within clusters, and tests and intervals use t and F distributions. With up to 100
+clusters each has its own degrees of freedom, which are fewer where a few clusters carry the
+estimate, as they do for a covariate of the school.
 }
 
 \section{Direct effects}{

@@ -44,8 +44,9 @@ these give them.}
 }
 \value{
 A fit like that of \code{\link[=fitLTA]{fitLTA()}}, without terms for items. \code{classOrder} lists, for each
-wave, the classes of its own fit in their matched order. The log-likelihood is the gain over
-independent waves. It cannot be simulated, resampled or checked; do that with each wave's fit.
+wave, the classes of its own fit in their matched order, and \code{matched} says whether all waves
+were matched. The log-likelihood is the gain over independent waves.
+It cannot be simulated, resampled or checked; do that with each wave's fit.
 }
 \description{
 Takes one finished fit for each wave, and estimates how persons move between their classes. The
@@ -67,7 +68,7 @@ are therefore matched by the first of these that applies, and the printout says 
 \item The fits have the same class names, from \code{\link[=relabelClasses]{relabelClasses()}}.
 \item Each fit was given an \code{order} by \code{\link[=relabelClasses]{relabelClasses()}}, which stays.
 \item The waves share items, and their classes answer those alike. Items are the same if their names
-are, or differ only in how all of a wave's names begin or end, as \code{q1_pre} and \code{q1_post} do.
+are, or differ only in a word or number that marks the wave, as \code{q1_pre} and \code{q1_post} do.
 }
 
 All terms, those in \code{fixed} too, use the matched numbers. They are those of the first fit that

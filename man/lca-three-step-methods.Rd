@@ -31,7 +31,7 @@
 
 \item{type}{For \code{tidy()}, the table to give. For \code{predict()}, \code{"prob"} or \code{"class"}.}
 
-\item{...}{Not used.}
+\item{...}{In \code{tidy()}, \code{exponentiate = TRUE} turns the slopes and their limits into odds ratios.}
 
 \item{newdata}{Covariates to predict from; by default those of the fit.}
 
@@ -45,7 +45,8 @@ of \code{class} against the class \code{versus}. Under effect coding there is no
 \code{type = "tests"} gives a Wald test of each term, as does \code{anova()}.
 \code{type = "oddsRatios"} gives, for every pair of classes, the factor by which one unit
 of a term multiplies the odds of \code{class} against \code{versus}; its \code{std.error} is that of the log
-odds ratio. Named classes add the columns \code{className} and \code{versusName}.
+odds ratio. Named classes add the columns \code{className} and \code{versusName}. Under a design,
+slopes have their \code{df}, and the F tests of terms their denominator's, \code{df.residual}.
 \item \code{glance()}: one row with the settings and the maximised objective.
 \item \code{summary()}: all three tables and the errors of assignment.
 \item \code{predict()}: class probabilities given the covariates alone, or the likeliest class.

@@ -212,7 +212,7 @@ errors <- function(reps = 300) {
       `Any direct effect in step 3, at 1%` = length(
         fitThreeStep(fits[[1]], ~x, data)$direct$found
       ) > 0,
-      `Lo-Mendell-Rubin, at 5%` = tidy(compareClasses(fits, 0))$p.LMR[2] < 0.05
+      `Lo-Mendell-Rubin, at 5%` = tidy(compareClasses(fits, 0, lmr = TRUE))$p.LMR[2] < 0.05
     )
   }))
   for (test in rownames(rejected)) {

@@ -75,8 +75,13 @@ test_that("the uncorrected modal fit is a logistic regression, with clusters or 
 
   clustered <- update(step, se = "sandwich", cluster = "classroom")
   sums <- rowsum(model.matrix(peer) * residuals(peer, "response"), earthSim$classroom)
-  expect_within(vcov(clustered), vcov(peer) %*% crossprod(sums) %*% vcov(peer), 1e-6)
-  expect_equal(tidy(clustered)$p.value, 2 * pt(-abs(tidy(clustered)$statistic), 14))
+  expect_within(vcov(clustered), 15 / 14 * vcov(peer) %*% crossprod(sums) %*% vcov(peer), 1e-6)
+  table <- tidy(clustered)
+  expect_true(all(table$df > 4 & table$df <= 14))
+  expect_equal(table$p.value, 2 * pt(-abs(table$statistic), table$df))
+  expect_equal(anova(clustered)$p.value, table$p.value[-1])
+  expect_equal(tidy(clustered, type = "oddsRatios")$p.value, table$p.value[-1])
+  expect_equal(term_df(clustered), table$df)
 })
 
 test_that("codings, units and origins leave the tests as they are", {
@@ -103,6 +108,8 @@ test_that("the default slopes exponentiate to odds ratios, and effect codes say 
   counts <- table(predict(fit, type = "class"), earthSim$sex)
   ratio <- counts[1, 1] * counts[2, 2] / (counts[1, 2] * counts[2, 1])
   expect_equal(exp(tidy(step)$estimate[2]), ratio, tolerance = 1e-6)
+  expect_equal(tidy(step, exponentiate = TRUE)$estimate[2], ratio, tolerance = 1e-6)
+  expect_refusal(tidy(update(step, coding = "effect"), exponentiate = TRUE), "not log odds ratios")
   expect_identical(c(tidy(step)$className[2], tidy(step)$versusName[2]), c("few", "many"))
   expect_output(print(summary(step)), "against class 1 many.*2 few +\\(Intercept.*2 few +1 many")
   expect_match(tidy(update(step, coding = "effect"))$term, "(effect-coded)", fixed = TRUE)

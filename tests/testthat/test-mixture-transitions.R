@@ -60,3 +60,22 @@ test_that("classes that divide the same items in another way are not matched", {
   }))
   expect_refusal(fitTransitions(fits, stationary = TRUE), "wave 3", "do not answer alike")
 })
+
+test_that("items are the same if their names differ only by the wave", {
+  same <- function(a, b) nrow(same_items(a, b))
+  expect_equal(same(paste0("t1_q", 1:5), paste0("t2_q", 5:1)), 5)
+  expect_equal(same(c("sad", "tired"), c("sad.1", "tired.1")), 2)
+  expect_equal(same(c("sad_pre_a", "tired_pre_b"), c("sad_post_a", "tired_post_b")), 2)
+  expect_equal(same(paste0("read", 1:5), paste0("maths", 1:5)), 0)
+  expect_equal(same(paste0("V", 1:5), paste0("V", 11:15)), 0)
+  expect_equal(same(paste0("anx", 1:5, "_t1"), paste0("dep", 1:5, "_t2")), 0)
+})
+
+test_that("the printout says that waves keep their own numbers only where they do", {
+  waves <- crossing_waves(binary_wave, 400)[c(1, 3)]
+  text <- function(waves) paste(capture.output(fitTransitions(fit_waves(waves))), collapse = " ")
+  expect_no_match(text(waves), "keeps the class numbers")
+  names(waves[[2]]) <- letters[1:5]
+  expect_match(text(waves), "keeps the class numbers")
+  expect_refusal(fitTransitions(fit_waves(waves), stationary = TRUE), "cannot be matched")
+})

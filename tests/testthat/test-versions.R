@@ -42,9 +42,11 @@ test_that("old fits serve the verbs that refit them", {
   }
   expect_equal(anova(old$saltusML, old$saltusSlopes)$statistic, old$anova$statistic)
   earth <- earthSim[1:200, ]
-  expect_equal(
-    vcov(fitThreeStep(old$lca, ~ age + sex, earth, cluster = "classroom")), vcov(old$threeStep)
-  )
+  again <- fitThreeStep(old$lca, ~ age + sex, earth, coding = "effect", cluster = "classroom")
+  expect_equal(coef(again), coef(old$threeStep))
+  # Clustered errors have since gained the factor G / (G - 1), which step 1's part does not take.
+  gain <- diag(vcov(again)) / diag(vcov(old$threeStep))
+  expect_true(all(gain > 1 & gain < 1 + 1 / again$df))
   expect_true(glance(checkStages(old$saltus))$ordered)
   expect_refusal(AIC(old$threeStepBCH), "no log-likelihood")
 })
