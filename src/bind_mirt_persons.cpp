@@ -1,6 +1,6 @@
 #include "bind_mirt.h"
+#include "core/lattice.h"
 #include "mirt/bend.h"
-#include "mirt/lattice.h"
 #include "mirt/scoring.h"
 #include "mirt/sums.h"
 

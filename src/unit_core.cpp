@@ -4,6 +4,7 @@
 #include "core/diagnostics.cpp"
 #include "core/gaussian.cpp"
 #include "core/gram.cpp"
+#include "core/lattice.cpp"
 #include "core/linalg.cpp"
 #include "core/newton.cpp"
 #include "core/nuts.cpp"

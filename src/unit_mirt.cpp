@@ -6,7 +6,6 @@
 #include "mirt/grid.cpp"
 #include "mirt/information.cpp"
 #include "mirt/items.cpp"
-#include "mirt/lattice.cpp"
 #include "mirt/louis.cpp"
 #include "mirt/margins.cpp"
 #include "mirt/nodes.cpp"

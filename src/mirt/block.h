@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/lattice.h"
 #include "core/pack_math.h"
 #include "mirt/items.h"
-#include "mirt/lattice.h"
 
 // The EP and sampling kernels work on a block of patterns at once, one to a lane, in single
 // precision. This file holds what they share. J counts items, D traits, and symmetric and lower

@@ -9,8 +9,8 @@
 #include <optional>
 
 #include "core/gram.h"
+#include "core/lattice.h"
 #include "core/quadrature.h"
-#include "mirt/lattice.h"
 
 namespace saltus::mirt {
 namespace {

@@ -5,9 +5,9 @@
 #include <queue>
 #include <utility>
 
+#include "core/lattice.h"
 #include "core/special.h"
 #include "mirt/fit.h"
-#include "mirt/lattice.h"
 
 namespace saltus::mirt {
 namespace {

@@ -1,4 +1,4 @@
-#include "mirt/lattice.h"
+#include "core/lattice.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include "core/rng.h"
 #include "core/special.h"
 
-namespace saltus::mirt {
+namespace saltus {
 namespace {
 
 constexpr int kCells = 1 << 16;
@@ -86,4 +86,4 @@ Matrix lattice_points(int n, int dimensions, std::uint64_t seed) {
   return points;
 }
 
-}  // namespace saltus::mirt
+}  // namespace saltus

@@ -1,12 +1,12 @@
-#ifndef SALTUS_MIRT_LATTICE_H
-#define SALTUS_MIRT_LATTICE_H
+#ifndef SALTUS_CORE_LATTICE_H
+#define SALTUS_CORE_LATTICE_H
 
 #include <cstdint>
 #include <vector>
 
 #include "core/linalg.h"
 
-namespace saltus::mirt {
+namespace saltus {
 
 constexpr int kMaxLattice = 1 << 14;
 
@@ -36,6 +36,6 @@ struct Lattice {
 // `n` standard normal lattice points, one to a row.
 Matrix lattice_points(int n, int dimensions, std::uint64_t seed);
 
-}  // namespace saltus::mirt
+}  // namespace saltus
 
 #endif
