@@ -185,6 +185,18 @@ saltus_derivatives_cpp <- function(model, persons, x, scores, run) {
     .Call(`_saltus_saltus_derivatives_cpp`, model, persons, x, scores, run)
 }
 
+saltus_penalty_hessian_cpp <- function(model, x, run) {
+    .Call(`_saltus_saltus_penalty_hessian_cpp`, model, x, run)
+}
+
+saltus_correction_cpp <- function(model, persons, x, run) {
+    .Call(`_saltus_saltus_correction_cpp`, model, persons, x, run)
+}
+
+saltus_swapped_cpp <- function(model, persons, blocks, run) {
+    .Call(`_saltus_saltus_swapped_cpp`, model, persons, blocks, run)
+}
+
 saltus_shares_cpp <- function(model, blocks, sets, run) {
     .Call(`_saltus_saltus_shares_cpp`, model, blocks, sets, run)
 }

@@ -16,13 +16,38 @@ saltus_bayes <- function(model, persons, mode, control, run, retry, stretch = fu
     slow = FALSE, explore = FALSE)
   result <- NULL
   next_round <- function(sampled) {
-    x <- stretch(sampled$x, sampled$mode)
+    x <- stretch(correct_draws(model, persons, sampled$x, sampled$basin, run), sampled$basin)
     terms <- with_seed(run$seed, terms_at(model, persons, x))
     result <<- summarise_sample(model, terms, sampled, control$chains, run)
     round <<- plan_round(round, result, rates, control, sampled$work)
   }
   modes <- mode$modes[, values > values[1] - 12, drop = FALSE]
   call_saltus(saltus_sample_cpp, model, persons, modes, round, next_round, run)
+  check_labels(result, model, persons, run)
+}
+
+# Chains run on the likelihood of expectation propagation. To first order, its error moves each
+# mode's draws by their covariance times the error's mean gradient, which importance sampling gives.
+correct_draws <- function(model, persons, x, mode, run) {
+  for (m in which(model$integration == "ep" & tabulate(mode) >= 2 * nrow(x))) {
+    own <- x[, mode == m, drop = FALSE]
+    some <- own[, spread_rows(ncol(own), 12), drop = FALSE]
+    slope <- call_saltus(saltus_correction_cpp, model, persons, some, run)
+    centred <- own - rowMeans(own)
+    x[, mode == m] <- own + drop(centred %*% crossprod(centred, slope)) / ncol(own)
+  }
+  x
+}
+
+# Adds the share of the draws in which classes have changed places, and with it the verdict.
+check_labels <- function(result, model, persons, run) {
+  if (model$classes > 1) {
+    terms <- term_draws(c(result, method = "bayes"), 400)
+    result$swapped <- call_saltus(
+      saltus_swapped_cpp, model, persons, saltus_blocks(model, terms), run
+    )
+  }
+  result$converged <- length(sampling_faults(result)) == 0
   result
 }
 
@@ -54,20 +79,17 @@ plan_round <- function(round, result, rates, control, work) {
 
 # The fields of a Bayesian fit. Modes are numbered by their share.
 summarise_sample <- function(model, terms, sampled, chains, run) {
-  shares <- tabulate(sampled$mode) / length(sampled$mode)
+  shares <- tabulate(sampled$basin, length(sampled$errors)) / length(sampled$basin)
   order <- order(-shares)
   sampler <- stats::setNames(
     as.data.frame(sampled$sampler),
     c("stepSize", "acceptance", "leapfrogs", "divergences", "depthLimited")
   )
-  sampler$mode <- rep(match(seq_along(sampled$errors), sampled$basin[order]), each = chains)
-  sampler$share <- rep(
-    sum_within(cbind(shares), sampled$basin, length(sampled$errors)), each = chains
-  )
+  sampler$mode <- rep(replace(order(order), shares == 0, NA), each = chains)
+  sampler$share <- rep(shares, each = chains)
   result <- list(
-    sampler = sampler, modeShares = shares[order], modeErrors = sampled$errors,
-    basinOf = sampled$basin[order],
-    modesMissed = sampled$missed, modeOf = matrix(order(order)[sampled$mode], ncol = chains)
+    sampler = sampler, modeShares = shares[order][shares[order] > 0], modeErrors = sampled$errors,
+    modesMissed = sampled$missed, modeOf = matrix(order(order)[sampled$basin], ncol = chains)
   )
   summarise_terms(result, model, terms, run)
 }
@@ -91,7 +113,6 @@ summarise_terms <- function(result, model, terms, run) {
     result$vcov <- blank_terms(result$vcov, held)
   }
   result$stages <- posterior_stages(model, terms)
-  result$converged <- length(sampling_faults(result)) == 0
   result
 }
 
@@ -133,12 +154,18 @@ mixing_faults <- function(fit) {
 # Chains that give under 1% of the draws run far longer than that, and cannot bias the rest.
 count_divergences <- function(fit) sum(fit$sampler$divergences[fit$sampler$share >= 0.01])
 
+# Fewer such draws hardly move the end of a 95% interval.
+has_swapped_labels <- function(fit) isTRUE(fit$swapped > 0.01)
+
 # What is wrong with the draws, if anything.
 sampling_faults <- function(fit) {
   divergences <- count_divergences(fit)
   c(
     mixing_faults(fit),
     if (divergences > 0) cli::pluralize("{divergences} iteration{?s} diverged"),
+    if (has_swapped_labels(fit)) {
+      sprintf("classes have changed places in %s of the draws", format_percent(fit$swapped))
+    },
     if (fit$modesMissed > 0.1) {
       sprintf("modes that were not sampled hold about %s", format_percent(fit$modesMissed))
     }

@@ -14,7 +14,7 @@ estimate_saltus <- function(model, persons, control, seed = NULL,
   comparison <- compare_with_rivals(model, persons, mode, rivals, run, nobs, scaling)
   staged <- model$classes == 1 || beats_one_class(comparison, scaling)
   result <- if (is.null(model$prior)) {
-    saltus_ml(model, persons, mode, parts$jacobian, spread)
+    saltus_ml(model, persons, mode, parts, spread, run)
   } else if (robust) {
     stretch <- mode_rescaler(model, persons, parts, responses, run)
     saltus_bayes(model, persons, mode, control, run, retry = staged, stretch)

@@ -33,7 +33,8 @@ reorder_classes.saltus_fit <- function(fit, order) {
     fit$stages$estimate[cells], fit$stages$vcov[cells, cells]
   )
   if (fit$method == "ml") {
-    fit[c("boundary", "unidentified")] <- lapply(fit[c("boundary", "unidentified")], rename)
+    lists <- intersect(c("boundary", "unidentified", "penalised"), names(fit))
+    fit[lists] <- lapply(fit[lists], rename)
     return(fit)
   }
   fit$stages$draws <- fit$stages$draws[, cells]

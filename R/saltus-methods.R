@@ -73,7 +73,11 @@ posterior_table <- function(x, conf.level) {
 #' @export
 glance.saltus_fit <- function(x, ...) {
   estimation <- if (x$method == "ml") {
-    data.frame(likelihood_glance(x), starts = x$starts$tried, startsAtBest = x$starts$best)
+    table <- likelihood_glance(x)
+    data.frame(
+      table[1:2], logLik.se = x$logLik.se %||% NA_real_, table[-(1:2)], starts = x$starts$tried,
+      startsAtBest = x$starts$best
+    )
   } else {
     data.frame(
       nobs = x$nobs, converged = x$converged, draws = length(x$modeOf),

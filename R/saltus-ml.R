@@ -10,22 +10,22 @@ terms_at <- function(model, persons, x) {
 }
 
 # Errors come from the observed information by the delta method. A term at the edge of its range,
-# or one that the likelihood leaves flat, has none.
-saltus_ml <- function(model, persons, mode, jacobian, spread) {
+# one that the likelihood leaves flat, or one that the weak prior holds, has none.
+saltus_ml <- function(model, persons, mode, parts, spread, run) {
   estimate <- hold_fixed(terms_at(model, persons, mode$x)[1, ], model$constraints)
-  stages <- likelihood_stages(model, estimate, map_covariance(jacobian, spread$vcov))
-  vcov <- term_covariance(jacobian, spread)
+  stages <- likelihood_stages(model, estimate, map_covariance(parts$jacobian, spread$vcov))
+  vcov <- term_covariance(parts$jacobian, spread)
   given <- c(model$unseen, names(model$constraints$fixed))
   boundary <- setdiff(boundary_terms(model, estimate), given)
-  # Past this SD the answers are as good as determined by the trait, and the nodes thin out.
-  sd <- layout_terms(saltus_layout(model)[c("sd", "sd_testlet")])
-  flat <- union(names(estimate)[is.na(diag(vcov))], sd[estimate[sd] > 12])
-  vcov <- blank_terms(vcov, c(boundary, flat, given))
+  flat <- names(estimate)[is.na(diag(vcov))]
+  penalised <- saltus_penalised_terms(model, persons, mode$x, parts, vcov, run)
   list(
-    coefficients = estimate, vcov = vcov, logLik = mode$log_likelihood,
+    coefficients = estimate, vcov = blank_terms(vcov, c(boundary, flat, penalised, given)),
+    logLik = mode$log_likelihood, logLik.se = mode$error,
     npar = as.integer(likelihood_summary(model, persons, mode)[2]),
     converged = mode$converged, boundary = boundary, stages = stages,
-    unidentified = setdiff(flat, c(boundary, given))
+    unidentified = setdiff(flat, c(boundary, given)),
+    penalised = setdiff(penalised, c(boundary, given, flat))
   )
 }
 
@@ -70,7 +70,8 @@ saltus_wald_table <- function(fit, level) {
 #' stage or dimension use [bootstrapLRT()].
 #'
 #' @param object,... Fits from [fitSaltusMD()] or [fitSaltus()] with `method = "ml"`.
-#' @return A data frame with a row for each fit.
+#' @return A data frame with a row for each fit. Where a log-likelihood was found by sampling, the
+#'   column `logLik.se` gives its integration error.
 #' @examples
 #' rasch <- fitSaltus(drvSim, drvItems$group, method = "ml", seed = 1)
 #' slopes <- update(rasch, itemType = "2pl")
@@ -80,8 +81,18 @@ saltus_wald_table <- function(fit, level) {
 #' bootstrapLRT(single, rasch, reps = 19, seed = 1)
 #' @export
 anova.saltus_fit <- function(object, ...) {
-  anova_table(anova_fits(list(object, ...), match.call()), saltus_obstacle)
+  fits <- anova_fits(list(object, ...), match.call())
+  table <- anova_table(fits, saltus_obstacle)
+  errors <- unname(vapply(fits, function(fit) fit$logLik.se %||% NA_real_, 0))
+  if (any(errors > 0, na.rm = TRUE)) {
+    table <- structure(cbind(table[1:3], logLik.se = errors, table[-(1:3)]),
+      notes = c(attr(table, "notes"), integration_note), class = class(table)
+    )
+  }
+  table
 }
+
+integration_note <- "logLik.se is the integration error."
 
 saltus_obstacle <- function(smaller, larger) {
   order <- match(smaller$model$items$item, larger$model$items$item)

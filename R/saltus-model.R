@@ -185,7 +185,7 @@ saltus_core_model <- function(model, n) {
     resolution = sqrt(6 / n), prior = unclass(model$prior) %||% list(),
     ranks = model$ranks %||% sort(seq_len(model$classes) - 1L, model$reference == "highest"),
     constraints = model$constraints,
-    propagate = model$integration == "ep",
+    propagate = model$integration == "ep", largest_error = mirt_tolerance(n),
     # The bound on the error of one integral while searching and sampling. Errors mostly cancel over
     # the persons, and the bound tightens as there are more.
     tolerance = min(1, 500 / n)^0.25 *

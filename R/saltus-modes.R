@@ -45,9 +45,10 @@ pickMode <- function(fit, mode = 1) {
   rows <- rows[seq_len(length(rows) %/% chains * chains)]
   terms <- term_draws(fit)[rows, , drop = FALSE]
   fit$picked <- fit$picked %||% list(mode = mode, share = mean(fit$modeOf == mode))
-  fit[c("modeShares", "modeErrors", "modesMissed", "basinOf")] <- list(1, 0, 0, 1L)
+  fit[c("modeShares", "modeErrors", "modesMissed")] <- list(1, 0, 0)
   fit$modeOf <- matrix(1L, length(rows) / chains, chains)
   fit <- summarise_terms(fit, fit$model, terms, algebra_run())
+  fit <- check_labels(fit, fit$model, fitted_persons(fit), algebra_run())
   fit$converged <- fit$converged && !found_once(fit)
   fit$separated <- fit$separated && classes_differ(fit$model, fit, sum(fit$responses$weights))
   fit
@@ -77,8 +78,8 @@ chains_disagree <- function(fit) {
     ncol(fit$draws) > 1
 }
 
-# For each of the heaviest modes: its `share`, the first mode with the same classes in any order
-# (`like`), the class `sizes`, and their proportions correct (`estimate`). NULL if one will do.
+# For each of the heaviest modes: its `share`, the class `sizes`, and their proportions correct
+# (`estimate`). NULL if one will do.
 describe_modes <- function(fit) {
   if (!blends_modes(fit)) {
     return(NULL)
@@ -89,7 +90,7 @@ describe_modes <- function(fit) {
     own <- terms[fit$modeOf == mode, , drop = FALSE]
     some <- own[spread_rows(nrow(own), 100), , drop = FALSE]
     list(
-      share = shares[mode], like = match(fit$basinOf[mode], fit$basinOf),
+      share = shares[mode],
       sizes = unname(colMeans(own[, saltus_layout(fit$model)$pi$term, drop = FALSE])),
       estimate = matrix(colMeans(expected_shares(fit$model, some)), fit$model$classes)
     )
@@ -108,16 +109,8 @@ print_modes <- function(modes) {
   })
   shown <- utils::head(rows, 3)
   print_table(do.call(rbind, shown), "The same in each of the heaviest modes of the posterior", 2)
-  like <- vapply(modes, `[[`, 0L, "like")[seq_along(shown)]
-  copies <- which(like != seq_along(like))
   rest <- 1 - sum(vapply(modes[seq_along(shown)], `[[`, 0, "share"))
-  notes <- c(
-    sprintf(
-      "Mode %d has much the same classes as mode %d, ranked otherwise.", copies, like[copies]
-    ),
-    if (rest >= 0.005) sprintf("Other modes hold %s.", format_percent(rest))
-  )
-  print_note(if (length(notes) > 0) paste(notes, collapse = " "))
+  print_note(if (rest >= 0.005) sprintf("Other modes hold %s.", format_percent(rest)))
 }
 
 plot_saltus_modes <- function(fit) {

@@ -55,7 +55,8 @@ saltus_facts <- function(fit) {
       )
     },
     if (fit$method == "ml") {
-      c(likelihood_facts(fit), Starts = format_starts(fit$starts))
+      error <- if (isTRUE(fit$logLik.se > 0)) mirt_describe_error(fit)
+      c(likelihood_facts(fit, error), Starts = format_starts(fit$starts))
     }
   )
 }
@@ -113,6 +114,10 @@ saltus_problems <- function(fit) {
         if (any(startsWith(fit$boundary, "sd_testlet"))) ", or that a testlet has no effect", "."
       )
     },
+    saltus_penalised_problem(fit),
+    if (isTRUE(fit$logLik.se > mirt_tolerance(fit$nobs))) {
+      sprintf("The integration error is still %.2f with the most points allowed.", fit$logLik.se)
+    },
     if (length(fit$unidentified) > 0) {
       paste0(
         "The likelihood has no finite peak in ", format_names(fit$unidentified, 8),
@@ -135,6 +140,11 @@ saltus_convergence_problem <- function(fit) {
       "They sit in several modes that could not be weighed, so do not interpret the estimates.",
       "Use fewer classes."
     )
+  } else if (has_swapped_labels(fit)) {
+    paste0(
+      "The terms of those classes are blends. ",
+      if (length(fit$modeShares) > 1) "Use pickMode(), or fewer classes." else "Use fewer classes."
+    )
   } else if (isTRUE(fit$control$run_on) && is.null(fit$picked)) {
     "They have run on as far as they do unasked. Set draws higher, or use fewer classes."
   } else {
@@ -148,7 +158,7 @@ print_saltus_overview <- function(x, items) {
   sections <- list(
     `Classes` = c("tau", "pi"), `Traits` = c("mu", "sd", "cor"), `Testlets` = "sd_testlet",
     `Covariates` = c("gamma", "delta"),
-    `Design factors` = if (items) c("b", "sd_item"), `Items` = if (items) c("beta", "step", "a")
+    `Design factors` = c("b", "sd_item"), `Items` = if (items) c("beta", "step", "a")
   )
   shown <- x$estimates[if (items) names(x$estimates) != "className" else 1:5]
   # Shorter headings leave room for the diagnostics within 80 characters.

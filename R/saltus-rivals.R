@@ -58,24 +58,27 @@ fit_rivals <- function(model, persons, all, run) {
   rivals <- utils::head(rival_models(model), if (all) Inf else 1)
   values <- vapply(rivals, function(rival) {
     if (count_dimensions(rival) > 3 && count_forms(rival) > most_forms) {
-      return(c(NA, NA))
+      return(c(NA, NA, NA))
     }
     alike <- identical(rival$loadings, model$loadings) && rival$itemType == model$itemType
     if (!alike || length(moved) > 0) rival$integration <- choose_integration(rival, persons)
     likelihood_summary(rival, persons, find_saltus_mode(rival, persons, rough_search(1), run))
-  }, c(0, 0))
-  new_table(list(model = names(rivals), logLik = unname(values[1, ]), npar = unname(values[2, ])))
+  }, c(0, 0, 0))
+  values <- unname(values)
+  new_table(list(
+    model = names(rivals), logLik = values[1, ], npar = values[2, ], logLik.se = values[3, ]
+  ))
 }
 
 rough_search <- function(starts) list(starts = starts, polish = FALSE)
 
-# The log-likelihood and the number of parameters. A score that nobody has leaves its steps no
-# finite value, and costs no parameter; nor does a correlation that nobody shows.
+# The log-likelihood, the number of parameters and the integration error. A score that nobody has
+# leaves its steps no finite value, and costs no parameter; nor does a correlation that nobody shows.
 likelihood_summary <- function(model, persons, mode) {
   unseen <- unseen_correlations(model, persons$codes)
   idle <- length(unseen) / (if (model$covariance == "equal") model$classes else 1) +
     sum(lengths(unused_scores(model, persons)))
-  c(mode$log_likelihood, length(mode$x) - idle)
+  c(mode$log_likelihood, length(mode$x) - idle, mode$error)
 }
 
 # The fit's model in the first row, and then the `rivals`. `scaling` is the mean design effect.
@@ -88,8 +91,10 @@ compare_with_rivals <- function(model, persons, mode, rivals, run, nobs, scaling
     mode <- find_saltus_mode(free, persons, rough_search(0), run, given = from)
   }
   price <- log(nobs) * scaling
-  rows <- function(name, logLik, npar) {
-    new_table(list(model = name, logLik = logLik, npar = npar, BIC = price * npar - 2 * logLik))
+  rows <- function(name, logLik, npar, error) {
+    new_table(list(
+      model = name, logLik = logLik, logLik.se = error, npar = npar, BIC = price * npar - 2 * logLik
+    ))
   }
   row_of <- function(name, model, mode) {
     do.call(rows, c(name, as.list(likelihood_summary(model, persons, mode))))

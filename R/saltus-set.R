@@ -9,12 +9,17 @@ new_saltus_set <- function(fits) {
 print.saltus_stage_set <- function(x, ...) {
   table <- glance(x)
   print_title("Saltus models by number of classes", person_facts(x[[1]]$responses))
-  columns <- c("logLik", "npar", "AIC", "BIC", "rhat", "converged", "separated", "ordered", "lead")
+  sampled <- any(table$logLik.se > 0, na.rm = TRUE)
+  columns <- c(
+    "logLik", if (sampled) "logLik.se", "npar", "AIC", "BIC", "rhat", "converged", "separated",
+    "ordered", "lead"
+  )
   shown <- Filter(function(x) !all(is.na(x)), table[c("classes", intersect(columns, names(table)))])
-  print_table(shown, digits = c(1, rhat = 3))
   best <- which.max(replace(eligible_values(table, "lead"), table$classes == 1, NA))
+  print_table(shown, digits = c(1, rhat = 3, logLik.se = 2))
   print_note(c(
     if (x[[1]]$method == "ml") format_lowest(table),
+    if (sampled) integration_note,
     if (length(best) == 1) {
       paste(
         "The lead is that in BIC over the best model without stages",

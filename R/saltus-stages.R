@@ -187,7 +187,12 @@ print_stages <- function(x, rivals = FALSE) {
   print_table(new_table(table), "Expected proportion correct", digits)
   if (!is.null(x$modes)) print_modes(x$modes)
   if (rivals && !is.null(x$rivals)) {
-    print_table(x$rivals, "By maximum likelihood, with free difficulties", 1)
+    sampled <- any(x$rivals$logLik.se > 0, na.rm = TRUE)
+    print_table(
+      x$rivals[sampled | names(x$rivals) != "logLik.se"],
+      "By maximum likelihood, with free difficulties", c(1, logLik.se = 2)
+    )
+    if (sampled) print_note(integration_note)
   }
   if (length(x$rank) > 1) print_note(paste(c(order_sentence(x), rival_sentence(x)), collapse = " "))
 }

@@ -598,6 +598,44 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// saltus_penalty_hessian_cpp
+Rcpp::NumericMatrix saltus_penalty_hessian_cpp(const Rcpp::List& model, const Rcpp::NumericVector& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_penalty_hessian_cpp(SEXP modelSEXP, SEXP xSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_penalty_hessian_cpp(model, x, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_correction_cpp
+Rcpp::NumericVector saltus_correction_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::NumericMatrix& x, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_correction_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP xSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_correction_cpp(model, persons, x, run));
+    return rcpp_result_gen;
+END_RCPP
+}
+// saltus_swapped_cpp
+double saltus_swapped_cpp(const Rcpp::List& model, const Rcpp::List& persons, const Rcpp::List& blocks, const Rcpp::List& run);
+RcppExport SEXP _saltus_saltus_swapped_cpp(SEXP modelSEXP, SEXP personsSEXP, SEXP blocksSEXP, SEXP runSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type persons(personsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type blocks(blocksSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type run(runSEXP);
+    rcpp_result_gen = Rcpp::wrap(saltus_swapped_cpp(model, persons, blocks, run));
+    return rcpp_result_gen;
+END_RCPP
+}
 // saltus_shares_cpp
 Rcpp::NumericMatrix saltus_shares_cpp(const Rcpp::List& model, const Rcpp::List& blocks, const Rcpp::NumericMatrix& sets, const Rcpp::List& run);
 RcppExport SEXP _saltus_saltus_shares_cpp(SEXP modelSEXP, SEXP blocksSEXP, SEXP setsSEXP, SEXP runSEXP) {
@@ -906,6 +944,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_mixture_laws_cpp", (DL_FUNC) &_saltus_mixture_laws_cpp, 2},
     {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},
     {"_saltus_saltus_derivatives_cpp", (DL_FUNC) &_saltus_saltus_derivatives_cpp, 5},
+    {"_saltus_saltus_penalty_hessian_cpp", (DL_FUNC) &_saltus_saltus_penalty_hessian_cpp, 3},
+    {"_saltus_saltus_correction_cpp", (DL_FUNC) &_saltus_saltus_correction_cpp, 4},
+    {"_saltus_saltus_swapped_cpp", (DL_FUNC) &_saltus_saltus_swapped_cpp, 4},
     {"_saltus_saltus_shares_cpp", (DL_FUNC) &_saltus_saltus_shares_cpp, 4},
     {"_saltus_saltus_sample_cpp", (DL_FUNC) &_saltus_saltus_sample_cpp, 6},
     {"_saltus_saltus_constrain_cpp", (DL_FUNC) &_saltus_saltus_constrain_cpp, 2},

@@ -6,6 +6,7 @@
 #include "bind.h"
 #include "core/special.h"
 #include "saltus/classes.h"
+#include "saltus/correction.h"
 #include "saltus/sampler.h"
 #include "saltus/scores.h"
 
@@ -101,7 +102,8 @@ Problem read_problem(const Rcpp::List& model, const Rcpp::List& persons, const R
                   {as_int_matrix(persons["codes"]), as_vector(persons["weights"]),
                    as_matrix(persons["class_design"]), as_matrix(persons["trait_design"])},
                   {},
-                  {flag(model, "propagate"), number(model, "tolerance"), runner.simd()}};
+                  {flag(model, "propagate"), number(model, "tolerance"), runner.simd()},
+                  number(model, "largest_error")};
   problem.cells =
       collapse(problem.specification.shape, problem.persons, problem.integration.propagate);
   return problem;
@@ -177,8 +179,8 @@ Rcpp::List saltus_mode_cpp(const Rcpp::List& model, const Rcpp::List& persons,
   for (int m = 0; m < modes.cols(); ++m) modes.col(m) = found.peaks.distinct[m].x;
   return Rcpp::List::create(
       Rcpp::Named("x") = to_r(best.x), Rcpp::Named("log_likelihood") = found.log_likelihood,
-      Rcpp::Named("converged") = best.converged, Rcpp::Named("peaks") = to_r(found.peaks),
-      Rcpp::Named("modes") = to_r(modes));
+      Rcpp::Named("error") = found.error, Rcpp::Named("converged") = best.converged,
+      Rcpp::Named("peaks") = to_r(found.peaks), Rcpp::Named("modes") = to_r(modes));
 }
 
 // The Hessian of minus the log posterior at `x` or, with `scores`, the persons' scores there.
@@ -190,6 +192,29 @@ Rcpp::NumericMatrix saltus_derivatives_cpp(const Rcpp::List& model, const Rcpp::
   const Problem problem = read_problem(model, persons, runner);
   return to_r(scores ? person_scores(problem, as_vector(x), runner)
                      : find_hessian(problem, as_vector(x), runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix saltus_penalty_hessian_cpp(const Rcpp::List& model,
+                                               const Rcpp::NumericVector& x,
+                                               const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  return to_r(penalty_hessian(read_specification(model), as_vector(x), runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector saltus_correction_cpp(const Rcpp::List& model, const Rcpp::List& persons,
+                                          const Rcpp::NumericMatrix& x, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  return to_r(gradient_correction(read_problem(model, persons, runner), as_matrix(x), runner));
+}
+
+// [[Rcpp::export(rng = false)]]
+double saltus_swapped_cpp(const Rcpp::List& model, const Rcpp::List& persons,
+                          const Rcpp::List& blocks, const Rcpp::List& run) {
+  Runner runner = make_runner(run);
+  const Problem problem = read_problem(model, persons, runner);
+  return swapped_share(problem, read_parameters(blocks, problem.specification.shape), runner);
 }
 
 // Draws x (set, class), where the class varies fastest.
@@ -208,9 +233,8 @@ Rcpp::NumericMatrix saltus_shares_cpp(const Rcpp::List& model, const Rcpp::List&
 }
 
 // Samples in rounds, each a list like Sampler::Round. `next_round` is given what there is so far,
-// and returns another round or NULL: `x`, coordinates x (draw, chain); each one's `mode`; the
-// modes' `basin`; the `errors` of the basins' shares; and a row of `sampler` for each basin and
-// chain.
+// and returns another round or NULL: `x`, coordinates x (draw, chain); each one's `basin`; the
+// `errors` of the basins' shares; and a row of `sampler` for each basin and chain.
 // [[Rcpp::export(rng = false)]]
 void saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons,
                        const Rcpp::NumericMatrix& modes, const Rcpp::List& control,
@@ -240,10 +264,9 @@ void saltus_sample_cpp(const Rcpp::List& model, const Rcpp::List& persons,
       }
     }
     round = next_round(Rcpp::List::create(
-        Rcpp::Named("x") = to_r(draws.x), Rcpp::Named("mode") = numbers_of(draws.mode_of),
-        Rcpp::Named("basin") = numbers_of(draws.basin_of), Rcpp::Named("errors") = errors,
-        Rcpp::Named("missed") = sampler.missed(), Rcpp::Named("sampler") = to_r(table),
-        Rcpp::Named("work") = sampler.work()));
+        Rcpp::Named("x") = to_r(draws.x), Rcpp::Named("basin") = numbers_of(draws.basin_of),
+        Rcpp::Named("errors") = errors, Rcpp::Named("missed") = sampler.missed(),
+        Rcpp::Named("sampler") = to_r(table), Rcpp::Named("work") = sampler.work()));
   }
 }
 

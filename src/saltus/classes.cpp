@@ -87,23 +87,6 @@ Matrix rough_points(const Shape& shape, const Parameters& parameters) {
   return points;
 }
 
-// By class, the points on the later item groups, as exactly as their order needs.
-Vector later_points(const Shape& shape, const Parameters& parameters) {
-  const Matrix by_item = rough_points(shape, parameters);
-  Vector points = Vector::Zero(shape.classes);
-  double error = 0;
-  for (int i = 0; i < shape.item_count(); ++i) {
-    if (shape.items[i].group == 0) continue;
-    points += by_item.col(i);
-    error += shape.items[i].steps == 1 ? 0.02 : kInfinity;
-  }
-  for (int g = 1; g < shape.classes; ++g) {
-    if (!((points.head(g).array() - points[g]).abs() > 2 * error).all())
-      return expected_points(shape, parameters, 1, 1.6).rowwise().sum();
-  }
-  return points;
-}
-
 }  // namespace
 
 double answer_curve(const Item& item, const Parameters& parameters, double level, ByCategory& p) {
@@ -126,23 +109,42 @@ Matrix expected_shares(const Shape& shape, const Parameters& parameters, const M
 
 Matrix rough_shares(const Shape& shape, const Parameters& parameters) {
   const Matrix points = rough_points(shape, parameters);
-  Matrix shares = Matrix::Zero(shape.classes, shape.groups);
-  Vector most = Vector::Zero(shape.groups);
+  Matrix shares = Matrix::Zero(shape.classes, shape.groups * shape.dimensions);
+  Vector most = Vector::Zero(shares.cols());
   for (int i = 0; i < shape.item_count(); ++i) {
-    shares.col(shape.items[i].group) += points.col(i);
-    most[shape.items[i].group] += shape.items[i].steps;
+    for (const int k : shape.items[i].dimensions) {
+      const int set = shape.tau_at(0, shape.items[i].group, k);
+      shares.col(set) += points.col(i);
+      most[set] += shape.items[i].steps;
+    }
   }
-  return shares * most.cwiseInverse().asDiagonal();
+  return shares * most.cwiseMax(1).cwiseInverse().asDiagonal();
 }
 
-Ints class_order(const Shape& shape, const Parameters& parameters, const Ints& ranks) {
-  const Vector points = later_points(shape, parameters);
-  Ints rising(shape.classes);
-  for (int g = 0; g < shape.classes; ++g) rising[ranks[g]] = g;
+Vector later_points(const Shape& shape, const Parameters& parameters) {
+  const Matrix by_item = rough_points(shape, parameters);
+  Vector points = Vector::Zero(shape.classes);
+  double error = 0;
+  for (int i = 0; i < shape.item_count(); ++i) {
+    if (shape.items[i].group == 0) continue;
+    points += by_item.col(i);
+    error += shape.items[i].steps == 1 ? 0.02 : kInfinity;
+  }
+  for (int g = 1; g < shape.classes; ++g) {
+    if (!((points.head(g).array() - points[g]).abs() > 2 * error).all())
+      return expected_points(shape, parameters, 1, 1.6).rowwise().sum();
+  }
+  return points;
+}
+
+Ints class_order(const Vector& points, const Ints& ranks) {
+  const auto classes = static_cast<int>(points.size());
+  Ints rising(classes);
+  for (int g = 0; g < classes; ++g) rising[ranks[g]] = g;
   std::stable_sort(rising.begin(), rising.end(),
                    [&](int a, int b) { return points[a] < points[b]; });
-  Ints order(shape.classes);
-  for (int g = 0; g < shape.classes; ++g) order[g] = rising[ranks[g]];
+  Ints order(classes);
+  for (int g = 0; g < classes; ++g) order[g] = rising[ranks[g]];
   return order;
 }
 

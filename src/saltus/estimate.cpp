@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "saltus/correction.h"
 #include "saltus/starts.h"
 
 namespace saltus::stages {
 
-namespace {
-
-// By central differences, or by forward ones at half the cost.
 Matrix difference_hessian(const Problem& problem, const Integration& settings, const Vector& x,
                           double step, bool central, Runner& runner) {
   std::vector<Objective> objectives(runner.threads());
@@ -30,13 +28,35 @@ Matrix difference_hessian(const Problem& problem, const Integration& settings, c
   return 0.5 * (hessian + hessian.transpose());
 }
 
-}  // namespace
+Matrix penalty_hessian(const Specification& specification, const Vector& x, Runner& runner) {
+  Coordinates coordinates(specification);
+  const Penalty penalty(specification);
+  const Objective objective = [&](const Vector& at, Vector& gradient) {
+    Parameters slopes(specification.shape);
+    const double value = -penalty(coordinates.constrain(at.data()), slopes);
+    coordinates.differentiate(at.data(), slopes, gradient.data());
+    gradient = -gradient;
+    return value;
+  };
+  Matrix hessian = Matrix::Zero(x.size(), x.size());
+  Vector gradient(x.size());
+  if (objective(x, gradient) == 0) return hessian;
+  for (int j = 0; j < x.size(); ++j) {
+    hessian.col(j) = hessian_column(objective, x, j, 1e-4);
+    runner.poll();
+  }
+  return 0.5 * (hessian + hessian.transpose());
+}
 
 // On the grid so short a step never changes the nodes, and a large model can then do with fewer.
 // Sites of expectation propagation settle only roughly, and need a longer step.
 Matrix find_hessian(const Problem& problem, const Vector& x, Runner& runner) {
   Integration settings = problem.integration.precise();
-  if (settings.propagate) return difference_hessian(problem, settings, x, 1e-4, true, runner);
+  if (settings.propagate) {
+    const Matrix hessian = difference_hessian(problem, settings, x, 1e-4, true, runner);
+    return problem.specification.prior.flat ? corrected_hessian(problem, x, hessian, runner)
+                                            : hessian;
+  }
   const double work = Posterior(problem.specification, problem.cells, settings).work(x);
   if (work * static_cast<double>(x.size()) < 2e8)
     return difference_hessian(problem, settings, x, 1e-4, true, runner);

@@ -14,11 +14,13 @@ struct Problem {
   Persons persons;
   Cells cells;
   Integration integration;
+  double largest_error;  // of a log-likelihood that is found by sampling
 };
 
 struct Modes {
   Peaks peaks;
   double log_likelihood = 0;  // at the first
+  double error = 0;           // of integration, in that
 };
 
 // The modes of the posterior, or of the likelihood, with the classes in order. With no starts but
@@ -29,6 +31,13 @@ Modes find_modes(const Problem& problem, SearchPlan plan, const std::vector<Para
 
 // The work of a gradient at ordinary parameters (see Likelihood); infinite if it cannot be done.
 double ordinary_work(const Problem& problem);
+
+// Of minus the log posterior: by central differences, or by forward ones at half the cost.
+Matrix difference_hessian(const Problem& problem, const Integration& settings, const Vector& x,
+                          double step, bool central, Runner& runner);
+
+// The Hessian of the Penalty, with its sign turned.
+Matrix penalty_hessian(const Specification& specification, const Vector& x, Runner& runner);
 
 // The Hessian of minus the log posterior, and one that is good enough to start a chain.
 Matrix find_hessian(const Problem& problem, const Vector& x, Runner& runner);

@@ -31,6 +31,9 @@ class Integral {
   // After forward(): roughly the operations on packs of both passes.
   virtual double work() const = 0;
 
+  // After forward(): the Monte Carlo variance of the sum over joints of persons times log J.
+  virtual double variance(const double* /*persons*/) const { return 0; }
+
  protected:
   // A form's trait is mean + loadings z, where z has the axes and then the testlets' effects.
   struct Trait {
@@ -59,8 +62,21 @@ std::unique_ptr<Integral> make_grid_integral(const Shape& shape, const Cells& ce
                                              const Integration& settings);
 
 // Expectation propagation with one site per form.
-std::unique_ptr<Integral> make_propagated_integral(const Shape& shape, const Cells& cells, int g,
-                                                   const Integration& settings);
+class Propagation : public Integral {
+ public:
+  using Integral::Integral;
+
+  // After forward(), by form: the joint's site is exp(linear x - precision x^2 / 2), where x is the
+  // form's trait less its mean.
+  virtual void sites(int joint, Vector& linear, Vector& precision) const = 0;
+};
+
+std::unique_ptr<Propagation> make_propagation(const Shape& shape, const Cells& cells, int g,
+                                              const Integration& settings);
+
+// Importance sampling from the posterior of expectation propagation.
+std::unique_ptr<Integral> make_sampled_integral(const Shape& shape, const Cells& cells, int g,
+                                                const Integration& settings);
 
 }  // namespace saltus::stages
 

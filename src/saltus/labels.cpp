@@ -14,9 +14,13 @@ Labels::Labels(const Specification& specification)
                      : specification.design.basis.size() > 0 ? 1
                                                              : 0) {}
 
-Ints Labels::ranked(const Vector& x) {
-  if (specification_.shape.classes == 1) return {0};
-  return class_order(specification_.shape, coordinates_.constrain(x.data()), specification_.ranks);
+Ints Labels::ranked(const Eigen::Ref<const Matrix>& draws) {
+  const Shape& shape = specification_.shape;
+  if (shape.classes == 1) return {0};
+  Vector points = Vector::Zero(shape.classes);
+  for (Eigen::Index j = 0; j < draws.cols(); ++j)
+    points += later_points(shape, coordinates_.constrain(draws.col(j).data()));
+  return class_order(points, specification_.ranks);
 }
 
 bool Labels::allows(const Ints& order) const {
@@ -35,15 +39,16 @@ Vector Labels::relabel(const Vector& x, const Ints& order) {
 Matrix Labels::features(const Vector& x) {
   const Shape& shape = specification_.shape;
   const Parameters& parameters = coordinates_.constrain(x.data());
-  Matrix features(shape.groups + shape.dimensions + 1, shape.classes);
-  features.topRows(shape.groups) = rough_shares(shape, parameters).transpose();
+  const int sets = shape.groups * shape.dimensions;
+  Matrix features(sets + shape.dimensions + 1, shape.classes);
+  features.topRows(sets) = rough_shares(shape, parameters).transpose();
   Vector shares(shape.classes);
   for (int g = 0; g < shape.classes; ++g) {
     shares[g] = parameters.gamma[g * shape.class_terms];
     for (int k = 0; k < shape.dimensions; ++k) {
       const double sd =
           Eigen::Map<const Vector>(&parameters.factor[shape.row_at(g, k)], shape.dimensions).norm();
-      features(shape.groups + k, g) = 0.5 * sd / (1 + sd);
+      features(sets + k, g) = 0.5 * sd / (1 + sd);
     }
   }
   softmax(shares.data(), shape.classes);

@@ -6,7 +6,8 @@
 namespace saltus::stages {
 
 // What the classes are like around one mode, whatever their labels: features x classes. The
-// features are a class's share, its proportion correct on each item group, and its SDs.
+// features are a class's share, its proportion correct on each item group within each dimension,
+// and its SDs.
 struct Portrait {
   Matrix mean;
   Matrix variance;
@@ -20,7 +21,7 @@ class Labels {
   explicit Labels(const Specification& specification);
 
   // An order lists, for each new class, the old one; see relabel() in classes.h.
-  Ints ranked(const Vector& x);
+  Ints ranked(const Eigen::Ref<const Matrix>& draws);  // by the mean over the columns
   int movable() const { return specification_.shape.classes - first_movable_; }
   bool allows(const Ints& order) const;
   Vector relabel(const Vector& x, const Ints& order);

@@ -64,8 +64,15 @@ Likelihood::Likelihood(const Shape& shape, const Cells& cells, const Integration
       posterior_(shape.classes * width_),
       cell_logs_(width_),
       persons_(width_) {
-  const auto make = settings.propagate ? make_propagated_integral : make_grid_integral;
-  for (int g = 0; g < shape.classes; ++g) integrals_.push_back(make(shape, cells, g, settings));
+  for (int g = 0; g < shape.classes; ++g) {
+    if (!settings.propagate) {
+      integrals_.push_back(make_grid_integral(shape, cells, g, settings));
+    } else if (settings.points > 0) {
+      integrals_.push_back(make_sampled_integral(shape, cells, g, settings));
+    } else {
+      integrals_.push_back(make_propagation(shape, cells, g, settings));
+    }
+  }
 }
 
 SALTUS_INLINE void Likelihood::set_class_priors(const Parameters& parameters) {
@@ -117,6 +124,17 @@ double Likelihood::forward(const Parameters& parameters) {
   for (int l = 0; l < shape_.step_count(); ++l)
     sum -= cells_.step_totals[l] * parameters.difficulty[l];
   return std::isfinite(sum) ? sum : -kInfinity;
+}
+
+double Likelihood::error() const {
+  double variance = 0;
+  for (int g = 0; g < shape_.classes; ++g) {
+    Doubles persons(cells_.joint_count);
+    for (int c = 0; c < cells_.count; ++c)
+      persons[cells_.joint_of[c]] += values_of(cells_.weights.data())[c] * class_posterior(g)[c];
+    variance += integrals_[g]->variance(persons.data());
+  }
+  return std::sqrt(variance);
 }
 
 double Likelihood::work() const {

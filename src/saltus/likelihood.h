@@ -33,6 +33,9 @@ class Likelihood {
     integrals_[g]->moments(parameters, k, mean, variance);
   }
 
+  // After forward(): the standard error that sampling leaves in the log-likelihood.
+  double error() const;
+
   // After forward(): roughly the operations on packs that one gradient takes.
   double work() const;
 

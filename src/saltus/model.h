@@ -114,10 +114,16 @@ struct Integration {
   // off to that edge, so each stage leaves room for the wider nodes and the rounding of the next.
   double largest_log = 0.6 * kLargestLog;
   bool must_settle = true;  // whether sites that do not settle are out of bounds too
+  int points = 0;           // for each person, if importance sampling corrects the propagation
+  int seed = 0;             // of those points
 
   // Derivatives by differencing, and all that is reported, need more accuracy than sampling does.
   Integration precise(double room = 1) const {
     return {propagate, kPrecise, simd, room * kLargestLog};
+  }
+
+  Integration sampled(int each, int stream) const {
+    return {propagate, kPrecise, simd, kLargestLog, false, each, stream};
   }
 };
 

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "saltus/classes.h"
+#include "saltus/correction.h"
 #include "saltus/labels.h"
 #include "saltus/starts.h"
 
@@ -60,8 +61,9 @@ class StageLandscape : public Landscape {
   }
 
   // Where the labels matter, a climb that ends out of order is relabelled and climbs again. One
-  // that leaves the order a second time has no mode within it. But a stage theory says itself which
-  // class is which, so there the first climb stands unless the order costs nothing but prior.
+  // that leaves the order a second time has no mode within it, unless its classes nearly tie. But a
+  // stage theory says itself which class is which, so there the first climb stands unless the order
+  // costs nothing but prior.
   void climb(std::vector<Peak>& batch, Runner& runner) override {
     std::vector<Peak*> peaks;
     for (Peak& peak : batch) {
@@ -74,7 +76,7 @@ class StageLandscape : public Landscape {
       if (attempt == 0 && constrains_tau(problem_.specification)) unordered = batch;
       const auto stays = [&](Peak* peak) {
         return !keep_order_ || peak->abandoned || !std::isfinite(peak->value) ||
-               !put_in_order(*peak);
+               (attempt == 1 && nearly_ordered(*peak)) || !put_in_order(*peak);
       };
       peaks.erase(std::remove_if(peaks.begin(), peaks.end(), stays), peaks.end());
     }
@@ -120,7 +122,7 @@ class StageLandscape : public Landscape {
   // True if that changed the labels.
   bool put_in_order(Peak& peak) {
     const Parameters& parameters = coordinates_.constrain(peak.x.data());
-    const Ints order = class_order(shape_, parameters, problem_.specification.ranks);
+    const Ints order = class_order(later_points(shape_, parameters), problem_.specification.ranks);
     if (std::is_sorted(order.begin(), order.end())) return false;
     peak.x = coordinates_.approximate(relabel(shape_, parameters, order));
     return true;
@@ -141,6 +143,18 @@ class StageLandscape : public Landscape {
     Bfgs bfgs;
     double before = kInfinity;  // the value at the start of the stretch
   };
+
+  // Whether no class passes a higher one by more than 2% of the points that rank them.
+  bool nearly_ordered(const Peak& peak) const {
+    double most = 0;
+    for (const Item& item : shape_.items) most += item.group > 0 ? item.steps : 0;
+    const Vector points = later_points(shape_, coordinates_.constrain(peak.x.data()));
+    const Ints order = class_order(points, problem_.specification.ranks);
+    for (int g = 0; g < shape_.classes; ++g) {
+      if (std::abs(points[order[g]] - points[g]) > 0.02 * most) return false;
+    }
+    return true;
+  }
 
   static bool alike(const Vector& a, const Vector& b) {
     return (a - b).cwiseAbs().maxCoeff() < 0.005;
@@ -251,7 +265,8 @@ Modes find_modes(const Problem& problem, SearchPlan plan, const std::vector<Para
     modes.log_likelihood =
         Posterior(specification, problem.cells, problem.integration).log_likelihood(best.x);
   }
-  if (ordered && symmetric) landscape.put_in_order(best);
+  if (problem.integration.propagate) correct_modes(problem, modes, runner);
+  if (ordered && symmetric) landscape.put_in_order(modes.peaks.distinct.front());
   return modes;
 }
 

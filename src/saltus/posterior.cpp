@@ -92,6 +92,7 @@ Posterior::Posterior(const Specification& specification, const Cells& cells,
                      const Integration& settings)
     : coordinates_(specification),
       likelihood_(specification.shape, cells, settings),
+      penalty_(specification),
       slopes_(specification.shape) {}
 
 double Posterior::operator()(const Vector& x, Vector& gradient) {
@@ -99,7 +100,8 @@ double Posterior::operator()(const Vector& x, Vector& gradient) {
   const double log_likelihood = likelihood_.forward(parameters);
   if (!std::isfinite(log_likelihood)) return kInfinity;
   likelihood_.backward(parameters, slopes_);
-  const double log_prior = coordinates_.differentiate(x.data(), slopes_, gradient.data());
+  double log_prior = penalty_(parameters, slopes_);
+  log_prior += coordinates_.differentiate(x.data(), slopes_, gradient.data());
   gradient = -gradient;
   return std::isfinite(log_prior + gradient.sum()) ? -log_likelihood - log_prior : kInfinity;
 }

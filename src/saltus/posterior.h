@@ -6,6 +6,7 @@
 #include "core/optimise.h"
 #include "saltus/coordinates.h"
 #include "saltus/likelihood.h"
+#include "saltus/penalty.h"
 
 namespace saltus::stages {
 
@@ -42,7 +43,8 @@ class Coordinates {
   Chart::Place place_;
 };
 
-// Minus the log posterior over the coordinates; under a flat prior, minus the log-likelihood.
+// Minus the log posterior over the coordinates; under a flat prior, minus the log-likelihood
+// and the Penalty.
 // It holds scratch space, so each task needs its own.
 class Posterior {
  public:
@@ -57,6 +59,7 @@ class Posterior {
  private:
   Coordinates coordinates_;
   Likelihood likelihood_;
+  Penalty penalty_;
   Parameters slopes_;
 };
 

@@ -20,7 +20,7 @@ namespace {
 constexpr int kTogether = 4;  // batches, whose chains of divisions then overlap in the processor
 
 template <typename T>
-class PropagatedIntegral : public Integral {
+class PropagatedIntegral : public Propagation {
   static constexpr bool kSingle = sizeof(T) == 4;
   static constexpr int kLanes = 32 / sizeof(T);
   static constexpr int kMaxSweeps = kSingle ? 12 : 60;
@@ -54,7 +54,7 @@ class PropagatedIntegral : public Integral {
 
  public:
   PropagatedIntegral(const Shape& shape, const Cells& cells, int g, const Integration& settings)
-      : Integral(shape, cells, g, settings),
+      : Propagation(shape, cells, g, settings),
         size_(static_cast<int>(cells.sites.size())),
         pairs_(size_ * (size_ + 1) / 2),
         batches_((cells.joint_count + kLanes - 1) / kLanes),
@@ -117,6 +117,14 @@ class PropagatedIntegral : public Integral {
         mean[j] = centre.v[j % kLanes];
         variance[j] = spread.v[j % kLanes];
       }
+    }
+  }
+
+  void sites(int joint, Vector& linear, Vector& precision) const override {
+    for (int k = 0; k < size_; ++k) {
+      const Stand& stand = stands_[joint / kLanes * size_ + k];
+      linear[k] = stand.linear.v[joint % kLanes] / sds_[k];
+      precision[k] = stand.precision.v[joint % kLanes] / square(sds_[k]);
     }
   }
 
@@ -406,8 +414,8 @@ class PropagatedIntegral : public Integral {
 
 }  // namespace
 
-std::unique_ptr<Integral> make_propagated_integral(const Shape& shape, const Cells& cells, int g,
-                                                   const Integration& settings) {
+std::unique_ptr<Propagation> make_propagation(const Shape& shape, const Cells& cells, int g,
+                                              const Integration& settings) {
   if (settings.tolerance < kFinestSingle)
     return std::make_unique<PropagatedIntegral<double>>(shape, cells, g, settings);
   return std::make_unique<PropagatedIntegral<float>>(shape, cells, g, settings);

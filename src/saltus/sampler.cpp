@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <numeric>
 
 #include "core/bridge.h"
 #include "core/rank.h"
@@ -150,7 +150,7 @@ void Sampler::explore() {
   if (basins_.size() == known) basins_[0].portrait = before;
 }
 
-// The posterior is truncated to the order of the classes. A chain instead keeps them labelled as in
+// The prior is that of the classes in order of rank. A chain instead keeps them labelled as in
 // its basin's portrait, which takes each point once too, and does not cut a mode in two. Its weight
 // is the ratio of the priors under the two labellings.
 Chain::Weight Sampler::make_weight(int basin) const {
@@ -263,11 +263,32 @@ Sampler::Draws Sampler::run(const Round& round) {
   return mix(round.draws);
 }
 
+// By basin, one order for all its draws: to rank each draw would swap classes that nearly tie. The
+// heaviest basin's classes are ranked by their posterior means, and are the pivot for the others.
+std::vector<Ints> Sampler::class_orders() {
+  Ints ranked(problem_.specification.shape.classes);
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::vector<Ints> orders(basins_.size(), ranked);
+  if (labels_.movable() < 2) return orders;
+  const auto lighter = [](const Basin& a, const Basin& b) { return a.share < b.share; };
+  const Basin& pivot = *std::max_element(basins_.begin(), basins_.end(), lighter);
+  const Ints by_means = labels_.ranked(pool(pivot.chains, kPilotDraws));
+  if (labels_.allows(by_means)) ranked = by_means;
+  const Matrix& features = pivot.portrait.mean;
+  const Portrait plain{features, Matrix::Ones(features.rows(), features.cols())};
+  for (std::size_t b = 0; b < basins_.size(); ++b) {
+    Ints matched;
+    labels_.match(basins_[b].portrait.mean, plain, matched);
+    for (std::size_t g = 0; g < ranked.size(); ++g) orders[b][g] = matched[ranked[g]];
+  }
+  return orders;
+}
+
 // The basins take turns in a random order, and each gives its draws in their own order.
 Sampler::Draws Sampler::mix(int draws) {
   const Ints counts = allot(draws);
-  Draws mixed{Matrix(basins_[0].chains[0]->size(), chains_ * draws), {}, {}};
-  std::map<Ints, int> modes;
+  Draws mixed{Matrix(basins_[0].chains[0]->size(), chains_ * draws), {}};
+  const std::vector<Ints> orders = class_orders();
   for (int c = 0; c < chains_; ++c) {
     Ints taken(counts.size());
     for (int left = draws; left > 0; --left) {
@@ -275,13 +296,8 @@ Sampler::Draws Sampler::mix(int draws) {
       for (int place = rng_.below(left); (place -= counts[b] - taken[b]) >= 0;) ++b;
       const Chain& chain = *basins_[b].chains[c];
       const Vector x = chain.draws().col(Eigen::Index{taken[b]++} * chain.count() / counts[b]);
-      Ints order = labels_.movable() > 1 ? labels_.ranked(x) : Ints();
-      if (!order.empty() && !labels_.allows(order)) std::sort(order.begin(), order.end());
-      mixed.x.col(static_cast<Eigen::Index>(mixed.mode_of.size())) = labels_.relabel(x, order);
-      order.push_back(b);
-      const auto [mode, fresh] = modes.try_emplace(order, static_cast<int>(modes.size()));
-      if (fresh) mixed.basin_of.push_back(b);
-      mixed.mode_of.push_back(mode->second);
+      mixed.x.col(static_cast<Eigen::Index>(mixed.basin_of.size())) = labels_.relabel(x, orders[b]);
+      mixed.basin_of.push_back(b);
       runner_.poll();
     }
   }

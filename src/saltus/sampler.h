@@ -34,11 +34,9 @@ class Sampler {
     bool explore;  // whether to look in them for further basins
   };
 
-  // A mode is a basin with its classes in one order. Classes that are near in rank give several.
   struct Draws {
-    Matrix x;  // coordinates x (draw, chain)
-    Ints mode_of;
-    Ints basin_of;  // by mode
+    Matrix x;       // coordinates x (draw, chain)
+    Ints basin_of;  // by draw
   };
 
   // `modes` has a column for each.
@@ -59,6 +57,7 @@ class Sampler {
   Objective objective() const;
   Chain::Weight make_weight(int basin) const;
   Ints allot(int draws) const;
+  std::vector<Ints> class_orders();
   Draws mix(int draws);
 
   const Problem& problem_;

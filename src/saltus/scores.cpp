@@ -5,6 +5,7 @@
 
 #include "model/patterns.h"
 #include "saltus/classes.h"
+#include "saltus/correction.h"
 
 namespace saltus::stages {
 namespace {
@@ -132,7 +133,42 @@ Matrix cell_log_likelihoods(const Problem& problem, const std::vector<Parameters
     for (int c = 0; c < problem.cells.count; ++c) logs(draw, c) = own[c];
     runner.advance();
   });
+  if (problem.integration.propagate)
+    logs.rowwise() += cell_corrections(problem, draws, runner).transpose();
   return logs;
+}
+
+// Swapping two classes brings a draw's class probabilities nearer to their mean over the draws if
+// the difference between the two points away from its mean (Stephens, 2000). The margin passes over
+// classes that are merely unlike their means.
+double swapped_share(const Problem& problem, const std::vector<Parameters>& draws, Runner& runner) {
+  constexpr double kLeastCosine = -0.3;
+  constexpr std::size_t kPivotDraws = 25;
+  std::vector<Parameters> some;
+  for (std::size_t j = 0; j < kPivotDraws; ++j)
+    some.push_back(draws[j * draws.size() / kPivotDraws]);
+  const Cells& cells = problem.cells;
+  const Matrix pivot = describe_cells(problem, some, false, false, runner).probability;
+  const Eigen::Map<const Vector> weights(values_of(cells.weights.data()), cells.count);
+  std::vector<std::unique_ptr<Evaluator>> evaluators(runner.threads());
+  Vector swapped = Vector::Zero(static_cast<Eigen::Index>(draws.size()));
+  runner.for_each(static_cast<int>(draws.size()), [&](int draw, int slot) {
+    if (!evaluators[slot]) evaluators[slot] = std::make_unique<Evaluator>(problem, false);
+    const Likelihood& likelihood = evaluators[slot]->at(draws[draw]);
+    const auto of = [&](int g) {
+      return Eigen::Map<const Vector>(likelihood.class_posterior(g), cells.count);
+    };
+    for (int g = 1; g < pivot.cols(); ++g) {
+      for (int h = 0; h < g; ++h) {
+        const Vector own = of(g) - of(h);
+        const Vector usual = pivot.col(g) - pivot.col(h);
+        const double lengths = weights.dot(own.cwiseAbs2()) * weights.dot(usual.cwiseAbs2());
+        if (weights.dot(own.cwiseProduct(usual)) < kLeastCosine * std::sqrt(lengths))
+          swapped[draw] = 1;
+      }
+    }
+  });
+  return swapped.mean();
 }
 
 Vector residual_excess(const Problem& problem, const Parameters& parameters, Runner& runner) {

@@ -25,6 +25,9 @@ CellPosterior describe_cells(const Problem& problem, const std::vector<Parameter
 Matrix cell_log_likelihoods(const Problem& problem, const std::vector<Parameters>& draws,
                             Runner& runner);
 
+// The share of the draws in which two classes have clearly changed places.
+double swapped_share(const Problem& problem, const std::vector<Parameters>& draws, Runner& runner);
+
 // By item: how much larger the sum of squared residuals is for new answers than for the persons'
 // own. Each person's class is drawn from its posterior, and their traits from the normal
 // distribution with their posterior means and variances in that class.

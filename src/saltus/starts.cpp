@@ -94,28 +94,35 @@ Parameters Starts::from_theory(Rng& rng) const {
   return rebased(start);
 }
 
-// On each item group that the person answered, the class's log odds become theirs.
+// On each item group that the person answered, and then on each dimension, the class's log odds
+// become theirs.
 void Starts::follow_person(Parameters& parameters, int g, Rng& rng) const {
   const auto cell =
       std::lower_bound(cumulative_.begin(), cumulative_.end(), rng.uniform() * cumulative_.back());
   const int p = example_[cell - cumulative_.begin()];
-  Doubles points(shape_.groups);
-  Doubles most(shape_.groups);
-  Doubles log_odds(shape_.groups);
-  for (int i = 0; i < shape_.item_count(); ++i) {
-    const Item& item = shape_.items[i];
-    if (problem_.persons.codes(p, i) < 0) continue;
-    points[item.group] += problem_.persons.codes(p, i);
-    most[item.group] += item.steps;
-    for (int l = item.first_step; l < item.first_step + item.steps; ++l)
-      log_odds[item.group] += mean_level(shape_, parameters, g, i) - parameters.difficulty[l];
-  }
-  double first = 0;
-  for (int h = 0; h < shape_.groups; ++h) {
-    const double shift =
-        most[h] > 0 ? logit((points[h] + 0.5) / (most[h] + 1)) - log_odds[h] / most[h] : 0;
-    add_level(parameters, g, h, shift - first);
-    if (h == 0) first = shift;
+  // How far the person's log odds are above the class's, on the items that `counts` picks.
+  const auto gap = [&](const auto& counts) {
+    double points = 0;
+    double most = 0;
+    double log_odds = 0;
+    for (int i = 0; i < shape_.item_count(); ++i) {
+      const Item& item = shape_.items[i];
+      if (problem_.persons.codes(p, i) < 0 || !counts(item)) continue;
+      points += problem_.persons.codes(p, i);
+      most += item.steps;
+      for (int l = item.first_step; l < item.first_step + item.steps; ++l)
+        log_odds += mean_level(shape_, parameters, g, i) - parameters.difficulty[l];
+    }
+    return most > 0 ? logit((points + 0.5) / (most + 1)) - log_odds / most : 0;
+  };
+  Doubles shifts;
+  for (int h = 0; h < shape_.groups; ++h)
+    shifts.push_back(gap([&](const Item& item) { return item.group == h; }));
+  for (int h = 0; h < shape_.groups; ++h)
+    add_level(parameters, g, h, shifts[h] - (h > 0 ? shifts[0] : 0));
+  for (int k = 0; shape_.dimensions > 1 && k < shape_.dimensions; ++k) {
+    parameters.mean[shape_.mean_at(g, k)] +=
+        gap([&](const Item& item) { return item.dimensions == Ints{k}; });
   }
 }
 

@@ -78,3 +78,8 @@ test_that("every plot draws", {
   expect_equal(drawn$difficulty[cell], coef(fit)[["b[inferenceAC]"]] - coef(fit)[["tau[2,2,NN]"]])
   expect_refusal(plot(fit, dimensions = "x"), "`dimensions`", "NE")
 })
+
+test_that("the printout shows the effects of an item design, and no such table without one", {
+  expect_match(printed(shared_saltus_fits$bayes), "Design factors.*b\\[.*sd_item")
+  expect_no_match(printed(shared_saltus_fits$ml), "Design factors")
+})

@@ -18,8 +18,8 @@ test_that("modes of equal mass get equal shares, and are shown", {
     expect_within(fit$modeShares, c(0.5, 0.5), 0.04)
     expect_true(fit$converged)
   }
-  shares <- checkStages(fit)$estimate
-  expect_within(shares[, 2], shares[, 3], 0.05)
+  shares <- lapply(checkStages(fit)$modes, `[[`, "estimate")
+  expect_within(sort(shares[[1]][, 2]), sort(shares[[2]][, 3]), 0.05)
   expect_gte(glance(fit)$modes, 2)
   expect_false(glance(checkStages(fit))$stages)
   expect_match(printed(fit), "heaviest modes.*several modes")
@@ -51,15 +51,62 @@ test_that("on the balance scale, seeds agree by either method", {
   skip_on_cran()
   for (seed in 1:3) {
     fit <- balance(method = "ml", seed = seed)
-    expect_within(fit$logLik, -4472.59, 0.05)
+    expect_within(fit$logLik, -4475.82, 0.05)
     expect_false(is.unsorted(-rowSums(checkStages(fit)$estimate[, -1])))
     expect_match(printed(fit), "do not follow the order")
   }
   fits <- lapply(1:2, function(seed) balance(seed = seed))
   expect_true(fits[[1]]$converged && fits[[2]]$converged)
   expect_within(coef(fits[[1]]), coef(fits[[2]]), 0.15 * tidy(fits[[1]])$std.error)
-  expect_within(fits[[1]]$modeShares[1:3], fits[[2]]$modeShares[1:3], 0.05)
-  expect_match(printed(fits[[1]]), "same classes as mode 1, ranked otherwise")
+  expect_within(fits[[1]]$modeShares[1], fits[[2]]$modeShares[1], 0.05)
+})
+
+test_that("classes that tie in rank keep their labels", {
+  # The classes differ on the first item group alone, which their rank does not count.
+  groups <- rep(1:2, 6)
+  tied <- simulateSaltus(1000, data.frame(dimension = "trait", group = groups),
+    tau = 3, mu = -3, sd = 0.6, beta = c(-1.5, 0)[groups], seed = 1
+  )
+  # Each class is strong on another dimension, and they are alike in all else.
+  items <- data.frame(dimension = rep(c("a", "b"), each = 8), group = 1:2)
+  crossed <- simulateSaltus(1000, items,
+    tau = 0, mu = c(-3, 3), sd = 0.6, cor = 0, beta = rep(c(-1.5, 1.5), each = 8), seed = 1
+  )
+  for (case in list(list(tied, data.frame(dimension = 1, group = groups)), list(crossed, items))) {
+    fit <- suppressWarnings(fitSaltusMD(case[[1]], case[[2]], rivals = FALSE, seed = 1))
+    ml <- tidy(quick_saltus(case[[1]], case[[2]], rivals = FALSE))
+    means <- startsWith(ml$term, "mu")
+    expect_within(abs(coef(fit)[means]), abs(ml$estimate[means]), ml$std.error[means])
+    expect_within(tidy(fit)$std.error[means] / ml$std.error[means], 1, 0.25)
+    expect_equal(fit$modeShares, 1)
+    expect_true(fit$converged)
+  }
+})
+
+test_that("draws whose labels are swapped have not converged", {
+  fit <- shared_saltus_fits$ml
+  terms <- coef(fit)
+  other <- terms
+  other[c("tau[2,2]", "mu[2]")] <- -terms[c("tau[2,2]", "mu[2]")]
+  other[c("sd[1]", "sd[2]", "pi[1]", "pi[2]")] <- terms[c("sd[2]", "sd[1]", "pi[2]", "pi[1]")]
+  beta <- startsWith(names(terms), "beta")
+  other[beta] <- terms[beta] - terms[["mu[2]"]] - terms[["tau[2,2]"]] * (drvItems$group == 2)
+  fit <- fitSaltus(drvSim, drvItems$group, rivals = FALSE, seed = 1)
+  expect_equal(fit$swapped, 0)
+  fit$draws[1:160, 1, ] <- rep(other, each = 160)
+  fit <- check_labels(fit, fit$model, fitted_persons(fit), algebra_run())
+  expect_within(fit$swapped, 0.04, 0.005)
+  expect_false(fit$converged)
+  expect_match(printed(fit), "not converged:\\s+classes\\s+have\\s+changed\\s+places")
+})
+
+test_that("on FIMS the Bayesian interval of tau is that of maximum likelihood", {
+  fims <- read_reference("structures", "fims_australia.csv")
+  hard <- unname(1 + (colMeans(fims) < median(colMeans(fims))))
+  limits <- sapply(c("bayes", "ml"), function(method) {
+    unlist(tidy(fitSaltus(fims, hard, method = method, rivals = FALSE, seed = 1))[1, 4:5])
+  })
+  expect_within(limits[, 1], limits[, 2], 0.03)
 })
 
 test_that("under a survey design each mode is stretched by itself", {

@@ -65,7 +65,8 @@ test_that("expectation propagation agrees with the grid", {
     data <- simulateSaltus(500, items, sd = 1, cor = 0.7, seed = size)
     grid <- quick_saltus(data, items, integration = "grid")
     ep <- quick_saltus(data, items, integration = "ep")
-    expect_within(ep$logLik, grid$logLik, 0.1)
+    expect_within(ep$logLik, grid$logLik, 3 * ep$logLik.se)
+    expect_lt(ep$logLik.se, 0.15)
     expect_within(coef(ep), coef(grid), 0.01)
     expect_within(predict(ep, type = "score"), predict(grid, type = "score"), 0.02)
   }
