@@ -30,6 +30,31 @@ public_fit <- function(runner, course, input, seed) {
   if (!fit$converged && runner$form$classes > 1) with_search(fit, runner$solution) else fit
 }
 
+# The terms of a fit that run off, and that no prior or penalty holds.
+runaway_terms <- function(fit) setdiff(fit[["unbounded"]], fit[["penalised"]])
+
+# Adds the finalists' `fits` to the race. A leader with such terms gives way to the next candidate
+# of its kind that has none, if that one still leads. Those in between are dropped.
+fit_finalists <- function(race, fit) {
+  race$fits <- lapply(race$finalists, fit)
+  kind <- best_runner(race$finalists)$kind
+  if (length(runaway_terms(race$fits[[kind]])) == 0) {
+    return(race)
+  }
+  values <- sort(criteria(race$runners))
+  rival <- min(criteria(race$finalists[names(race$finalists) != kind]))
+  ahead <- names(values)[values < rival]
+  for (label in ahead[-1]) {
+    refit <- fit(race$runners[[label]])
+    if (length(runaway_terms(refit)) > 0) next
+    race$finalists[[kind]] <- race$runners[[label]]
+    race$fits[[kind]] <- refit
+    race$runners[ahead[seq_len(match(label, ahead) - 1)]] <- NULL
+    break
+  }
+  race
+}
+
 with_search <- function(fit, solution) {
   fit$starts <- solution$starts
   fit$converged <- solution$converged && best_recurred(solution$starts)

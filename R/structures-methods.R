@@ -59,7 +59,7 @@ print.saltus_structures <- function(x, ...) {
     Items = format_items(items, ifelse(binary, "binary", types[x$types[items]]), x$responses),
     `Design effect` = format_design_effect(x$scaling), Verdict = format_verdict(x)
   ))
-  print_note(c(explain_verdict(x), explain_misfit(x), explain_convergence(x)))
+  print_note(c(explain_verdict(x), explain_misfit(x), explain_penalty(x), explain_convergence(x)))
   rows <- finalist_rows(x)
   rows$probability <- format_probability(rows$probability)
   scores <- if (x$folds > 0) c("deltaLogScore", "std.error")
@@ -125,6 +125,10 @@ explain_verdict <- function(x) {
     stopped = sprintf(
       "A model larger than \"%s\" might catch up: raise classes or factors.", c(x$stopped, "")[1]
     ),
+    unbounded = sprintf(
+      "The best %s model leads only with terms to which the data set no limit: %s.", x$leaning,
+      format_names(runaway_terms(x$fits[[x$leaning]]), 6)
+    ),
     slight = "BIC on all persons favours another kind, but by too little for each person to tell it
               from a slight misfit."
   )
@@ -150,6 +154,16 @@ explain_misfit <- function(x) {
     sprintf(
       "Even the best model fits badly: it misses the items' correlations by %.2f beyond chance. Run
        checkFit() on the fit in $fits$%s.", x$misfit, x$leaning
+    )
+  }
+}
+
+explain_penalty <- function(x) {
+  held <- x$fits[[x$leaning]][["penalised"]]
+  if (length(held) > 0) {
+    sprintf(
+      "In the best %s model a weak prior keeps some terms finite, so do not interpret their values:
+       %s.", x$leaning, format_names(held, 6)
     )
   }
 }

@@ -124,7 +124,8 @@ compareStructures <- function(data, items = NULL, ..., Q = NULL, itemGroup = NUL
     )
     scores <- if (folds > 0) held_out_scores(responses, settings, folds, seed, threads)
     race <- with_seed(seed, run_race(new_course(responses, settings), race_progress()))
-    fits <- lapply(race$finalists, public_fit, race$course, input, seed)
+    race <- fit_finalists(race, function(runner) public_fit(runner, race$course, input, seed))
+    fits <- race$fits
     judged <- judge_structures(race, fits, reps, seed, threads)
     table <- structure_table(race, fits, judged$evidence, scores, responses)
     new_fit(c(judged, list(
