@@ -15,8 +15,8 @@ print.saltus_stage_set <- function(x, ...) {
     "ordered", "lead"
   )
   shown <- Filter(function(x) !all(is.na(x)), table[c("classes", intersect(columns, names(table)))])
-  best <- which.max(replace(eligible_values(table, "lead"), table$classes == 1, NA))
   print_table(shown, digits = c(1, rhat = 3, logLik.se = 2))
+  best <- which.max(replace(eligible_values(table, "lead"), table$classes == 1, NA))
   print_note(c(
     if (x[[1]]$method == "ml") format_lowest(table),
     if (sampled) integration_note,

@@ -10,7 +10,8 @@
 \item{object, ...}{Fits from \code{\link[=fitSaltusMD]{fitSaltusMD()}} or \code{\link[=fitSaltus]{fitSaltus()}} with \code{method = "ml"}.}
 }
 \value{
-A data frame with a row for each fit.
+A data frame with a row for each fit. Where a log-likelihood was found by sampling, the
+column \code{logLik.se} gives its integration error.
 }
 \description{
 Lists the fits by size with their information criteria. A chi-square p-value is given only where
