@@ -33,7 +33,8 @@ Population read_population(const List& model) {
           as_matrix(map["held"]),
           links,
           as_vector(map["units"]),
-          read_penalties(model)};
+          read_penalties(model),
+          {}};
 }
 
 // It holds references to its own parts, so it is filled in place.
@@ -66,7 +67,8 @@ Rcpp::List composite_search_cpp(const Rcpp::List& patterns, const Rcpp::List& mo
                                 const Rcpp::Function& start, const Rcpp::List& given,
                                 const Rcpp::List& options, const Rcpp::List& run) {
   Runner runner = make_runner(run);
-  const Problem problem(patterns, model);
+  Problem problem(patterns, model);
+  problem.population.use_angles();
   SearchPlan plan = as_plan(options);
   for (const Rcpp::NumericMatrix values : given)
     plan.given.push_back(problem.population.pack(as_matrix(values)));

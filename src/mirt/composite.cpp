@@ -105,11 +105,10 @@ Matrix observed_information(const Composite& model, const Vector& x, Runner& run
 
 void carry_scores(const Composite& model, const Population::Folded& folded, const Vector& x, int g,
                   const Matrix& scores, Eigen::Ref<Matrix> to) {
-  const Vector rates = model.population.rates(x);
   const int width = model.population.layout.size();
   const Matrix across = scores.transpose();
-  for (const auto& [raw, p, slope] : folded.entries) {
-    if (raw / width == g) to.col(p) += rates[p] * slope * across.col(raw % width);
+  for (const auto& [raw, p, slope] : model.population.chain(folded, x)) {
+    if (raw / width == g) to.col(p) += slope * across.col(raw % width);
   }
 }
 

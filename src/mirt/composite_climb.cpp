@@ -10,6 +10,7 @@
 
 #include "core/optimise.h"
 #include "mirt/composite.h"
+#include "mirt/correlations.h"
 #include "mirt/grid.h"
 
 namespace saltus::mirt {
@@ -128,8 +129,8 @@ class Climb {
     const Sparse complete = assemble(triplets, folded_.raw.size(), folded_.raw.size());
     const Vector rates = population_.rates(bfgs_->x());
     triplets.clear();
-    for (const auto& [raw, p, slope] : folded_.entries)
-      triplets.emplace_back(raw, p, slope * rates[p]);
+    for (const auto& [raw, p, slope] : population_.chain(folded_, bfgs_->x()))
+      triplets.emplace_back(raw, p, slope);
     const Sparse jacobian = assemble(triplets, folded_.raw.size(), population_.size());
     const Sparse across = jacobian.transpose();
     triplets.clear();
@@ -205,15 +206,13 @@ class CompositeLandscape : public Landscape {
   // Of several starts, only one that leads is climbed to the top.
   void climb(std::vector<Peak>& batch, Runner& runner) override {
     for (std::size_t s = 0; !model_.on_grid() && s < batch.size(); ++s)
-      batch[s] = sampled::climb(model_, batch[s].x, runner);
+      batch[s] = finish(batch[s].x, runner);
     if (batch.empty() || !model_.on_grid()) return;
     if (batch.size() > 1) climb_all(batch, true, runner);
     Peak& leader = *std::max_element(
         batch.begin(), batch.end(), [](const Peak& a, const Peak& b) { return a.value < b.value; });
     if (batch.size() > 1 && leader.value <= best_) return;
-    std::vector<Peak> last{leader};
-    climb_all(last, model_.rough, runner);
-    leader = last[0];
+    leader = finish(leader.x, runner);
     best_ = std::max(best_, leader.value);
   }
 
@@ -225,6 +224,23 @@ class CompositeLandscape : public Landscape {
   }
 
  private:
+  Peak finish(const Vector& start, Runner& runner) {
+    const auto run = [&](const Vector& x) {
+      if (!model_.on_grid()) return sampled::climb(model_, x, runner);
+      std::vector<Peak> one(1);
+      one[0].x = x;
+      climb_all(one, model_.rough, runner);
+      return one[0];
+    };
+    const Population& population = model_.population;
+    return retry_from_inside(
+        run(start),
+        [&](const Peak& end) { return !model_.rough && population.near_singular(end.x); },
+        [&](const Peak& end, double share) {
+          return run(population.shrink_correlations(end.x, share));
+        });
+  }
+
   // Several small climbs go side by side. Otherwise each has all the threads.
   void climb_all(std::vector<Peak>& batch, bool rough, Runner& runner) {
     const auto count = static_cast<int>(batch.size());

@@ -7,6 +7,7 @@
 #include "core/gram.h"
 #include "core/optimise.h"
 #include "core/special.h"
+#include "mirt/correlations.h"
 #include "mirt/information.h"
 
 namespace saltus::mirt {
@@ -122,20 +123,39 @@ double grid_tolerance(const Data& data, const Point& point) {
 
 // Few points bias each person's gradient a little, which counts for more the more persons there
 // are.
-int replicate_pairs(const Data& data) {
-  int pairs = 8;
+int replicate_pairs(const Data& data, int least) {
+  int pairs = least;
   while (pairs < 128 && 80.0 * square(pairs) < count_persons(data)) pairs *= 2;
-  return std::max(pairs, data.n_patterns() < 1000 ? 32 : 8) * (data.has_guessing() ? 4 : 1);
+  return pairs * (data.has_guessing() ? 4 : 1);
 }
 
+// Along a ridge a small gain is a long way, and the noise of few points hides it. So a replicate
+// takes more points the larger the standard error of the vaguest loading is, and keeps the fewest
+// only if it arrives within a few steps. A correlation near 1 makes a ridge too.
 void climb_by_sampling(const Data& data, const Parameters& parameters, Aim aim, Ascent& ascent,
                        Runner& runner) {
-  const bool replicate = aim == Aim::kReplicate;
-  const int pairs = replicate ? replicate_pairs(data) : polishing_pairs(data);
-  const auto engine = make_engine(data, point_at(parameters, ascent.x), false, pairs, runner);
-  Stage stage{sampling_tolerance(data, parameters.size()), 2, false};
-  if (replicate) stage = {20 * stage.tolerance, 1, false, stage.max_step, 3};
-  climb(*engine, parameters, stage, ascent, runner);
+  constexpr int kQuickSteps = 12;
+  const auto climb_with = [&](int pairs, const Stage& stage, const Enough& enough) {
+    const auto engine = make_engine(data, point_at(parameters, ascent.x), false, pairs, runner);
+    climb(*engine, parameters, stage, ascent, runner, enough);
+  };
+  const double tolerance = sampling_tolerance(data, parameters.size());
+  const Stage patient{0.05 * tolerance, 3, false, 0.15, 20};
+  if (aim == Aim::kEstimate) {
+    climb_with(polishing_pairs(data), {tolerance, 2, false}, nullptr);
+    if (is_near_singular(parameters.unpack(ascent.x).estimate.root))
+      climb_with(polishing_pairs(data), patient, nullptr);
+    return;
+  }
+  const double vaguest =
+      std::sqrt(ascent.inverse_hessian.diagonal().head(parameters.slopes()).maxCoeff());
+  if (data.n_patterns() >= 1000 && vaguest < 0.1) {
+    int steps = 0;
+    climb_with(replicate_pairs(data, 8), {tolerance, 2, false},
+               [&](const Vector& /*x*/) { return ++steps == kQuickSteps; });
+    if (steps < kQuickSteps) return;
+  }
+  climb_with(replicate_pairs(data, vaguest < 0.2 ? 32 : 128), patient, nullptr);
 }
 
 }  // namespace
@@ -200,7 +220,7 @@ Ascent polish(const Data& data, const Parameters& parameters, Ascent ascent, boo
       return !engine->serves(point_at(parameters, x));
     };
     const double tolerance =
-        std::max(grid_tolerance(data, point), aim == Aim::kReplicate ? 1e-3 : 0);
+        std::max(grid_tolerance(data, point), aim == Aim::kReplicate ? 1e-5 : 0);
     climb(*engine, parameters, {tolerance, coarse ? 1 : 2, true}, ascent, runner, outgrown);
     if (outgrown(ascent.x)) continue;
     if (!coarse || aim == Aim::kReplicate) break;

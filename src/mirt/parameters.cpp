@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/special.h"
+#include "mirt/correlations.h"
 
 namespace saltus::mirt {
 namespace {
@@ -109,10 +110,7 @@ Vector Parameters::loosen(const Vector& x) const {
     double& last = estimate.intercepts[item.end() - 1];
     if (item.kind == Kind::kGuessing) last = std::max(last, 0.01);
   }
-  if (estimate.root.diagonal().minCoeff() < 0.1) {
-    const Matrix identity = Matrix::Identity(traits_, traits_);
-    cholesky(0.98 * tcrossprod(estimate.root, estimate.root) + 0.02 * identity, estimate.root);
-  }
+  if (estimate.root.diagonal().minCoeff() < 0.1) shrink_root(estimate.root, 0.98);
   return pack(estimate);
 }
 

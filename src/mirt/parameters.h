@@ -1,6 +1,7 @@
 #ifndef SALTUS_MIRT_PARAMETERS_H
 #define SALTUS_MIRT_PARAMETERS_H
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -53,6 +54,7 @@ class Parameters {
 
   bool exploratory() const { return model_.exploratory; }
   int size() const { return chart_ ? chart_->size() : size_; }
+  int slopes() const { return std::clamp(first_intercept_, 1, size()); }  // the leading coordinates
 
   // The coordinates nearest `estimate`, after it has been moved to meet `wanted`.
   Vector pack(const Estimate& estimate, const Constraints& wanted = {}) const;

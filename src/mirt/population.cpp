@@ -1,8 +1,95 @@
 #include "mirt/population.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "mirt/correlations.h"
+
 namespace saltus::mirt {
+namespace {
+
+// The lower triangle, by rows, of CC' times the greatest correlation, which keeps the matrix
+// positive definite. Each entry of a row of C takes the share sin(angle) of the length left to it.
+Vector correlations_at(const Vector& angles, int traits) {
+  Matrix root = Matrix::Identity(traits, traits);
+  Vector result(angles.size());
+  for (int r = 1, p = 0; r < traits; ++r) {
+    for (int c = 0; c < r; ++c, ++p) {
+      root(r, c) = root(r, r) * std::sin(angles[p]);
+      root(r, r) *= std::cos(angles[p]);
+      result[p] = kMostCorrelation * root.row(r).head(c + 1).dot(root.row(c).head(c + 1));
+    }
+  }
+  return result;
+}
+
+Matrix correlation_rates(const Vector& angles, int traits) {
+  constexpr double kStep = 1e-6;
+  Matrix rates(angles.size(), angles.size());
+  for (Eigen::Index p = 0; p < angles.size(); ++p) {
+    const Vector step = kStep * Vector::Unit(angles.size(), p);
+    rates.col(p) = correlations_at(angles + step, traits) - correlations_at(angles - step, traits);
+  }
+  return rates / (2 * kStep);
+}
+
+// The reverse of correlations_at(). A matrix beyond its reach is first shrunk.
+Vector angles_at(const Matrix& correlations) {
+  const auto traits = static_cast<int>(correlations.rows());
+  Matrix stretched = correlations / kMostCorrelation;
+  stretched.diagonal().setOnes();
+  Matrix root;
+  for (int attempt = 0; !cholesky(stretched, root); ++attempt) {
+    stretched *= attempt < 500 ? 0.99 : 0;
+    stretched.diagonal().setOnes();
+    if (!stretched.allFinite()) stretched.setIdentity();
+  }
+  Vector angles(traits * (traits - 1) / 2);
+  for (int r = 1, p = 0; r < traits; ++r) {
+    for (int c = 0; c < r; ++c)
+      angles[p++] = std::atan2(root(r, c), root.row(r).segment(c + 1, r - c).norm());
+  }
+  return angles;
+}
+
+Vector gather(const Vector& x, const std::vector<int>& places) {
+  Vector result(places.size());
+  for (Eigen::Index at = 0; at < result.size(); ++at) result[at] = x[places[at]];
+  return result;
+}
+
+void scatter(const Vector& part, const std::vector<int>& places, Vector& x) {
+  for (Eigen::Index at = 0; at < part.size(); ++at) x[places[at]] = part[at];
+}
+
+}  // namespace
+
+// Two traits need no more than the sine that each correlation has anyway.
+void Population::use_angles() {
+  for (int cell = 0; traits > 2 && cell < cells(); ++cell) {
+    const int* first = &index(first_correlation(), cell);
+    const std::vector<int> own(first, first + correlations());
+    const auto alone = [&](int p) { return p >= 0 && (index.array() == p).count() == 1; };
+    if (std::all_of(own.begin(), own.end(), alone)) angles.push_back(own);
+  }
+}
+
+bool Population::near_singular(const Vector& x) const {
+  if (traits < 2) return false;
+  const Matrix all = values(x);
+  Matrix root;
+  for (int cell = 0; cell < cells(); ++cell) {
+    if (index.col(cell).segment(first_correlation(), correlations()).maxCoeff() < 0) continue;
+    if (cholesky(correlations_of(&all(0, cell)), root) && is_near_singular(root)) return true;
+  }
+  return false;
+}
+
+Vector Population::shrink_correlations(const Vector& x, double share) const {
+  Matrix all = values(x);
+  all.middleRows(first_correlation(), correlations()) *= share;
+  return pack(all);
+}
 
 Matrix Population::values(const Vector& x) const {
   Vector own(size());
@@ -12,6 +99,7 @@ Matrix Population::values(const Vector& x) const {
              : links[p] == Link::kGuess ? guess_at(x[p])
                                         : units[p] * kMostCorrelation * std::sin(x[p]);
   }
+  for (const auto& set : angles) scatter(correlations_at(gather(x, set), traits), set, own);
   Matrix result = held;
   for (Eigen::Index at = 0; at < index.size(); ++at) {
     if (index(at) >= 0) result(at) = own[index(at)];
@@ -44,7 +132,21 @@ Vector Population::pack(const Matrix& values) const {
     if (links[p] == Link::kGuess) x[p] = guess_angle(x[p]);
     if (links[p] == Link::kCorrelation) x[p] = correlation_angle(x[p]);
   }
+  for (const auto& set : angles) {
+    int cell = 0;
+    while (index(first_correlation(), cell) != set[0]) ++cell;
+    scatter(angles_at(correlations_of(&values(0, cell))), set, x);
+  }
   return x;
+}
+
+Matrix Population::correlations_of(const double* cell) const {
+  Matrix result = Matrix::Identity(traits, traits);
+  const double* next = cell + first_correlation();
+  for (int r = 1; r < traits; ++r) {
+    for (int c = 0; c < r; ++c) result(r, c) = result(c, r) = *next++;
+  }
+  return result;
 }
 
 // Bent traits take the symmetric root, so that their order does not matter.
@@ -54,11 +156,7 @@ Population::Traits Population::traits_of(const double* cell) const {
   Traits own{Eigen::Map<const Vector>(cell + first_mean(), traits),
              Matrix::Identity(traits, traits), delta, true};
   if (traits > 1) {
-    Matrix correlations = own.root;
-    const double* next = cell + first_mean() + 2 * traits;
-    for (int r = 1; r < traits; ++r) {
-      for (int c = 0; c < r; ++c) correlations(r, c) = correlations(c, r) = *next++;
-    }
+    const Matrix correlations = correlations_of(cell);
     own.valid = cholesky(correlations, own.root);
     if (!own.valid) own.root.setIdentity(traits, traits);
     if (layout.bent && own.valid) {
@@ -177,7 +275,32 @@ Vector Population::pull_back(const Folded& folded, const Vector& x, const Vector
   Vector result = Vector::Zero(size());
   for (const Entry& entry : folded.entries)
     result[entry.coordinate] += entry.slope * gradient[entry.raw];
-  return result.cwiseProduct(rates(x));
+  Vector in_x = result.cwiseProduct(rates(x));
+  for (const auto& set : angles)
+    scatter(correlation_rates(gather(x, set), traits).transpose() * gather(result, set), set, in_x);
+  return in_x;
+}
+
+std::vector<Population::Entry> Population::chain(const Folded& folded, const Vector& x) const {
+  const Vector own = rates(x);
+  std::vector<std::vector<std::pair<int, double>>> moves(size());  // by value: coordinate and rate
+  for (int p = 0; p < size(); ++p) moves[p] = {{p, own[p]}};
+  for (const auto& set : angles) {
+    const Matrix block = correlation_rates(gather(x, set), traits);
+    for (int a = 0; a < block.rows(); ++a) {
+      moves[set[a]].clear();
+      for (int b = 0; b < block.cols(); ++b) {
+        if (block(a, b) != 0) moves[set[a]].emplace_back(set[b], block(a, b));
+      }
+    }
+  }
+  std::vector<Entry> result;
+  result.reserve(folded.entries.size());
+  for (const Entry& entry : folded.entries) {
+    for (const auto& [p, rate] : moves[entry.coordinate])
+      result.push_back({entry.raw, p, entry.slope * rate});
+  }
+  return result;
 }
 
 // A guessing probability that cells share has its prior once.

@@ -32,13 +32,23 @@ struct Population {
   std::vector<Link> links;  // by coordinate, like `units`
   Vector units;             // what a step of a linear coordinate is worth, or a sine's size
   Penalties penalties;
+  std::vector<std::vector<int>> angles;  // see use_angles()
 
   int size() const { return static_cast<int>(links.size()); }
   int cells() const { return static_cast<int>(index.cols()); }
 
   Matrix values(const Vector& x) const;
-  Vector rates(const Vector& x) const;  // the derivative of each coordinate's value
+  Vector rates(const Vector& x) const;  // of each coordinate's value, but for `angles`
   Vector pack(const Matrix& values) const;
+
+  // For the search. The coordinates of a matrix of free correlations become the angles of its
+  // partial correlations (Pinheiro and Bates, 1996). Every point is then valid, and an optimiser
+  // can move along the singular matrices, which would otherwise stop it.
+  void use_angles();
+
+  // Whether some cell has free correlations and is close to singular.
+  bool near_singular(const Vector& x) const;
+  Vector shrink_correlations(const Vector& x, double share) const;
 
   // theta = mean + root x, where x has the mean `shifts` times the centred covariates.
   struct Traits {
@@ -62,6 +72,9 @@ struct Population {
   };
   Folded fold(const Matrix& values) const;
 
+  // The derivatives of the folded parameters in the coordinates x themselves.
+  std::vector<Entry> chain(const Folded& folded, const Vector& x) const;
+
   // Takes a gradient in `raw` to the coordinates x.
   Vector pull_back(const Folded& folded, const Vector& x, const Vector& gradient) const;
 
@@ -71,11 +84,14 @@ struct Population {
  private:
   int first_intercept() const { return layout.rows * traits; }
   int first_mean() const { return first_intercept() + layout.intercepts; }
-  int first_bend() const { return first_mean() + 2 * traits + traits * (traits - 1) / 2; }
+  int first_correlation() const { return first_mean() + 2 * traits; }
+  int correlations() const { return traits * (traits - 1) / 2; }
+  int first_bend() const { return first_correlation() + correlations(); }
   int first_testlet() const { return first_bend() + traits; }
   int first_delta() const { return first_testlet() + testlets; }
   int first_logit() const { return first_delta() + traits * layout.shifts; }
 
+  Matrix correlations_of(const double* cell) const;
   void fold_item(int j, int cell, const double* values, const Traits& own, Folded& folded) const;
   void fold_traits(int cell, const double* values, Folded& folded) const;
   void place_traits(const double* values, const Traits& own, double* raw) const;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "mirt/correlations.h"
+
 namespace saltus::mirt {
 namespace {
 
@@ -156,10 +158,22 @@ class TraitLandscape : public Landscape {
 
 Ascent refine(const Data& data, const Parameters& parameters, Ascent from, bool allow_grid, Aim aim,
               Runner& runner) {
+  const auto run = [&](Ascent begin) {
+    return with_either_sign(parameters, std::move(begin), [&](Ascent start) {
+      return polish(data, parameters, std::move(start), allow_grid, aim, runner);
+    });
+  };
+  const auto on_boundary = [&](const Ascent& end) {
+    return is_near_singular(parameters.unpack(end.x).estimate.root);
+  };
+  // The curvature that was learnt on the boundary would mislead, so it is dropped.
+  const auto rerun = [&](const Ascent& end, double share) {
+    Estimate inside = parameters.unpack(end.x).estimate;
+    shrink_root(inside.root, share);
+    return run({parameters.pack(inside), {}});
+  };
   from.x = parameters.loosen(from.x);
-  return with_either_sign(parameters, std::move(from), [&](Ascent start) {
-    return polish(data, parameters, std::move(start), allow_grid, aim, runner);
-  });
+  return retry_from_inside(run(std::move(from)), on_boundary, rerun);
 }
 
 Peaks find_peaks(const Data& data, const Parameters& parameters, bool allow_grid,

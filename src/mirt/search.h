@@ -14,7 +14,7 @@ Peaks find_peaks(const Data& data, const Parameters& parameters, bool allow_grid
                  const std::function<Estimate(int)>& start, SearchPlan plan, Runner& runner);
 
 // polish(), from a point that is first moved off the stationary ones. It tries both signs of the
-// product of two tied slopes.
+// product of two tied slopes, and tries again from inside if it ends at singular correlations.
 Ascent refine(const Data& data, const Parameters& parameters, Ascent from, bool allow_grid, Aim aim,
               Runner& runner);
 
