@@ -60,6 +60,13 @@ check_keying <- function(responses, sets, remedy = NULL, free = FALSE) {
     i = "If all are keyed as they should be, say so with {.code reverse = NA}. {remedy}"
   )
   items <- named(if (any(strong)) found[strong] else found)
+  # An item that was scored from a key cannot be reversed.
+  if (any(items %in% names(which(responses[["key"]]$right >= 0)))) {
+    doubtful <- responses$key$doubtful
+    advice[1] <- paste(
+      "Check {.arg key}.", if (length(doubtful) > 0) "Abler persons chose: {doubtful}."
+    )
+  }
   if (length(items) > 0) {
     report <- if (any(strong)) abort_saltus else warn_saltus
     report(c("{.val {items}} run{?s/} opposite to the other items.", advice), "reversed")

@@ -2,10 +2,13 @@
 #'
 #' Orders fits by their number of parameters and compares each with the one before. A chi-square
 #' test is given only where the smaller model is nested in the larger and they differ in identified
-#' parameters. Where a whole trait is added or split the test is approximate, and [bootstrapLRT()]
-#' gives a better one. Where guessing is added the smaller model lies on a boundary, and only
-#' [bootstrapLRT()] gives a test. Fits with shrunk slopes are tested in their constrained form,
-#' without that penalty, so their statistic need not be twice the difference of the `logLik` shown.
+#' parameters. Fits with shrunk slopes are tested in their constrained form, without that penalty,
+#' so their statistic need not be twice the difference of the `logLik` shown.
+#'
+#' The test is conservative where a trait is split in two, or where an uncorrelated trait with at
+#' most three items or with Rasch items is added. Where any other trait or an exploratory factor is
+#' added it would reject too often, and where guessing is added the smaller model lies on a
+#' boundary. These get no p-value: use [bootstrapLRT()] or BIC.
 #'
 #' A model cannot fit worse than one nested in it. If it seems to, it is fitted again from the
 #' smaller model's estimate, and the table uses the better result.
@@ -27,14 +30,14 @@ mirt_anova <- function(fits) {
   fits <- repaired$fits
   table <- anova_table(fits, function(smaller, larger) {
     relation <- mirt_relation(smaller, larger)
-    if (!relation %in% c("nested", "trait")) c(relation_notes, mirt_relation_notes)[[relation]]
+    if (!relation %in% c("nested", "edge")) c(relation_notes, mirt_relation_notes)[[relation]]
   }, by_term = FALSE)
   relations <- unlist(Map(mirt_relation, fits[-length(fits)], fits[-1]))
   table$statistic[-1][relations == "apart"] <- NA
   errors <- vapply(fits, function(fit) fit$logLik.se, 0)
   noise <- which(mirt_within_error(diff(table$logLik), errors[-1], errors[-length(errors)])) + 1
   notes <- c(
-    attr(table, "notes"), if ("trait" %in% relations) mirt_relation_notes[["trait"]],
+    attr(table, "notes"), if ("edge" %in% relations) mirt_relation_notes[["edge"]],
     sprintf("%s differs from the row above by no more than integration error.", names(fits)[noise]),
     sprintf("%s was fitted again, because a model nested in it fitted better.", repaired$refitted)
   )
@@ -47,12 +50,16 @@ mirt_anova <- function(fits) {
 mirt_relation_notes <- c(
   classes = "The chi-square reference fails for the number of classes. Use BIC or bootstrapLRT().",
   same = "Models that differ in no identified parameter get no test.",
-  trait = "Where a trait is added or split the p-value is approximate; see bootstrapLRT()."
+  trait = "The chi-square reference fails where a trait is added. Use BIC or bootstrapLRT().",
+  edge = paste(
+    "Where a trait is split, or a small one added, the p-value is approximate and errs on the",
+    "large side; see bootstrapLRT()."
+  )
 )
 
-# How a fit relates to one with at least as many parameters: "nested"; "trait", which is nested with
-# a trait added or split; "boundary", which is nested with guessing added; "same", which is nested
-# with the same count; or "apart".
+# How a fit relates to one with at least as many parameters: "nested"; "edge", which is nested with
+# a trait split or a small one added; "trait", with any other added; "boundary", with guessing
+# added; "same", which is nested with the same count; or "apart".
 mirt_relation <- function(smaller, larger) {
   if (inherits(smaller, "mirt_composite") || inherits(larger, "mirt_composite")) {
     return(composite_relation(smaller, larger))
@@ -69,11 +76,22 @@ mirt_relation <- function(smaller, larger) {
     constraint_relation(smaller, larger)
   } else if (!all(mirt_free_guesses(larger) %in% names(coef(smaller)))) {
     "boundary"
-  } else if (length(map) > ncol(smaller$model$pattern)) {
+  } else if (!all(mirt_small_traits(larger$model)[map == 0])) {
     "trait"
+  } else if (length(map) > ncol(smaller$model$pattern)) {
+    "edge"
   } else {
     "nested"
   }
+}
+
+# By trait: whether it is uncorrelated, and has at most three items or one shared slope. Its slopes
+# then stand for as many covariances of items, so the chi-square test of adding it is conservative.
+mirt_small_traits <- function(model) {
+  traits <- seq_len(ncol(model$pattern))
+  slopes <- vapply(traits, function(k) length(unique(model$index[model$pattern[, k], k])), 0L)
+  !model$exploratory & (traits <= model$independent | length(traits) - model$independent == 1) &
+    (colSums(model$pattern) <= 3 | slopes == 1)
 }
 
 mirt_free_guesses <- function(fit) {
@@ -210,9 +228,11 @@ mirt_theory_row <- function(i, against, fits, unshrunk) {
   row$nested <- relation != "apart"
   row$noIdentifiedParameter <- relation == "same"
   row$withinError <- mirt_within_error(gain, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
-  if (relation %in% c("nested", "trait")) {
+  if (relation %in% c("nested", "edge")) {
     test <- do.call(ratio_test, unname(unshrunk[names(pair)]))
     row[c("statistic", "p.value")] <- test[c("statistic", "p.value")]
+  } else if (relation == "trait") {
+    row$statistic <- max(2 * diff(vapply(unshrunk[names(pair)], `[[`, 0, "logLik")), 0)
   }
   # AIC decides unless the two criteria are themselves within integration error of each other.
   charge <- diff(vapply(pair, effective_parameters, 0))
@@ -234,8 +254,9 @@ print.mirt_theories <- function(x, ...) {
   print_table(table[c("model", "written", "npar", "logLik", "logLik.se", "AIC", "BIC")],
     digits = c(1, logLik.se = 2)
   )
-  marks <- cbind(!table$nested, table$withinError, table$noIdentifiedParameter)
-  table$marks <- apply(marks, 1, function(on) toString(c("a", "b", "c")[which(on)]))
+  untested <- table$nested & !table$noIdentifiedParameter & is.na(table$p.value)
+  marks <- cbind(!table$nested, table$withinError, table$noIdentifiedParameter, untested)
+  table$marks <- apply(marks, 1, function(on) toString(letters[which(on)]))
   columns <- c("model", "against", "statistic", "df", "p.value", "better", "marks")
   print_table(table[!is.na(table$against), columns], "Differences; AIC says which is better", 1)
   heywood <- Filter(length, lapply(x$fits, function(fit) fit$heywood))
@@ -243,9 +264,10 @@ print.mirt_theories <- function(x, ...) {
     c(
       "a: not nested, so there is no test.",
       "b: the log-likelihoods are within integration error of each other.",
-      "c: the models differ in no identified parameter."
+      "c: the models differ in no identified parameter.",
+      "d: the chi-square reference fails; bootstrapLRT() gives a test."
     )[colSums(marks, na.rm = TRUE) > 0],
-    "A test that drops or merges a whole trait is approximate; see bootstrapLRT().",
+    "A test that merges traits, or drops a small one, errs towards large p-values.",
     if (length(heywood) > 0) {
       items <- format_names(unique(unlist(heywood)))
       sprintf("Heywood cases (%s) in: %s.", items, toString(names(heywood)))

@@ -20,11 +20,12 @@
 #'
 #' @section Latent regression:
 #' `traitCovariates` shift the traits: \eqn{\theta = \delta'v + e}, with terms `delta[trait,term]`.
-#' There is no intercept and \eqn{e} has SD 1, so `delta` is in residual SDs. For Rasch items,
-#' multiply it by their slope to get logits. Persons who lack a covariate are left out. Scores and
-#' [plausibleValues()] are conditional on the covariates. A covariate that is never near 0, such as
-#' a year, is measured from a round value near its mean, which the printout gives; that holds for
-#' the covariates of classes too.
+#' There is no intercept and \eqn{e} has SD 1, so `delta` is in residual SDs: the reference's if
+#' there are groups or classes. In a linked fit it is in the units of the old scale. For Rasch
+#' items, multiply it by their slope to get logits. Persons who lack a covariate are left out.
+#' Scores and [plausibleValues()] are conditional on the covariates. A covariate that is never near
+#' 0, such as a year, is measured from a round value near its mean, which the printout gives; that
+#' holds for the covariates of classes too.
 #'
 #' @section Distractors:
 #' `"nominal"` items have \eqn{P(k) \propto \exp(a_k'\theta + d_k)}, with terms
@@ -53,7 +54,8 @@
 #' `density = "points"` puts each class at one place `mu[class,trait]` on each trait. The places
 #' have mean 0 and variance 1 over the persons, and the classes rise in their sum. With
 #' `equal = "steps"` there is no trait, and each class has its own level on each item: latent
-#' classes as in [fitLCA()], but with graded items or testlets, whose SDs are then in logits.
+#' classes as in [fitLCA()], but with graded items or testlets, whose SDs are then in logits. Such a
+#' fit has no scores, reliability or information, and the verbs that would give them refuse it.
 #'
 #' `density = "skewed"` gives each trait a shifted log-normal shape, in either direction, and
 #' `skew[trait]` is its skewness. `"symmetric"` gives it one of Johnson's (1949) symmetric curves,
@@ -69,7 +71,8 @@
 #' * those of an item that a group or class always, or never, gets right, and the mean and SD of
 #'   a group or class that does so on every item;
 #' * a mean, SD or testlet SD over 3 whose reciprocal may be 0, by its 95% interval, as when the
-#'   reference has next to no spread;
+#'   reference has next to no spread; and a mean or SD over 3 that a likelihood-ratio test at 5%
+#'   allows to be ten times as large;
 #' * the coefficient of a covariate that separates the answers or the classes;
 #' * slopes and SDs that make an item a Heywood case, unless doubling them lowers the log-likelihood
 #'   by 1.92 or more;
@@ -250,7 +253,9 @@ composite_new_fit <- function(solution, responses, covariates, call = NULL, seed
 composite_present <- function(fit) {
   fit$coefficients <- hold_fixed(composite_terms(fit), fit$model$constraints)
   cell <- composite_cell(fit$model, fit$estimate$values[, fit$model$reference])
-  fit[c("slopes", "cor")] <- list(mirt_item_slopes(fit$model, cell$slopes), cell$cor)
+  # Without a trait the slopes only carry the testlets' effects.
+  fit$slopes <- mirt_item_slopes(fit$model, cell$slopes) * mirt_has_traits(fit)
+  fit$cor <- cell$cor
   shared <- rowsum(rowSums(cell$testlets^2), mirt_row_items(fit$model))
   lengths <- sqrt(mirt_slope_lengths(fit)^2 + drop(shared))
   scale <- mirt_loading_scale(fit$model, lengths, cell$intercepts)

@@ -6,6 +6,7 @@ composite_terms <- function(fit, form = "ad", values = fit$estimate$values) {
   terms <- model$terms$term
   own <- values[model$terms$at]
   if (form == "ab") {
+    mirt_check_has_traits(fit, "difficulties")
     difficulties <- composite_difficulties(model, values)[model$terms$at]
     located <- !is.nan(difficulties)
     own[located] <- difficulties[located]
@@ -154,8 +155,13 @@ vcov.mirt_composite <- function(object, form = "ad", ..., information = "observe
 
 #' @export
 tidy.mirt_composite <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRUE) {
-  table <- wald_table(coef(x, form), std_errors(vcov(x, form, ...)), conf.level, term_df(x))
+  covariance <- vcov(x, form, ...)
+  table <- wald_table(coef(x, form), std_errors(covariance), conf.level, term_df(x))
+  if (form == "ab") table <- mirt_fieller_limits(table, covariance, composite_dividing_slopes(x))
   kinds <- composite_term_kinds(x$model)
+  table <- mirt_guessing_limits(
+    table, composite_guess_terms(x), kinds == "a", names(x$model$constraints$fixed)
+  )
   range <- unname(term_ranges[composite_ranges(kinds), , drop = FALSE])
   table <- wilson_limits(table, which(kinds == "pi" & !is.na(table$std.error)))
   table$conf.low <- pmax(table$conf.low, range[, 1])
@@ -179,7 +185,7 @@ glance.mirt_composite <- function(x, ...) {
 
 #' @export
 item_table.mirt_composite <- function(fit, form = NULL, ...) {
-  form <- form %||% if (ncol(fit$slopes) == 1 && !composite_is_placeless(fit$model)) "ab" else "ad"
+  form <- form %||% if (ncol(fit$slopes) == 1 && mirt_has_traits(fit)) "ab" else "ad"
   composite_item_table(fit, tidy(fit, form))
 }
 

@@ -6,16 +6,11 @@ composite_problems <- function(fit) {
   cells <- mirt_cells(fit)
   say <- function(found, text) if (length(found) > 0) sprintf(text, format_names(unique(found), 12))
   fit$heywood <- names(model$types)[rowSums(composite_steep_items(model, cells)) > 0]
-  highest <- which.max(vapply(cells, function(cell) max(abs(cell$cor - diag(ncol(cell$cor)))), 0))
   c(
-    mirt_problems(fit, cells[[highest]]$cor),
+    mirt_problems(fit),
     rare = say(composite_rare_answers(fit), paste(
       "Too few persons gave these answers for their parameters to be trusted, and a weak prior",
       "keeps them finite: %s. Merge or drop them."
-    )),
-    key = say(composite_doubtful_keys(fit), paste(
-      "The key is doubtful where those who chose another option are abler than those who chose the",
-      "key: %s."
     )),
     weak = say(composite_weak_products(fit), paste(
       "The parts of these product items are weakly identified, with standard errors over 1: %s.",
@@ -139,9 +134,9 @@ summary.mirt_composite <- function(object, conf.level = 0.95, ...) {
   structure(
     list(
       fit = object, estimates = tidy(object, conf.level = conf.level, ...),
-      traits = data.frame(
-        trait = colnames(object$slopes), reliability = unname(mirt_reliability(object))
-      )
+      traits = if (mirt_has_traits(object)) {
+        data.frame(trait = colnames(object$slopes), reliability = unname(mirt_reliability(object)))
+      }
     ),
     class = "summary.mirt_composite"
   )
@@ -150,10 +145,11 @@ summary.mirt_composite <- function(object, conf.level = 0.95, ...) {
 #' @export
 print.summary.mirt_composite <- function(x, ...) {
   composite_print(x$fit, x$estimates)
-  print_table(x$traits, "Reliability of the EAP scores", 2)
+  if (!is.null(x$traits)) print_table(x$traits, "Reliability of the EAP scores", 2)
   items <- composite_term_kinds(x$fit$model) %in% c("a", "d", "g", "shift")
   source <- if (is.null(x$fit$scaling)) "observed information" else "survey design"
   print_table(x$estimates[items, 1:5], paste("Items, with errors from the", source))
+  mirt_print_guessing_note(x$estimates)
   composite_print_notes(x$fit)
   invisible(x)
 }
@@ -228,7 +224,10 @@ composite_print_notes <- function(fit) {
       }
     },
     if (estimated("delta")) {
-      "delta is the change in a trait, in residual SDs, for a unit of a covariate."
+      sprintf(
+        "delta is the change in a trait, in %s, for a unit of a covariate.",
+        composite_delta_unit(model)
+      )
     },
     if (length(origins) > 0) {
       sprintf(
@@ -238,6 +237,17 @@ composite_print_notes <- function(fit) {
     },
     composite_rival_note(fit), unname(fit$problems)
   ))
+}
+
+composite_delta_unit <- function(model) {
+  sds <- model$map$index[model$slots$kind == "sd", , drop = FALSE]
+  if (any(sds[, model$reference] > 0)) {
+    "the units of the earlier fit's scale"
+  } else if (!is.null(model$by)) {
+    sprintf("residual SDs of %s %s", model$by, model$labels[model$reference])
+  } else {
+    "residual SDs"
+  }
 }
 
 composite_rival_note <- function(fit) {

@@ -50,6 +50,11 @@
 #' A fit with unbounded terms is never called the best of a set or of rival theories. See
 #' [mirt-composite] for groups and classes.
 #'
+#' @section Highly correlated traits:
+#' An optimiser run that ends at a nearly singular correlation matrix is made again from smaller
+#' correlations, until two runs agree. A warning says that two traits may be one if they correlate
+#' over 0.95 and a Wald test does not reject a correlation of 1.
+#'
 #' @section Resampling:
 #' [bootstrapFit()] and [recoverParameters()] start each replication from the estimate.
 #' Each trait is then given the fit's sign; exploratory loadings are turned
@@ -75,7 +80,9 @@
 #' @param key The right answer to each item, for data that hold the chosen options: a vector, in the
 #'   items' order or named; a table of one row; or a table of two columns, the item and its answer,
 #'   with a row for every item. An item with `NA` is left as it is. One whose right answer nobody
-#'   gave is left out with a warning. Nominal and nested items keep their options.
+#'   gave is left out with a warning. Nominal and nested items keep their options. A warning names
+#'   each item on which those who chose another option do clearly better on the other items. Score
+#'   an item with two right answers beforehand, and give it `NA`.
 #' @param rotation For exploratory factors. Orthogonal: `"varimax"`, `"quartimax"`, `"geominT"`,
 #'   `"bifactor"`, or `"none"` for principal axes. Oblique: `"oblimin"`, `"quartimin"`, `"geomin"`,
 #'   `"bifactorQ"`, `"promax"`. All but the last come from GPArotation, without Kaiser
@@ -298,9 +305,7 @@ mirt_new_fit <- function(solution, responses, rotation, call, seed) {
 }
 
 # Sentences on what is wrong with a fit, named by the kind of warning.
-mirt_problems <- function(fit, cor = fit$cor) {
-  close <- which(abs(cor) > 0.95 & upper.tri(cor), arr.ind = TRUE)
-  traits <- colnames(cor)
+mirt_problems <- function(fit) {
   c(
     convergence = if (!fit$converged) {
       search_problem(fit$starts, "Try more starts or fewer traits.")
@@ -312,20 +317,48 @@ mirt_problems <- function(fit, cor = fit$cor) {
       )
     },
     unbounded = unbounded_problem(fit),
-    correlation = if (nrow(close) > 0) {
-      sprintf(
-        "Traits that correlate near 1 and may be one trait: %s.",
-        format_names(paste0(
-          traits[close[, 1]], " and ", traits[close[, 2]], " (", round(cor[close], 3), ")"
-        ))
-      )
-    } else if (min(diag(fit$estimate$root %||% chol(cor))) < 0.05) {
-      "The traits' correlation matrix is nearly singular: one trait is a blend of the others."
-    },
+    correlation = mirt_correlation_problem(fit),
+    key = mirt_key_problem(fit),
     integration = if (fit$logLik.se > mirt_tolerance(fit$nobs)) {
       sprintf("The integration error is still %.2f with the most points allowed.", fit$logLik.se)
     }
   )
+}
+
+# Two traits may be one if they correlate over 0.95 and a Wald test does not reject 1.
+mirt_correlation_problem <- function(fit) {
+  composite <- inherits(fit, "mirt_composite")
+  cors <- if (composite) lapply(mirt_cells(fit), `[[`, "cor") else list(fit$cor)
+  traits <- colnames(fit$slopes)
+  labels <- if (!is.null(fit$model$by)) fit$model$labels
+  where <- if (is.null(labels)) "" else paste(" in", fit$model$by, labels)
+  errors <- once(function() {
+    quick <- !composite && length(traits) > 2
+    std_errors(vcov(fit, information = if (quick) "outer" else "observed"))
+  })
+  alike <- unlist(lapply(seq_along(cors), function(k) {
+    close <- which(abs(cors[[k]]) > 0.95 & upper.tri(cors[[k]]), arr.ind = TRUE)
+    if (nrow(close) == 0) {
+      return(NULL)
+    }
+    r <- cors[[k]][close]
+    terms <- term_names("cor", traits[close[, 1]], traits[close[, 2]], labels[k])
+    distinct <- (1 - abs(r) > stats::qnorm(0.975) * errors()[terms]) %in% TRUE |
+      terms %in% names(fit$model$constraints$fixed)
+    paste0(
+      traits[close[, 1]], " and ", traits[close[, 2]], where[k], " (", round(r, 3), ")"
+    )[!distinct]
+  }))
+  roots <- if (composite) lapply(cors, chol) else list(fit$estimate$root)
+  singular <- vapply(roots, function(root) min(diag(root)) < 0.06, TRUE)
+  if (length(alike) > 0) {
+    sprintf("Traits that correlate near 1 and may be one trait: %s.", format_names(alike))
+  } else if (any(singular)) {
+    sprintf(
+      "The traits' correlation matrix%s is nearly singular: one may be a blend of the others.",
+      where[singular][1]
+    )
+  }
 }
 
 mirt_warn <- function(fit, settings, in_set) {

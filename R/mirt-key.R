@@ -56,15 +56,71 @@ mirt_responses <- function(data, items, weights, key, na = NULL, reverse = NULL,
   if (any(unseen)) {
     warn_saltus(c(
       "Nobody gave the answer in {.arg key} to {.val {names(key)[unseen]}}.",
-      i = "Left out of the analysis. Check the key, which has {.val {unname(key[unseen])}}."
+      i = "Left out of the analysis. Check the key, which has {.val {unname(key[unseen])}}.",
+      i = if (any(nchar(key[unseen]) > 1)) mirt_two_keys_advice
     ), "items")
   }
   responses$coding <- drop_constant_items(responses$coding[!unseen], 2)
   kept <- names(responses$coding)
   responses$key <- list(coding = raw[kept], right = right[kept])
-  responses$codes <- mirt_score(responses$codes[, kept, drop = FALSE], responses$key)
+  responses$codes <- responses$codes[, kept, drop = FALSE]
+  responses$key$doubtful <- mirt_doubtful_keys(responses)
+  responses$codes <- mirt_score(responses$codes, responses$key)
   responses$dropped <- setdiff(given, kept)
   subset_responses(responses, has_answer(responses$codes))
+}
+
+mirt_two_keys_advice <- "An item with two right answers must be scored beforehand, as in
+  {.code data$Q1 <- ifelse(is.na(data$Q1), NA, data$Q1 %in% c(\"A\", \"C\"))}, and have NA in
+  {.arg key}."
+
+# The scored items on which the choosers of some other option do better on the remaining items than
+# those of the key, as "item (option over key)". The lead must be three standard errors, or be
+# significant at 5% where the key's choosers are also significantly below average. The `responses`
+# still hold the options.
+mirt_doubtful_keys <- function(responses) {
+  key <- responses$key
+  items <- which(!is.na(key$right))
+  rows <- spread_rows(nrow(responses$codes), 5e5 %/% ncol(responses$codes))
+  codes <- responses$codes[rows, items, drop = FALSE]
+  weights <- if (is.null(responses$survey)) responses$weights[rows] else rep(1, length(rows))
+  right <- t(t(codes) == key$right[items])
+  right <- t(t(right) - colSums(weights * right, TRUE) / colSums(weights * !is.na(right)))
+  total <- rowSums(right, na.rm = TRUE)
+  answered <- rowSums(!is.na(right))
+  unlist(lapply(seq_along(items), function(j) {
+    used <- !is.na(codes[, j]) & answered > 2
+    rest <- ((total - right[, j]) / (answered - 1))[used]
+    sums <- rowsum(weights[used] * outer(rest, 0:2, `^`), codes[used, j])
+    options <- as.integer(rownames(sums))
+    keyed <- match(key$right[[items[j]]], options)
+    n <- sums[, 1]
+    means <- sums[, 2] / n
+    variance <- sum(sums[, 3] - n * means^2, na.rm = TRUE) / max(sum(n) - length(n), 1)
+    lead <- (n >= 10) * (means - means[keyed]) / sqrt(max(variance, 1e-12) * (1 / n + 1 / n[keyed]))
+    below <- (sum(sums[, 2]) / sum(n) - means[keyed]) /
+      sqrt(max(variance, 1e-12) * (1 / n[keyed] - 1 / sum(n)))
+    if (any(lead > 3 | pmin(lead, below) > stats::qnorm(0.95), na.rm = TRUE)) {
+      labels <- key$coding[[items[j]]]$labels[options + 1]
+      sprintf("%s (%s over %s)", names(items)[j], labels[which.max(lead)], labels[keyed])
+    }
+  }))
+}
+
+mirt_key_problem <- function(fit) {
+  doubtful <- c(
+    fit$responses[["key"]]$doubtful,
+    if (inherits(fit, "mirt_composite")) composite_doubtful_keys(fit)
+  )
+  if (length(doubtful) > 0) {
+    sprintf(
+      paste(
+        "The key is doubtful where those who chose another option are abler than those who chose",
+        "the key: %s."
+      ),
+      format_names(doubtful, 12)
+    )
+  }
 }
 
 # Makes each of the `items` start with its category in `first`.
@@ -83,6 +139,15 @@ mirt_put_first <- function(responses, items, first) {
 mirt_read_key <- function(key, responses, chosen) {
   if (is.matrix(key) && nrow(key) == 1) key <- key[1, ]
   if (is.matrix(key) || is.data.frame(key)) key <- mirt_read_key_table(key, responses$given)
+  several <- c(
+    if (is.list(key)) (names(key) %||% responses$given)[lengths(key) > 1],
+    names(key)[duplicated(names(key)) & nzchar(names(key))]
+  )
+  if (length(several) > 0) {
+    abort_saltus(c(
+      "{.arg key} has more than one answer for {.val {unique(several)}}.", i = mirt_two_keys_advice
+    ))
+  }
   if (is.list(key) && all(lengths(key) == 1)) key <- vapply(key, mirt_key_text, "")
   if (!is.atomic(key) || length(key) == 0 || !is.null(dim(key))) {
     abort_argument("key", "a vector or a table with the right answer to each item", key)

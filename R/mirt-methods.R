@@ -5,7 +5,7 @@
 #' * `"ab"`: slopes and difficulties \eqn{b = -d / a}. Here \eqn{a} is the item's slope on the
 #'   general trait if there is one, its only slope if it has only one, and otherwise its overall
 #'   slope \eqn{\sqrt{a' \Phi a}}. For a partial-credit item \eqn{d} is the step
-#'   \eqn{d_k - d_{k-1}}. A difficulty is unstable when its slope is near 0.
+#'   \eqn{d_k - d_{k-1}}.
 #' * `"standardised"`: `loading` and `threshold`, which are \eqn{a} and \eqn{-d} divided by
 #'   \eqn{\sqrt{1.702^2 + a' \Phi a}}. A partial-credit item gets those of the cut normal response
 #'   with the same shares of answers and the same covariance with the traits, so they mean what a
@@ -17,12 +17,21 @@
 #' do not determine, has `NA`, and so have the terms of a Heywood case. The error of a shrunk slope
 #' is its posterior SD under the penalty.
 #'
+#' @section Intervals:
+#' They are Wald intervals, except for these terms:
+#' * A difficulty that is divided by one slope has Fieller's interval for a ratio. Where that slope
+#'   may be 0, the interval is the whole line.
+#' * The lower limit of a guessing probability is Wald's for its square, and is 0 where the item's
+#'   slope may be 0. An item whose guessing has ended at 0 gets no intervals.
+#' * An oblique rotation underestimates the factors' correlations in small samples. Their intervals
+#'   are extended by that bias, estimated by rotating 20 draws of the loadings.
+#'
 #' @param x,object A fit from [fitMIRT()].
 #' @param form See below.
 #' @param information `"observed"` inverts the observed information, and `"outer"` the quicker sum
 #'   of outer products of the persons' scores. `"auto"` takes the first, except in very large
 #'   problems with three or more traits and over 20 persons per parameter.
-#' @param conf.level The coverage of the Wald intervals.
+#' @param conf.level The coverage of the intervals.
 #' @param conf.int Ignored: the intervals are always given.
 #' @param cutoff Exploratory loadings smaller than this are left blank.
 #' @inheritParams saltus-arguments
@@ -55,8 +64,16 @@ coef.mirt_fit <- function(object, form = "ad", ...) {
 #' @rdname mirt-methods
 #' @export
 tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRUE) {
-  table <- wald_table(coef(x, form), std_errors(vcov(x, form, ...)), conf.level, term_df(x))
+  covariance <- vcov(x, form, ...)
+  table <- wald_table(coef(x, form), std_errors(covariance), conf.level, term_df(x))
+  if (form == "ab") table <- mirt_fieller_limits(table, covariance, mirt_dividing_slopes(x))
   kinds <- mirt_term_kinds(x)
+  table <- mirt_guessing_limits(
+    table, mirt_guess_terms(x), kinds == "slope", names(x$model$constraints$fixed)
+  )
+  if (x$model$exploratory && mirt_is_oblique(x$rotation)) {
+    table <- mirt_oblique_limits(table, x, vcov(x, "standardised", ...))
+  }
   tied <- match(mirt_pair_cells(x$model), which(x$model$pattern))
   lowest <- c(guess = 0, cor = -1)[kinds]
   for (limit in c("conf.low", "conf.high")) {
@@ -82,7 +99,8 @@ tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRU
 #' @export
 glance.mirt_fit <- function(x, ...) {
   table <- likelihood_glance(x)
-  data.frame(table[1:2], logLik.se = x$logLik.se, table[-(1:2)], factors = ncol(x$slopes))
+  factors <- if (mirt_has_traits(x)) ncol(x$slopes) else 0L
+  data.frame(table[1:2], logLik.se = x$logLik.se, table[-(1:2)], factors = factors)
 }
 
 #' @rdname mirt-methods

@@ -34,6 +34,7 @@ plot.mirt_fit <- function(x, type = NULL, items = NULL, ...) {
   type <- check_choice(
     type %||% mirt_default_plot(x$model), c(names(plots), "network"), arg = "type"
   )
+  if (type != "profiles") mirt_check_has_traits(x, sprintf("plot of type \"%s\"", type))
   if (type == "network") {
     return(plot(scoreCorrelations(x), ...))
   }

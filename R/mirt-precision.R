@@ -40,11 +40,27 @@
 #' scoreTable(fit)
 #' @export
 traitReliability <- function(fit, threads = getOption("saltus.threads", 2)) {
-  fit <- mirt_open(fit)
+  fit <- mirt_check_has_traits(mirt_open(fit), "reliability")
   structure(mirt_reliability(fit, threads), omegas = mirt_omegas(fit), class = "mirt_reliability")
 }
 
 mirt_open <- function(fit) open_result(check_class(fit, "mirt_fit", "one fit from fitMIRT()"))
+
+mirt_has_traits <- function(fit) {
+  !inherits(fit, "mirt_composite") || !composite_is_placeless(fit$model)
+}
+
+# Returns the fit. `what` is the thing that needs a trait.
+mirt_check_has_traits <- function(fit, what) {
+  if (!mirt_has_traits(fit)) {
+    abort_saltus(c(
+      "These classes have their own level on each item and no trait, so there can be no {what}.",
+      i = "{.code predict(fit, type = \"prob\")} gives each person's class probabilities.",
+      i = "To place the classes on a trait, refit without {.code equal = \"steps\"}."
+    ), "unsupported")
+  }
+  fit
+}
 
 mirt_reliability <- function(fit, threads = getOption("saltus.threads", 2)) {
   scores <- mirt_scores(fit, threads = threads)
@@ -123,7 +139,7 @@ print.mirt_reliability <- function(x, ...) {
 #' @export
 traitInformation <- function(fit, theta = seq(-4, 4, by = 0.1), by = c("test", "item"),
                              items = NULL) {
-  fit <- mirt_open(fit)
+  fit <- mirt_check_has_traits(mirt_open(fit), "information about one")
   if (!all_between(theta, -50, 50)) abort_argument("theta", "places on the trait", theta)
   check_limit(length(theta), 10000, "places", "theta")
   by_item <- check_choice(by, c("test", "item")) == "item"
@@ -191,7 +207,7 @@ mirt_group_persons <- function(fit) {
 #' @rdname traitReliability
 #' @export
 scoreTable <- function(fit, items = NULL) {
-  fit <- mirt_open(fit)
+  fit <- mirt_check_has_traits(mirt_open(fit), "scores")
   items <- sort(plotted_items(fit, items))
   model <- mirt_some_items(fit$model, items)
   scores <- lapply(fit$responses$coding[items], `[[`, "scores")

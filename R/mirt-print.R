@@ -19,8 +19,18 @@ print.summary.mirt_fit <- function(x, cutoff = 0.3, ...) {
   if (anyNA(estimates$std.error[!estimates$term %in% names(x$fit$model$constraints$fixed)])) {
     print_note("A term with no standard error is on a boundary, or the data do not determine it.")
   }
+  mirt_print_guessing_note(estimates)
   mirt_print_notes(x$fit)
   invisible(x)
+}
+
+mirt_print_guessing_note <- function(estimates) {
+  if (any(is.na(estimates$conf.low) & !is.na(estimates$std.error))) {
+    print_note(paste(
+      "An item whose guessing has ended at 0 has errors that take it for known, and no intervals.",
+      "Make it a 2PL item, or give guessPrior."
+    ))
+  }
 }
 
 mirt_print_notes <- function(fit) {
@@ -38,13 +48,36 @@ mirt_print_fit <- function(fit, traits, cutoff) {
     }),
     Starts = if (fit$starts$tried > 1) format_starts(fit$starts)
   ))
-  mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
+  rasch <- mirt_is_rasch(model$types)
+  if (!all(rasch)) mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
+  if (any(rasch)) mirt_print_difficulties(fit, rasch)
+  if (all(rasch)) traits <- cbind(traits[1], slope = mirt_rasch_slopes(fit), traits[-1])
   if (any(model$types == "3pl")) mirt_print_guessing(fit)
   print_table(traits, paste("Variance explained:", format_percent(sum(traits$share)), "in all"), 2)
   if (ncol(fit$cor) - mirt_uncorrelated(fit) > 1) {
     cor <- replace(fit$cor, TRUE, ifelse(is.na(fit$cor), "NA", format_number(fit$cor)))
     print_matrix(replace(cor, upper.tri(cor), ""), "trait", "Correlations of the traits")
   }
+}
+
+mirt_rasch_slopes <- function(fit) colSums(fit$slopes) / colSums(fit$model$pattern)
+
+# The difficulties of these `items`, which is all that tells Rasch items apart.
+mirt_print_difficulties <- function(fit, items) {
+  model <- fit$model
+  steps <- sequence(tabulate(model$owner))
+  values <- matrix(NA_real_, length(items), max(steps))
+  values[cbind(model$owner, steps)] <- coef(fit, "ab")[sum(model$pattern) + seq_along(steps)]
+  values <- values[items, seq_len(max(steps[items[model$owner]])), drop = FALSE]
+  colnames(values) <- if (ncol(values) == 1) "b" else paste0("b", seq_len(ncol(values)))
+  table <- data.frame(item = names(model$types)[items])
+  if (ncol(model$pattern) > 1) {
+    table$trait <- apply(model$pattern[items, , drop = FALSE], 1, function(own) {
+      toString(colnames(model$pattern)[own])
+    })
+  }
+  heading <- "Difficulties (b), in SDs of the trait; times its slope they are logits"
+  print_table(cbind(table, values), heading, 2)
 }
 
 mirt_print_guessing <- function(fit) {

@@ -113,7 +113,11 @@ mirt_aligned_basis <- function(estimate, fit) {
   loadings <- mirt_standardise(estimate$slopes * fit$stretch)
   turn <- svd(crossprod(mirt_standardise(fit$estimate$slopes * fit$stretch), loadings))
   basis <- mirt_rotate_from(loadings, fit$rotation, fit$basis %*% tcrossprod(turn$u, turn$v))$basis
-  agreement <- crossprod(unclass(fit$loadings), loadings %*% solve(basis))
+  mirt_match_factors(basis, crossprod(unclass(fit$loadings), loadings %*% solve(basis)))
+}
+
+# The `basis` in the order and with the signs that make the diagonal of `agreement` largest.
+mirt_match_factors <- function(basis, agreement) {
   order <- as.integer(clue::solve_LSAP(abs(agreement), maximum = TRUE))
   ifelse(diag(agreement[, order]) < 0, -1, 1) * basis[order, ]
 }

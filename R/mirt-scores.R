@@ -6,7 +6,8 @@
 #' from the fitted model.
 #'
 #' An item's score counts its steps above the lowest answer, or is 1 for a key and 0 otherwise.
-#' Under classes, all but the EAP use a person's most likely class.
+#' Under classes, all but the EAP use a person's most likely class. Classes with no trait (see
+#' [mirt-composite]) have no scores, and their expected answers are those of that class.
 #'
 #' @param object A fit from [fitMIRT()].
 #' @param newdata Persons to score, with the fit's items and any covariates as columns in any order;
@@ -57,6 +58,7 @@ predict.mirt_fit <- function(object, newdata = NULL, type = c("score", "expected
   if (type %in% c("prob", "class") && !identical(object$model$by, "class")) {
     abort_saltus("{.code type = \"{type}\"} needs a fit with {.arg classes}.")
   }
+  if (type == "score") mirt_check_has_traits(object, "scores")
   persons <- mirt_persons(object, newdata, na, group)
   scores <- mirt_scores(
     object, persons$responses$codes, persons$covariates, method, type == "expected", threads
@@ -73,8 +75,10 @@ mirt_methods <- c("EAP", "MAP", "WLE")
 # NULL asks for the method that residuals take by default.
 mirt_check_method <- function(method, fit) {
   normal <- (fit$model$density %||% "normal") == "normal"
-  method <- method %||% if (ncol(fit$slopes) == 1) "WLE" else if (normal) "MAP" else "EAP"
+  one <- ncol(fit$slopes) == 1 && mirt_has_traits(fit)
+  method <- method %||% if (one) "WLE" else if (normal) "MAP" else "EAP"
   method <- check_choice(method, mirt_methods, arg = "method")
+  if (method != "EAP") mirt_check_has_traits(fit, method)
   if (method == "MAP" && !normal) {
     abort_saltus(
       "{.code method = \"MAP\"} needs normal traits. Use the EAP or the WLE.", "unsupported"

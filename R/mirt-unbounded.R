@@ -76,11 +76,36 @@ composite_mark_unbounded <- function(fit) {
   certain <- composite_certain_items(fit, cells)
   coordinates <- c(
     unlist(runaway), model$map$index[distant & abs(values) > 30],
-    composite_saturated_traits(model, certain),
+    composite_saturated_traits(model, certain), composite_unitless_traits(fit, distant),
     if (any(certain, distant, composite_separated(fit))) composite_vague_coordinates(fit, distant)
   )
   terms <- function(coordinates) model$map$term[model$map$index %in% setdiff(coordinates, 0)]
   mirt_name_unbounded(fit, terms(coordinates), terms(unlist(moves[names(moves) == "item"])))
+}
+
+# The means and SDs of the traits on which a `distant` one can be ten times as large, and a
+# likelihood-ratio test does not reject it. The refit starts with the reference's spread shrunk.
+composite_unitless_traits <- function(fit, distant) {
+  model <- fit$model
+  slots <- model$slots
+  values <- fit$estimate$values
+  own <- slots$kind %in% c("mu", "sd")
+  if (!is.null(model$anchored)) {
+    return(NULL)
+  }
+  unlist(lapply(unique(slots$trait[own & rowSums(distant) > 0]), function(k) {
+    rows <- own & slots$trait %in% k
+    at <- which.max(abs(values) * (distant & rows))
+    constraints <- model$constraints
+    far <- c(constraints$fixed, stats::setNames(10 * values[at], model$map$term[at]))
+    start <- composite_rescale(values, model, 0, ifelse(seq_len(model$shape$traits) == k, 0.1, 1))
+    held <- list(
+      model = composite_constrain(model, far, constraints$tied), estimate = list(values = start)
+    )
+    run <- new_run(fit$seed, getOption("saltus.threads", 2), "Checking distant estimates")
+    found <- composite_polish(held, composite_patterns(fit$responses, fit$covariates, model), run)
+    if (fit$logLik - found$logLik < allowed_fall(TRUE)) model$map$index[rows & distant]
+  }))
 }
 
 # Items x cells: whether a row of the item's slopes passes the limit, on the cell's own scale.

@@ -16,12 +16,15 @@ A data frame of class \code{saltus_anova} with \code{model}, \code{npar}, \code{
 \description{
 Orders fits by their number of parameters and compares each with the one before. A chi-square
 test is given only where the smaller model is nested in the larger and they differ in identified
-parameters. Where a whole trait is added or split the test is approximate, and \code{\link[=bootstrapLRT]{bootstrapLRT()}}
-gives a better one. Where guessing is added the smaller model lies on a boundary, and only
-\code{\link[=bootstrapLRT]{bootstrapLRT()}} gives a test. Fits with shrunk slopes are tested in their constrained form,
-without that penalty, so their statistic need not be twice the difference of the \code{logLik} shown.
+parameters. Fits with shrunk slopes are tested in their constrained form, without that penalty,
+so their statistic need not be twice the difference of the \code{logLik} shown.
 }
 \details{
+The test is conservative where a trait is split in two, or where an uncorrelated trait with at
+most three items or with Rasch items is added. Where any other trait or an exploratory factor is
+added it would reject too often, and where guessing is added the smaller model lies on a
+boundary. These get no p-value: use \code{\link[=bootstrapLRT]{bootstrapLRT()}} or BIC.
+
 A model cannot fit worse than one nested in it. If it seems to, it is fitted again from the
 smaller model's estimate, and the table uses the better result.
 }

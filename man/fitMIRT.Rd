@@ -66,7 +66,9 @@ general trait, which itself never correlates with the others.}
 \item{key}{The right answer to each item, for data that hold the chosen options: a vector, in the
 items' order or named; a table of one row; or a table of two columns, the item and its answer,
 with a row for every item. An item with \code{NA} is left as it is. One whose right answer nobody
-gave is left out with a warning. Nominal and nested items keep their options.}
+gave is left out with a warning. Nominal and nested items keep their options. A warning names
+each item on which those who chose another option do clearly better on the other items. Score
+an item with two right answers beforehand, and give it \code{NA}.}
 
 \item{rotation}{For exploratory factors. Orthogonal: \code{"varimax"}, \code{"quartimax"}, \code{"geominT"},
 \code{"bifactor"}, or \code{"none"} for principal axes. Oblique: \code{"oblimin"}, \code{"quartimin"}, \code{"geomin"},
@@ -216,6 +218,13 @@ falls by less than 1.92, the data set no limit to them, and they are listed in \
 Otherwise the item is only very steep, and a higher \code{slopeLimit} gives its estimates and errors.
 A fit with unbounded terms is never called the best of a set or of rival theories. See
 \link{mirt-composite} for groups and classes.
+}
+
+\section{Highly correlated traits}{
+
+An optimiser run that ends at a nearly singular correlation matrix is made again from smaller
+correlations, until two runs agree. A warning says that two traits may be one if they correlate
+over 0.95 and a Wald test does not reject a correlation of 1.
 }
 
 \section{Resampling}{

@@ -37,7 +37,9 @@ other argument names.}
 \item{key}{The right answer to each item, for data that hold the chosen options: a vector, in the
 items' order or named; a table of one row; or a table of two columns, the item and its answer,
 with a row for every item. An item with \code{NA} is left as it is. One whose right answer nobody
-gave is left out with a warning. Nominal and nested items keep their options.}
+gave is left out with a warning. Nominal and nested items keep their options. A warning names
+each item on which those who chose another option do clearly better on the other items. Score
+an item with two right answers beforehand, and give it \code{NA}.}
 
 \item{na}{Codes that mean missing, such as \code{c(9, -1, "N/A")}, or a list of them by column.
 \code{NA} says that there are none. See \link{saltus-data}.}

@@ -29,11 +29,12 @@ the new items are on the old scale.
 \section{Latent regression}{
 
 \code{traitCovariates} shift the traits: \eqn{\theta = \delta'v + e}, with terms \code{delta[trait,term]}.
-There is no intercept and \eqn{e} has SD 1, so \code{delta} is in residual SDs. For Rasch items,
-multiply it by their slope to get logits. Persons who lack a covariate are left out. Scores and
-\code{\link[=plausibleValues]{plausibleValues()}} are conditional on the covariates. A covariate that is never near 0, such as
-a year, is measured from a round value near its mean, which the printout gives; that holds for
-the covariates of classes too.
+There is no intercept and \eqn{e} has SD 1, so \code{delta} is in residual SDs: the reference's if
+there are groups or classes. In a linked fit it is in the units of the old scale. For Rasch
+items, multiply it by their slope to get logits. Persons who lack a covariate are left out.
+Scores and \code{\link[=plausibleValues]{plausibleValues()}} are conditional on the covariates. A covariate that is never near
+0, such as a year, is measured from a round value near its mean, which the printout gives; that
+holds for the covariates of classes too.
 }
 
 \section{Distractors}{
@@ -70,7 +71,8 @@ predict them through \code{gamma[class,term]}. Traits are comparable across clas
 \code{density = "points"} puts each class at one place \code{mu[class,trait]} on each trait. The places
 have mean 0 and variance 1 over the persons, and the classes rise in their sum. With
 \code{equal = "steps"} there is no trait, and each class has its own level on each item: latent
-classes as in \code{\link[=fitLCA]{fitLCA()}}, but with graded items or testlets, whose SDs are then in logits.
+classes as in \code{\link[=fitLCA]{fitLCA()}}, but with graded items or testlets, whose SDs are then in logits. Such a
+fit has no scores, reliability or information, and the verbs that would give them refuse it.
 
 \code{density = "skewed"} gives each trait a shifted log-normal shape, in either direction, and
 \code{skew[trait]} is its skewness. \code{"symmetric"} gives it one of Johnson's (1949) symmetric curves,
@@ -89,7 +91,8 @@ These terms are listed in the fit's \code{unbounded}, named in a warning, and gi
 \item those of an item that a group or class always, or never, gets right, and the mean and SD of
 a group or class that does so on every item;
 \item a mean, SD or testlet SD over 3 whose reciprocal may be 0, by its 95\% interval, as when the
-reference has next to no spread;
+reference has next to no spread; and a mean or SD over 3 that a likelihood-ratio test at 5\%
+allows to be ten times as large;
 \item the coefficient of a covariate that separates the answers or the classes;
 \item slopes and SDs that make an item a Heywood case, unless doubling them lowers the log-likelihood
 by 1.92 or more;

@@ -41,7 +41,7 @@ problems with three or more traits and over 20 persons per parameter.}
 
 \item{x, object}{A fit from \code{\link[=fitMIRT]{fitMIRT()}}.}
 
-\item{conf.level}{The coverage of the Wald intervals.}
+\item{conf.level}{The coverage of the intervals.}
 
 \item{conf.int}{Ignored: the intervals are always given.}
 
@@ -68,7 +68,7 @@ Estimates and summaries of an IRT fit
 \item \code{"ab"}: slopes and difficulties \eqn{b = -d / a}. Here \eqn{a} is the item's slope on the
 general trait if there is one, its only slope if it has only one, and otherwise its overall
 slope \eqn{\sqrt{a' \Phi a}}. For a partial-credit item \eqn{d} is the step
-\eqn{d_k - d_{k-1}}. A difficulty is unstable when its slope is near 0.
+\eqn{d_k - d_{k-1}}.
 \item \code{"standardised"}: \code{loading} and \code{threshold}, which are \eqn{a} and \eqn{-d} divided by
 \eqn{\sqrt{1.702^2 + a' \Phi a}}. A partial-credit item gets those of the cut normal response
 with the same shares of answers and the same covariance with the traits, so they mean what a
@@ -82,6 +82,19 @@ They are computed when first asked for. For an exploratory
 fit they allow for the rotation being estimated too. A term on a boundary, or one that the data
 do not determine, has \code{NA}, and so have the terms of a Heywood case. The error of a shrunk slope
 is its posterior SD under the penalty.
+}
+
+\section{Intervals}{
+
+They are Wald intervals, except for these terms:
+\itemize{
+\item A difficulty that is divided by one slope has Fieller's interval for a ratio. Where that slope
+may be 0, the interval is the whole line.
+\item The lower limit of a guessing probability is Wald's for its square, and is 0 where the item's
+slope may be 0. An item whose guessing has ended at 0 gets no intervals.
+\item An oblique rotation underestimates the factors' correlations in small samples. Their intervals
+are extended by that bias, estimated by rotating 20 draws of the loadings.
+}
 }
 
 \examples{

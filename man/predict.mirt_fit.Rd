@@ -89,7 +89,8 @@ from the fitted model.
 }
 \details{
 An item's score counts its steps above the lowest answer, or is 1 for a key and 0 otherwise.
-Under classes, all but the EAP use a person's most likely class.
+Under classes, all but the EAP use a person's most likely class. Classes with no trait (see
+\link{mirt-composite}) have no scores, and their expected answers are those of that class.
 }
 \examples{
 fit <- fitMIRT(fciSim[1:500, ], seed = 1)

@@ -125,3 +125,51 @@ test_that("`form`, `seed` and `rotation` act or are refused", {
   expect_refusal(fitMIRT(fciSim, 2, rotation = "bifactor"), "three factors")
   expect_refusal(fitMIRT(fciSim[1:4], Q = matrix(1, 4), rotation = "oblimin"), "`rotation`")
 })
+
+test_that("classes without a trait refuse what needs one", {
+  data <- typed_data("2pl", 400, 6, 1)
+  fit <- quiet_fit(data, classes = 2, density = "points", equal = "steps", starts = 2)
+  for (verb in list(predict, traitReliability, traitInformation, scoreTable)) {
+    expect_refusal(verb(fit), "no trait")
+  }
+  expect_refusal(plot(fit, "wright"), "no trait")
+  expect_refusal(tidy(fit, "ab"), "no trait")
+  expect_refusal(residuals(fit, method = "WLE"), "no trait")
+  expect_equal(c(glance(fit)$factors, fit$loadings), numeric(7))
+  expect_no_match(capture_output(print(summary(fit))), "Reliability")
+  class <- max.col(predict(fit, type = "prob"))
+  expect_equal(unname(fitted(fit)[, "i1"]), unname(plogis(coef(fit)[term_names("d", "i1", class)])))
+})
+
+test_that("the unit of delta is named rightly", {
+  old <- quiet_fit(typed_data("2pl", 400, 6, 1))
+  new <- cbind(typed_data("2pl", 400, 6, 1, seed = 2), x = rep(0:1, 200))
+  expect_output(print(quiet_fit(new, traitCovariates = ~x)), "in residual SDs")
+  linked <- capture_output(print(quiet_fit(new, traitCovariates = ~x, fixed = old)))
+  expect_match(linked, "units of the earlier")
+  expect_no_match(linked, "residual SDs")
+})
+
+test_that("a wrong key is named with the option that abler persons chose", {
+  right <- typed_data("2pl", 500, 10, 1)
+  options <- withr::with_seed(1, as.data.frame(lapply(right, function(y) {
+    ifelse(y == 1, "A", sample(c("B", "C", "D"), 500, TRUE))
+  })))
+  expect_no_warning(fitMIRT(options, key = rep("A", 10)))
+  wrong <- c(rep("A", 9), "C")
+  expect_warning(fit <- fitMIRT(options, key = wrong), class = "saltus_warning_key")
+  expect_output(print(fit), "i10\\s+\\(A\\s+over\\s+C\\)")
+  first <- tryCatch(fitMIRT(options, key = wrong, itemType = "rasch"), condition = conditionMessage)
+  expect_match(first, "Check `key`.*A\\s+over")
+  two <- replace(as.list(wrong), 10, list(c("A", "C")))
+  expect_refusal(fitMIRT(options, key = two), "two right answers")
+})
+
+test_that("a Rasch fit prints its difficulties, and its slope once", {
+  fit <- quiet_fit(typed_data("rasch", 400, 6, 1), itemType = "rasch")
+  lines <- capture_output_lines(print(fit))
+  b <- -coef(fit)[["d[i4]"]] / fit$slopes[4]
+  expect_match(lines, sprintf("^ i4 +%.2f$", b), all = FALSE)
+  expect_match(lines, sprintf("^ F1 +%.2f ", fit$slopes[1]), all = FALSE)
+  expect_no_match(lines, "loadings")
+})

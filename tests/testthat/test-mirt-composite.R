@@ -4,7 +4,7 @@ test_that("composite likelihoods, maxima, errors and scores match plain R", {
     slow <- slow_composite(fit)
     fine <- if (ncol(fit$slopes) == 1) slow_composite(fit, step = 0.2) else slow
     expect_within(sum(fine), fit$logLik, 1e-3)
-    expect_within(na.omit(predict(fit)), attr(fine, "means"), 1e-4)
+    if (mirt_has_traits(fit)) expect_within(na.omit(predict(fit)), attr(fine, "means"), 1e-4)
     if (identical(fit$model$by, "class")) {
       expect_within(na.omit(predict(fit, type = "prob")), attr(fine, "classes"), 1e-4)
     }
@@ -126,7 +126,12 @@ test_that("a mixed Rasch fit says when unequal slopes explain its classes", {
   data <- simulate_items(1500, slopes, as.list(rep(c(-1, 0, 1), 4)), "2pl")
   expect_output(print(quiet_fit(data, classes = 2, itemType = "rasch", starts = 4)), "It\\s+beats")
   stages <- quiet_fit(drvSim[1:12], classes = 2, itemType = "rasch", starts = 4)
-  expect_output(print(stages), "classes\\s+beat it")
+  expect_output(print(stages), "lower\\s+BIC,\\s+but\\s+unbounded")
+  halves <- lapply(1:2, function(k) {
+    simulate_items(400, matrix(1, 8), as.list(rep((-1)^k * c(-1.5, 1.5), 4)), "2pl", seed = k)
+  })
+  mixed <- quiet_fit(do.call(rbind, halves), classes = 2, itemType = "rasch", starts = 4)
+  expect_output(print(mixed), "classes\\s+beat\\s+it")
   expect_false(is.unsorted(-coef(stages)[c("pi[1]", "pi[2]")]))
 })
 
@@ -238,17 +243,18 @@ test_that("every verb serves every composite fit", {
   data <- composite_data()
   for (fit in composite_fits()) {
     expect_output(print(fit), "Log-likelihood")
-    expect_output(print(summary(fit)), "Reliability")
     expect_equal(nrow(itemTable(fit)), length(fit$model$types))
+    expect_gt(glance(checkFit(fit))$SRMSR, 0)
+    expect_output(print(checkItems(fit, reps = 0)), "SX2")
+    expect_equal(colnames(bootstrapFit(fit, 2, seed = 1)$replicates), names(coef(fit)))
+    expect_plot(plot(fit))
+    if (!mirt_has_traits(fit)) next
+    expect_output(print(summary(fit)), "Reliability")
     expect_equal(predict(fit, data), predict(fit))
     expect_equal(nrow(predict(fit, simulate(fit, n = 20, seed = 1), method = "WLE")), 20)
     expect_true(all(is.finite(unlist(scoreTable(fit)[c("score", "std.error")]))))
     expect_equal(dim(plausibleValues(fit, 1, seed = 1)[[1]]), dim(predict(fit)))
-    expect_gt(glance(checkFit(fit))$SRMSR, 0)
-    expect_output(print(checkItems(fit, reps = 0)), "SX2")
     expect_lt(glance(checkPersons(fit))$flagged, 0.15)
-    expect_equal(colnames(bootstrapFit(fit, 2, seed = 1)$replicates), names(coef(fit)))
-    expect_plot(plot(fit))
   }
   types <- c("curves", "information", "itemInformation", "wright", "distributions", "profiles")
   for (fit in composite_fits()[c("options", "product", "points", "testlet")]) {

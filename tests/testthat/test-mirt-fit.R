@@ -57,7 +57,7 @@ test_that("a key scores options, in the fit, in new data and in simulations", {
   expect_warning(fitMIRT(options, key = replace(key, 1, "E")), "Nobody gave.*i1")
   expect_refusal(fitMIRT(binary, key = key), "already scored")
   expect_refusal(fitMIRT(options, key = key[-1], items = 1:8), "no answer for \"i1\"")
-  expect_refusal(fitMIRT(options, key = c(key, i1 = "B")), "\"i1\" twice")
+  expect_refusal(fitMIRT(options, key = c(key, i1 = "B")), "more than one answer for \"i1\"")
   sheets <- list(
     data.frame(right = key, Item = names(key), row.names = NULL)[8:1, ], data.frame(key),
     cbind(rbind(as.data.frame(t(key)), NA), V9 = NA)

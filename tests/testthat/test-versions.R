@@ -13,14 +13,22 @@ test_that("results saved in every format version open with the same numbers", {
     if (inherits(fit, "saltus_model") && !inherits(fit, "saltus_fit_set")) {
       expect_output(print(summary(fit)))
     }
-    if (!is.null(saved$predicted)) expect_equal(predict(fit), saved$predicted, tolerance = 1e-3)
+    if (!mirt_has_traits(fit)) {
+      expect_refusal(predict(fit), "no trait")
+    } else if (!is.null(saved$predicted)) {
+      expect_equal(predict(fit), saved$predicted, tolerance = 1e-3)
+    }
     drawn <- any(registered[, 1] == "plot" & registered[, 2] %in% class(fit)) &&
       (!inherits(fit, "mirt_correlations") || rlang::is_installed("igraph"))
     if (drawn) expect_plot(plot(fit))
     if (is.null(saved$table)) next
     # A tied pair has gained a term for its product, from which its slopes take their intervals.
     paired <- length(if (inherits(fit, "mirt_fit")) fit$model$paired) > 0
-    columns <- setdiff(names(saved$table), if (paired) c("conf.low", "conf.high"))
+    # Guessing and the correlations of oblique factors no longer have Wald intervals.
+    last <- if (inherits(fit, "mirt_fit_set")) fit[[length(fit)]] else fit
+    wider <- inherits(last, "mirt_fit") &&
+      (any(last$model$types == "3pl") || mirt_is_oblique(last$rotation))
+    columns <- setdiff(names(saved$table), if (paired || wider) c("conf.low", "conf.high"))
     # IRT errors are not saved. Those of rotated terms were found by differences, to half a percent.
     # Sampled ones are differences in single precision, which follow the compiler's rounding.
     rotated <- inherits(fit, "mirt_fit_set")
