@@ -3,7 +3,9 @@
 #' Fits three nested models and tests each against the one before: *configural*, where the groups
 #' share nothing; *metric*, where they share the slopes; and *scalar*, where they share the
 #' intercepts too, so that their means can be compared. Items that the fit has `free` stay free,
-#' which tests partial invariance. Under a survey design the tests are Rao and Scott's.
+#' which tests partial invariance. Under a survey design the tests are Rao and Scott's. Otherwise,
+#' if a group of an IRT fit has under 200 persons, the p-values have a Bartlett correction: the
+#' factor `bartlett` is the statistic's mean per degree of freedom in up to 40 simulated data sets.
 #'
 #' For latent classes the three are *configural*; *items*, where the groups share those; and
 #' *sizes*, where they share the class sizes and any transitions too.
@@ -49,7 +51,40 @@ testInvariance <- function(fit, group = NULL, ..., data = NULL,
     fits[[name]] <- composite_new_fit(solution, study$responses, study$covariates, call, fit$seed)
     fits[[name]]$problems <- composite_problems(fits[[name]])
   }
-  structure(c(invariance_tests(fits), formatVersion = format_version), class = "saltus_invariance")
+  tests <- invariance_tests(fits)
+  sizes <- rowsum(study$responses$weights, study$covariates$group)
+  if (is.null(study$responses$survey) && min(sizes) < 200) {
+    tests$table <- mirt_bartlett(tests$table, fits$scalar, study, fit$seed, threads)
+  }
+  structure(c(tests, formatVersion = format_version), class = "saltus_invariance")
+}
+
+# In small groups the likelihood ratios are too large by a factor, which is estimated by their mean
+# in data from the `scalar` fit. Referring the test to F allows for the error of that mean.
+mirt_bartlett <- function(table, scalar, study, seed, threads) {
+  tested <- which(!is.na(table$p.value))
+  if (length(tested) == 0) {
+    return(table)
+  }
+  df <- table$df[tested]
+  models <- list(
+    mirt_sharing_model(study, character(), study$model$free & FALSE),
+    mirt_sharing_model(study, "slopes", study$model$free), scalar$model
+  )
+  ratios <- do.call(cbind, run_replicates(min(max(ceiling(300 / min(df)), 2), 40), function(i) {
+    sample <- draw_sample(scalar)
+    covariates <- mirt_subset_covariates(study$covariates, sample$persons)
+    patterns <- composite_patterns(sample, covariates, scalar$model)
+    solutions <- Reduce(function(model, from) mirt_climb(model, from, patterns, new_run()),
+      models, scalar, right = TRUE, accumulate = TRUE
+    )
+    vapply(tested, function(k) likelihood_ratio(solutions[[k]], solutions[[k - 1]]), 0)
+  }, seed, threads, "Correcting for small groups")$results)
+  table$bartlett <- replace(rep(NA_real_, 3), tested, pmax(rowMeans(ratios) / df, 1))
+  table$p.value[tested] <- stats::pf(
+    (table$statistic / table$bartlett)[tested] / df, df, df * ncol(ratios), lower.tail = FALSE
+  )
+  table
 }
 
 # The fit's `model` with groups that share every item, and its `responses`, `covariates` and
@@ -151,10 +186,14 @@ mirt_share <- function(study, equal, free, from, run) {
   if (is.null(from)) {
     return(composite_estimate(study$patterns, model, run))
   }
+  mirt_climb(model, from, study$patterns, run)
+}
+
+mirt_climb <- function(model, from, patterns, run) {
   start <- list(
     model = model, estimate = list(values = composite_refer(from$estimate$values, model))
   )
-  composite_polish(start, study$patterns, run)
+  composite_polish(start, patterns, run)
 }
 
 #' @export
@@ -167,8 +206,11 @@ print.saltus_invariance <- function(x, ...) {
     person_facts(fit$responses), composite_cell_facts(fit)["Groups"],
     `Free items` = if (any(fit$model$free)) format_names(names(fit$model$types)[fit$model$free])
   ))
-  print_table(x$table, "Each model against the one above", c(1, statistic = 2, scaling = 2))
+  digits <- c(1, statistic = 2, scaling = 2, bartlett = 2)
+  print_table(x$table, "Each model against the one above", digits)
   rejected <- x$table$p.value[2:3] < 0.05
+  untested <- is.na(rejected) & x$table$df[2:3] > 0
+  lowest <- x$table$model[which.min(round(x$table$BIC, 2))]
   unsettled <- names(x$fits)[!vapply(x$fits, `[[`, TRUE, "converged")]
   print_note(c(
     if (isTRUE(rejected[1])) {
@@ -179,10 +221,17 @@ print.saltus_invariance <- function(x, ...) {
     },
     if (any(rejected, na.rm = TRUE)) {
       "testDIF() finds the items, and says by how much."
-    } else if (!is.na(rejected[2])) {
-      "At the 5% level there is no evidence that the items differ between the groups."
+    } else if (!all(is.na(rejected))) {
+      sprintf(
+        "At the 5%% level there is no evidence that the %s differ between the groups.",
+        if (any(untested)) c("slopes", "intercepts")[!untested] else "items"
+      )
     },
-    sprintf("BIC prefers the %s model.", x$table$model[which.min(round(x$table$BIC, 2))]),
+    if (is_bounded(x$fits[[lowest]])) sprintf("BIC prefers the %s model.", lowest),
+    if (!is.null(x$table$bartlett)) {
+      "With a group of under 200 persons, chance makes a statistic too large by the factor bartlett,
+       which comes from simulation. The p-values allow for it."
+    },
     if (x$table$df[2] == 0) {
       "Rasch items have one slope, so the metric model is the configural one."
     },

@@ -90,13 +90,17 @@ mirt_pearson <- function(observed, expected) {
 
 # By item: `SX2`, `df` and `p.value`.
 mirt_sum_tests <- function(fit, tables) {
+  # With unequal sampling weights, a cell needs this expected count to be as steady as one of 1.
+  weights <- if (identical(fit$responses$weightType, "sampling")) fit$responses$weights else 1
+  least <- mean(weights^4) / mean(weights^2)^3
   totals <- matrix(0, length(fit$model$types), 2)
   for (table in tables) {
     for (j in table$items) {
       own <- lapply(
         table[c("observed", "expected")], function(x) x[, table$item == j, drop = FALSE]
       )
-      totals[j, ] <- totals[j, ] + mirt_sum_statistic(own$observed, own$expected)
+      totals[j, ] <- totals[j, ] +
+        c(least, 1) * mirt_sum_statistic(own$observed / least, own$expected / least)
     }
   }
   df <- totals[, 2] - mirt_item_parameters(fit)

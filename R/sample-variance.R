@@ -194,7 +194,32 @@ residual_design_effect <- function(fit) {
   if (sum(rest^2) <= 1e-8 * sum((products * root)^2)) {
     return(1)
   }
-  sum(diag(total_variance(rest / root, responses))) / sum(rest^2)
+  effect <- sum(diag(total_variance(rest / root, responses))) / sum(rest^2)
+  if (isTRUE(responses$survey$few)) max(effect, kish_pair_effect(responses)) else effect
+}
+
+# A few clusters give too small and too noisy a variance for the products of items. Kish's formula
+# needs only the weights and an intraclass correlation. That of a product is about rho^2, where rho
+# is that of what the other items leave unexplained of an item.
+kish_pair_effect <- function(responses) {
+  weights <- responses$weights
+  copies <- weights^identical(responses$weightType, "frequency")
+  y <- scale(responses$codes)
+  y <- replace(y, is.na(y), 0)
+  unit <- vctrs::vec_group_id(responses$survey$unit[responses$rows])
+  sizes <- drop(rowsum(copies, unit))
+  # The regressions are within clusters, or they would fit the few clusters' means.
+  inside <- (y - (rowsum(y * copies, unit) / sizes)[unit, , drop = FALSE]) * sqrt(copies)
+  y <- scale(product(y, solve(gram(inside) / sum(sizes) + diag(0.05, ncol(y)))))
+  y <- replace(y, is.na(y), 0)
+  n <- sum(sizes)
+  explained <- sum(rowsum(y * copies, unit)^2 / sizes)
+  between <- (explained - sum(colSums(y * copies)^2) / n) / (length(sizes) - 1)
+  within <- (sum(y^2 * copies) - explained) / max(n - length(sizes), 1)
+  size <- (n - sum(sizes^2) / n) / (length(sizes) - 1)
+  rho <- max((between - within) / (between + (size - 1) * within), 0, na.rm = TRUE)
+  alone <- sum(weights^2 / copies)
+  (alone + rho^2 * (sum(rowsum(weights, unit)^2) - alone)) / sum(weights)
 }
 
 # The "Design effect" fact of a check.
