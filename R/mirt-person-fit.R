@@ -26,7 +26,7 @@
 checkPersons <- function(fit, newdata = NULL, method = NULL, ..., group = NULL, na = NULL,
                          seed = NULL, threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
-  fit <- mirt_open(fit)
+  fit <- mirt_check_has_traits(mirt_open(fit), "person fit at a trait score")
   method <- mirt_check_method(method, fit)
   fit[c("responses", "covariates")] <- mirt_persons(fit, newdata, na, group)
   found <- mirt_residuals(fit, method, threads)

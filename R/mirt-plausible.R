@@ -35,7 +35,7 @@ plausibleValues <- function(fit, n = 10, newdata = NULL, ..., parameters = c("dr
                             group = NULL, na = NULL, seed = NULL,
                             threads = getOption("saltus.threads", 2)) {
   check_dots_empty(...)
-  fit <- mirt_open(fit)
+  fit <- mirt_check_has_traits(mirt_open(fit), "plausible values")
   n <- check_count(n, max = 1e4)
   persons <- mirt_persons(fit, newdata, na, group)
   check_room(persons$responses$n_rows, n * ncol(fit$slopes) / 4, advice = "Use a smaller `n`.")

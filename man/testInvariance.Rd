@@ -33,7 +33,9 @@ A list with the three \code{fits}. \code{tidy()} has each \code{model}, its
 Fits three nested models and tests each against the one before: \emph{configural}, where the groups
 share nothing; \emph{metric}, where they share the slopes; and \emph{scalar}, where they share the
 intercepts too, so that their means can be compared. Items that the fit has \code{free} stay free,
-which tests partial invariance. Under a survey design the tests are Rao and Scott's.
+which tests partial invariance. Under a survey design the tests are Rao and Scott's. Otherwise,
+if a group of an IRT fit has under 200 persons, the p-values have a Bartlett correction: the
+factor \code{bartlett} is the statistic's mean per degree of freedom in up to 40 simulated data sets.
 }
 \details{
 For latent classes the three are \emph{configural}; \emph{items}, where the groups share those; and
