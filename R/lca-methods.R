@@ -2,7 +2,7 @@
 #'
 #' @param x,object The result of [fitLCA()].
 #' @param conf.level The coverage of the intervals. Probabilities get Wilson intervals, for the
-#'   sample size that their standard error implies.
+#'   sample size that their standard error implies. For continuous items see [lca-extensions].
 #' @param scale `"probability"` gives the terms of `coef()`. `"logit"` gives the free parameters,
 #'   against the first class and the first category: `gamma[<class>,<term>]`,
 #'   `logit[<item>,<category>,<class>]` for nominal items, and `alpha[<item>,<category>]` and

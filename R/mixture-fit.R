@@ -24,6 +24,12 @@
 #' another's variance, and an item with a floor or a ceiling. `bayesConstant = 0` gives plain
 #' maximum likelihood, where only a variance of 0 fails.
 #'
+#' Means have t intervals and SDs chi-square ones, for the number of persons that the SD's standard
+#' error implies. They and the intervals of class sizes are too short where three or more classes
+#' overlap much in a small sample, above all with varying variances. In simulated samples of 300
+#' with a relative entropy near 0.65, 95% intervals of the sizes covered 89% with equal variances
+#' and 75% with varying ones.
+#'
 #' @section Terms without a limit:
 #' Where a covariate rules out a class, a move or an answer, its log-odds has no finite maximum. The
 #' default prior holds it. The fit lists it in `penalised` and names it in a warning, and it has no
@@ -323,6 +329,8 @@ mixture_new_fit <- function(solution, input, call, se, run, target = NULL) {
     mixture_obstacle(solution, input$responses, input$persons)
   }
   fit$identified <- is.null(fit$obstacle)
+  # A survey design sets the degrees of freedom itself.
+  fit$smallSample <- is.null(input$responses$survey) && any(model$items$type == "continuous")
   if (se || !is.null(input$responses$survey)) {
     spread <- coordinate_spread(mixture_linear_parts(problem, fit$x, run), input$responses)
     fit[c("parameterVcov", "scaling")] <- list(spread[c("vcov", "flat")], spread$scaling)

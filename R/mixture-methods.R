@@ -14,7 +14,25 @@ tidy.lca_mixture <- function(x, conf.level = 0.95, ...) {
   positive <- which(x$terms$kind == "sd")
   ratio <- exp((table$conf.high - table$estimate) / table$estimate)[positive]
   table[positive, c("conf.low", "conf.high")] <- table$estimate[positive] * cbind(1 / ratio, ratio)
+  if (isTRUE(x[["smallSample"]])) table <- mixture_normal_limits(table, x, conf.level)
   with_class_names(cbind(table, x$terms[-1]), x$classNames)
+}
+
+# The t and chi-square intervals of a normal sample, for the number of persons that each SD's
+# standard error implies, less one for each mean about which it is taken.
+mixture_normal_limits <- function(table, fit, level) {
+  sds <- which(fit$terms$kind == "sd")
+  means <- match(sub("^sd", "mean", table$term[sds]), table$term)
+  persons <- (table$estimate[sds] / table$std.error[sds])^2 / 2
+  spent <- if (fit$model$variances == "equal") fit$classes else 1
+  df <- pmax(persons - spent, persons / 2)
+  tails <- tail_shares(level)
+  limits <- c("conf.low", "conf.high")
+  table[sds, limits] <- table$estimate[sds] *
+    sqrt(persons / cbind(stats::qchisq(tails[2], df), stats::qchisq(tails[1], df)))
+  margin <- table$std.error[means] * sqrt(persons / df) * stats::qt(tails[2], df)
+  table[means, limits] <- table$estimate[means] + outer(margin, c(-1, 1))
+  table
 }
 
 #' @export

@@ -28,6 +28,12 @@ start still fails, a set leaves that fit out. An item with at most four values i
 continuous. A warning also names a class of under five persons, a small class with under 1/30 of
 another's variance, and an item with a floor or a ceiling. \code{bayesConstant = 0} gives plain
 maximum likelihood, where only a variance of 0 fails.
+
+Means have t intervals and SDs chi-square ones, for the number of persons that the SD's standard
+error implies. They and the intervals of class sizes are too short where three or more classes
+overlap much in a small sample, above all with varying variances. In simulated samples of 300
+with a relative entropy near 0.65, 95\% intervals of the sizes covered 89\% with equal variances
+and 75\% with varying ones.
 }
 
 \section{Terms without a limit}{

@@ -34,7 +34,7 @@
 \item{x, object}{The result of \code{\link[=fitLCA]{fitLCA()}}.}
 
 \item{conf.level}{The coverage of the intervals. Probabilities get Wilson intervals, for the
-sample size that their standard error implies.}
+sample size that their standard error implies. For continuous items see \link{lca-extensions}.}
 
 \item{scale}{\code{"probability"} gives the terms of \code{coef()}. \code{"logit"} gives the free parameters,
 against the first class and the first category: \verb{gamma[<class>,<term>]},
