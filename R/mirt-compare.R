@@ -130,7 +130,8 @@ mirt_repair <- function(fits, threads = getOption("saltus.threads", 2)) {
 #' nested in it beats is fitted again.
 #'
 #' Two kinds of difference are marked, because they cannot decide between theories: those under
-#' twice their integration error, and those that involve no identified parameter.
+#' twice their integration error, and those that involve no identified parameter. So are nested
+#' theories for which the chi-square reference fails, and which get no p-value.
 #'
 #' @inheritParams saltus-arguments
 #' @param theories A named list of patterns, each as for the argument `Q` of [fitMIRT()].

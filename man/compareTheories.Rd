@@ -46,7 +46,8 @@ nested in it beats is fitted again.
 }
 \details{
 Two kinds of difference are marked, because they cannot decide between theories: those under
-twice their integration error, and those that involve no identified parameter.
+twice their integration error, and those that involve no identified parameter. So are nested
+theories for which the chi-square reference fails, and which get no p-value.
 }
 \examples{
 full <- list(third = c("Q4", "Q15", "Q28"), paths = c("Q12", "Q14", "Q21"))

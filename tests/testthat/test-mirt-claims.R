@@ -129,9 +129,10 @@ test_that("`form`, `seed` and `rotation` act or are refused", {
 test_that("classes without a trait refuse what needs one", {
   data <- typed_data("2pl", 400, 6, 1)
   fit <- quiet_fit(data, classes = 2, density = "points", equal = "steps", starts = 2)
-  for (verb in list(predict, traitReliability, traitInformation, scoreTable)) {
+  for (verb in c(predict, traitReliability, traitInformation, scoreTable, plausibleValues)) {
     expect_refusal(verb(fit), "no trait")
   }
+  expect_refusal(checkPersons(fit), "no trait")
   expect_refusal(plot(fit, "wright"), "no trait")
   expect_refusal(tidy(fit, "ab"), "no trait")
   expect_refusal(residuals(fit, method = "WLE"), "no trait")

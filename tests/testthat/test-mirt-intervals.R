@@ -71,11 +71,14 @@ test_that("intervals hold their level with few persons and items", {
     cbind(tidy(fit)[c(1:12, 25), ], truth = c(slopes[Q == 1], 0.4))
   }), 0.95, 0.03)
   loadings <- mirt_standardise(slopes)
-  expect_within(coverage_by_kind(300, function(seed) {
+  oblique <- coverage_by_kind(300, function(seed) {
     fit <- quiet_fit(typed_data("2pl", 300, seed = seed), 2, rotation = "oblimin", starts = 2)
     order <- if (sum(fit$loadings * loadings) > sum(fit$loadings * loadings[, 2:1])) 1:2 else 2:1
     cbind(tidy(fit, "standardised")[c(1:24, 37), ], truth = c(loadings[, order], 0.4))
-  }), 0.95, 0.03)
+  })
+  expect_within(oblique[["loading"]], 0.95, 0.03)
+  # The correlation's interval is extended on one side and not shifted, so it may cover more.
+  expect_gt(oblique[["cor"]], 0.92)
   guessing <- coverage_by_kind(100, function(seed) {
     data <- simulate_items(500, cbind(rep(a[3:6], 3)), lapply(rep(d, 2), c, 0.2), "3pl", seed = seed)
     cbind(tidy(quiet_fit(data, itemType = "3pl")), truth = c(rep(a[3:6], 3), rbind(rep(d, 2), 0.2)))
@@ -94,7 +97,9 @@ test_that("the likelihood-ratio tests that are shown hold their level", {
     )
     vapply(others, function(other) anova(one, other)$p.value[2], 0)
   }, numeric(3))
-  expect_lt(max(rowMeans(p < 0.05)), 0.08)
+  # A small trait that is not there often has an unbounded slope, and then no test.
+  expect_false(anyNA(p[1:2, ]))
+  expect_lt(max(rowMeans(p < 0.05 & !is.na(p))), 0.08)
 })
 
 # By term, the SD of bootstrap replicates over that of full optimiser runs on the same resamples.
