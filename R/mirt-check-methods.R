@@ -15,9 +15,7 @@ print.mirt_check <- function(x, ...) {
   print_title("Fit check: item response model", c(
     Persons = format_count(x$persons), `Design effect` = format_design_effect(x$designEffect),
     if (tested) stats::setNames(format_test(fit$M2, fit$df, fit$p.value), x$name),
-    RMSEA = if (tested) {
-      sprintf("%.3f (90%% interval %.3f to %.3f)", fit$RMSEA, fit$RMSEA.low, fit$RMSEA.high)
-    },
+    RMSEA = if (tested) format_number(fit$RMSEA, 3),
     `CFI, TLI` = if (tested) toString(format_number(c(fit$CFI, fit$TLI), 3)),
     SRMSR = format_number(fit$SRMSR, 3)
   ))

@@ -6,7 +6,9 @@
 #'
 #' RMSEA is \eqn{\sqrt{\max(M_2 / df - 1, 0) / (N - 1)}}. CFI and TLI compare with independent
 #' items. SRMSR is the root mean square difference between the observed and the expected Pearson
-#' correlations of the items.
+#' correlations of the items. The printout has no interval for RMSEA, because the usual one, from
+#' the noncentral chi-square, is too short once a model misfits: for one trait fitted to two, the
+#' 90% limits covered 77% of simulated samples. `glance()` has them, to compare with other programs.
 #'
 #' Persons who were given different sets of items are sorted into booklets of at least 50. Each
 #' booklet has its own margins, and its own means and covariances of the traits, since booklets
@@ -21,7 +23,9 @@
 #' the fit's trait distribution. Options enter the pairs as right or wrong, or without a key by
 #' their numbers. With three or more traits and testlets the expected values come from a lattice.
 #'
-#' Under a survey design, numbers of persons are effective ones; see [saltus-surveys].
+#' Under a survey design, numbers of persons are effective ones; see [saltus-surveys]. With up to
+#' 100 clusters, the design effect is at least what the weights and the items' intraclass
+#' correlations imply.
 #'
 #' M2 needs positive degrees of freedom, and at most 5,100 margins (100 binary items) in a booklet
 #' and four times that in all. Otherwise it is `NA` with its reason, and SRMSR and the residuals are

@@ -85,8 +85,10 @@ mirt_new_dif <- function(tests, items, anchors, chosen, adjust, study, base, see
     p.adjusted = stats::p.adjust(column("p.value"), adjust), effect = column("effect"),
     unsigned = column("unsigned"), group = column("group"), anchor = items %in% anchors
   ))
-  for (name in if (!is.null(study$responses$survey)) c("df.residual", "scaling")) {
-    table[[name]] <- column(name)
+  if (!is.null(study$responses$survey)) {
+    table <- cbind(
+      table[1:3], df.residual = column("df.residual"), table[-(1:3)], scaling = column("scaling")
+    )
   }
   fit <- composite_new_fit(base, study$responses, study$covariates, NULL, seed)
   fit$problems <- composite_problems(fit)

@@ -14,7 +14,7 @@
 #' Each group and booklet has its own table, and the tables add up. A person who skipped items is
 #' judged by their own items and sum, and counted with the sum that is the same share of the
 #' maximum. With very many different sets of skipped items, the commonest are used. Under a survey
-#' design the counts are effective ones.
+#' design the counts are effective ones, and unequal weights raise the least expected count.
 #'
 #' @section Infit, outfit and Q3:
 #' With residuals \eqn{r} of variance \eqn{W} (see [residuals.mirt_fit()]), outfit is the mean of

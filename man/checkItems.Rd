@@ -73,7 +73,7 @@ cells less the item's own parameters, among which a shared Rasch slope is not co
 Each group and booklet has its own table, and the tables add up. A person who skipped items is
 judged by their own items and sum, and counted with the sum that is the same share of the
 maximum. With very many different sets of skipped items, the commonest are used. Under a survey
-design the counts are effective ones.
+design the counts are effective ones, and unequal weights raise the least expected count.
 }
 
 \section{Infit, outfit and Q3}{

@@ -58,7 +58,7 @@ test_that("the checks of items, pairs and persons hold their levels", {
   }
 })
 
-test_that("the interval of RMSEA covers that of the population", {
+test_that("the usual interval of RMSEA is too short under misfit, and so is not printed", {
   skip_unless_slow()
   draw <- function(n) {
     simulate_items(n, 1.5 * simple_pattern(8, 2), as.list(seq(-1, 1, length.out = 8)), "2pl",
@@ -67,11 +67,12 @@ test_that("the interval of RMSEA covers that of the population", {
   }
   truth <- glance(checkFit(fitMIRT(withr::with_seed(1, draw(1e5)))))$RMSEA
   for (n in c(150, 500)) {
-    expect_level(reps = 300, level = 0.1, rejection_rates(300, function() {
+    expect_within(rejection_rates(300, function() {
       found <- glance(checkFit(fitMIRT(draw(n))))
       list(missed = truth < found$RMSEA.low || truth > found$RMSEA.high)
-    }))
+    }), 0.23, 0.06)
   }
+  expect_output(print(checkFit(fitMIRT(draw(500)))), "RMSEA: +[0-9.]+\n")
 })
 
 test_that("tests between groups hold their levels", {
