@@ -14,7 +14,7 @@
 #' item error if `itemError` is on. \eqn{\mu} is 0 for class 1, and \eqn{\tau} is 0 for class 1 and
 #' for item group 1. So \eqn{\tau_{ghk}} is how much easier group \eqn{h} is for class \eqn{g} than
 #' for class 1, beyond the difference in traits. Classes are numbered by their expected proportion
-#' correct on item groups 2 and up, and the posterior is truncated to that order.
+#' correct on item groups 2 and up. Two that nearly tie in this keep their numbers in all draws.
 #' [checkStages()] says whether they behave like stages, and beat the models that have none.
 #'
 #' [saltus-variants] describes stage theories, testlets, guessing, items on several dimensions,
@@ -79,9 +79,11 @@
 #'   * for a Bayesian fit, `draws` (iteration by chain by term), `diagnostics` (R-hat and effective
 #'     sample sizes by term), `sampler` (by mode and chain: step size, acceptance, leapfrog steps,
 #'     divergences, depth-limited iterations, and the share of the draws that the mode's chains
-#'     give), `modeShares`, and each draw's mode in `modeOf` (see [pickMode()]);
-#'   * for maximum likelihood, `logLik`, `npar`, `startsAtBest`, and `boundary`, the terms at the
-#'     edge of their range;
+#'     give), `modeShares`, each draw's mode in `modeOf` (see [pickMode()]), and `swapped`, the share
+#'     of the draws in which classes have changed places;
+#'   * for maximum likelihood, `logLik` with its integration error `logLik.se`, `npar`,
+#'     `startsAtBest`, `boundary`, the terms at the edge of their range, and `penalised`, those that
+#'     a weak prior keeps finite (see [saltus-variants]);
 #'   * under a survey design, `scaling`, the mean design effect;
 #'   * `model`, `control`, `responses`, `covariateData`, `call` and `formatVersion`, from which the
 #'     methods work.

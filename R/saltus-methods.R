@@ -10,7 +10,8 @@
 #' another; the ESS is the number of independent draws that would be as precise; a divergence means
 #' that the sampler met a region it could not follow. Where there are [several modes][pickMode],
 #' their shares must be known to 0.03, those without chains must hold under 10%, and divergences in
-#' one that holds under 1% do not count. By either method,
+#' one that holds under 1% do not count. No two classes may have changed places in over 1% of the
+#' draws, judged by the persons' class probabilities. By either method,
 #' the best mode must have been found more than once; see [saltus-search].
 #'
 #' The classes count as separated when they beat one class (by BIC, and by chi-square at 0.001),
@@ -24,6 +25,7 @@
 #' @return `tidy()` gives a data frame with `term`, `estimate`, `std.error`, `conf.low` and
 #'   `conf.high`, and for Bayesian fits `rhat`, `ess_bulk` and `ess_tail`. `glance()` gives one row,
 #'   with the `lead` of [checkStages()] and the number of `modes` that hold 5% of a posterior.
+#'   By maximum likelihood it has `logLik.se`, the integration error, which is 0 on the grid.
 #'   `summary()` gives a list with `stages`, `estimates` and `meanModalProbability`.
 #' @examples
 #' fit <- fitSaltusMD(drvSim, drvItems, seed = 1)

@@ -43,13 +43,16 @@ boundary_terms <- function(model, estimate) {
   )
 }
 
-# Normal intervals, formed on the log, Fisher or logit scale where a term is bounded.
+# Normal intervals, formed on the log, Fisher or logit scale where a term is bounded. An SD's lower
+# limit is that of its variance, in which the likelihood is quadratic near 0.
 saltus_wald_table <- function(fit, level) {
   table <- wald_table(coef(fit), std_errors(vcov(fit)), level, term_df(fit))
   kinds <- layout_kinds(saltus_layout(fit$model))
   fisher <- list(linkfun = atanh, linkinv = tanh, mu.eta = function(z) 1 / cosh(z)^2)
   links <- list(sd = stats::make.link("log"), cor = fisher, pi = stats::make.link("logit"))
   links$sd_testlet <- links$sd
+  sds <- kinds %in% c("sd", "sd_testlet")
+  lowest <- sqrt(pmax(table$estimate * (2 * table$conf.low - table$estimate), 0))[sds]
   for (kind in names(links)) {
     rows <- which(kinds == kind & !is.na(table$std.error))
     if (length(rows) == 0) next
@@ -59,6 +62,7 @@ saltus_wald_table <- function(fit, level) {
     table$conf.low[rows] <- link$linkinv(centre - margin)
     table$conf.high[rows] <- link$linkinv(centre + margin)
   }
+  table$conf.low[sds] <- lowest
   table
 }
 
@@ -66,16 +70,17 @@ saltus_wald_table <- function(fit, level) {
 #'
 #' Lists the fits by size with their information criteria. A chi-square p-value is given only where
 #' it is valid: between fits with the same stages, dimensions and testlets, of which one restricts
-#' the other's item design, discriminations, covariances, covariates or terms. To test a further
-#' stage or dimension use [bootstrapLRT()].
+#' the other's item design, covariances, covariates or terms, or with one class its discriminations.
+#' To test a further stage or dimension, or the discriminations of several classes, use
+#' [bootstrapLRT()].
 #'
 #' @param object,... Fits from [fitSaltusMD()] or [fitSaltus()] with `method = "ml"`.
 #' @return A data frame with a row for each fit. Where a log-likelihood was found by sampling, the
 #'   column `logLik.se` gives its integration error.
 #' @examples
 #' rasch <- fitSaltus(drvSim, drvItems$group, method = "ml", seed = 1)
-#' slopes <- update(rasch, itemType = "2pl")
-#' anova(rasch, slopes)
+#' equal <- update(rasch, covariance = "equal")
+#' anova(equal, rasch)
 #'
 #' single <- update(rasch, classes = 1)
 #' bootstrapLRT(single, rasch, reps = 19, seed = 1)
@@ -113,7 +118,14 @@ saltus_obstacle <- function(smaller, larger) {
   }
   nested <- items_nested(smaller$model, larger$model, order) &&
     covariates_nested(fitted_persons(smaller), fitted_persons(larger))
-  if (!nested) relation_notes[["apart"]]
+  if (!nested) {
+    relation_notes[["apart"]]
+  } else if (larger$model$classes > 1 && has_slopes(larger$model) > has_slopes(smaller$model)) {
+    paste(
+      "With several classes the chi-square test of equal discriminations rejects too often, so no",
+      "p-value is given. Use bootstrapLRT()."
+    )
+  }
 }
 
 spans <- function(outer, inner) qr(cbind(outer, inner))$rank == qr(outer)$rank

@@ -11,7 +11,7 @@
 #' |---|---|---|
 #' | `bMean`, `bVariance` | 0, 10 | normal, for the design coefficients |
 #' | `betaMean`, `betaVariance` | 0, 10 | normal, for free difficulties |
-#' | `tauMean`, `tauVariance` | 0, 10 | normal, truncated to the order of the classes |
+#' | `tauMean`, `tauVariance` | 0, 10 | normal, with the classes in order of rank |
 #' | `muMean`, `muVariance` | 0, 10 | normal, for the class means |
 #' | `dirichlet` | 1 | Dirichlet, for the class shares at the mean of any covariates |
 #' | `gammaVariance`, `deltaVariance` | 10 | normal, for effects per SD of a covariate |

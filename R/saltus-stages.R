@@ -39,8 +39,9 @@
 #' @param x The result of `checkStages()`.
 #' @param conf.level The coverage of the intervals.
 #' @param ... Not used.
-#' @return A list of class `saltus_stages`, whose `rivals` has each model's `logLik`, `npar` and
-#'   `BIC`. `tidy()` gives a row for each `class` and item `group`, with the proportion's
+#' @return A list of class `saltus_stages`, whose `rivals` has each model's `logLik`, its
+#'   integration error `logLik.se`, `npar` and `BIC`.
+#'   `tidy()` gives a row for each `class` and item `group`, with the proportion's
 #'   `estimate`, `std.error` and interval. `glance()` gives `classes`, `ordered`, `separated`,
 #'   `converged`, `nobs`, the best `rival`, the `lead` (that rival's BIC minus the Saltus model's),
 #'   and whether the classes are called `stages`. `plot()` draws the proportions.
@@ -61,10 +62,12 @@ judge_stages <- function(fit) {
   estimate <- matrix(fit$stages$estimate, classes)
   rank <- stage_ranks(fit$model, estimate)
   reversals <- stage_reversals(estimate, fit$stages$vcov, rank)
+  shares <- if (classes > 1) unname(coef(fit)[saltus_layout(fit$model)$pi$term]) else 1
+  points <- colSums(fit$responses$weights * !is.na(fit$responses$codes)) * fit$model$steps
   structure(
     list(
       estimate = estimate, vcov = fit$stages$vcov, draws = fit$stages$draws, rank = rank,
-      shares = if (classes > 1) unname(coef(fit)[saltus_layout(fit$model)$pi$term]) else 1,
+      shares = shares, points = outer(shares, c(rowsum(points, fit$model$items$group))),
       reversals = reversals, ordered = if (classes > 1) all(reversals$group == 1) else NA,
       rivals = fit$rivals, separated = fit$separated, converged = fit$converged,
       oneMode = !has_several_modes(fit), nobs = fit$nobs,
@@ -151,6 +154,12 @@ tidy.saltus_stages <- function(x, conf.level = 0.95, ...) {
   estimate <- stats::setNames(c(x$estimate), seq_along(x$estimate))
   table <- wald_table(estimate, sqrt(pmax(diag(x$vcov), 0)), conf.level, x$df)[-1]
   if (is.null(x$draws)) {
+    # Near 0 and 1 the delta method can claim more than a count of each class's points would give.
+    if (!is.null(x$points)) {
+      counted <- sqrt(estimate * (1 - estimate) / c(x$points)) * (abs(estimate - 0.5) > 0.45)
+      least <- stats::qnorm(tail_shares(conf.level)[2]) * counted
+      table$conf.high <- pmax(table$conf.high, estimate + least)
+    }
     table <- wilson_limits(table, seq_along(estimate))
   } else {
     table[3:4] <- t(apply(x$draws, 2, stats::quantile, tail_shares(conf.level), names = FALSE))

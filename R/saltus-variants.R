@@ -54,11 +54,12 @@
 #' `integration = "grid"` integrates the traits by a product rule whose nodes follow the parameters.
 #' It serves one to three dimensions, and is exact for practical purposes.
 #'
-#' `integration = "ep"` uses expectation propagation with one site for each dimension, or
-#' combination of them, and serves up to eight. It is exact for uncorrelated traits. Its error grows
-#' with the correlations and shrinks with the items per dimension, so compare log-likelihoods only
-#' between fits that share it. It is roughest for testlets that span dimensions, each part of which
-#' is a site; the limit is 40 sites.
+#' `integration = "ep"` serves up to eight. It searches and samples by expectation propagation, with
+#' one site for each dimension or combination of them, and for each part of a testlet that spans
+#' dimensions; the limit is 40 sites. Importance sampling then corrects the estimates or draws, and
+#' every log-likelihood, so these compare with those of the grid. The standard error that sampling
+#' leaves in a log-likelihood, its integration error `logLik.se`, is driven under 0.3, or under
+#' \eqn{0.3 \sqrt{n / 5000}}{0.3 sqrt(n / 5000)} with over 5,000 persons.
 #'
 #' `"auto"` takes the grid, unless there are more than three dimensions or it would be very
 #' slow, as in a long test with many patterns of missing answers. The printout says when it does
@@ -70,6 +71,18 @@
 #' their design. A correlation may reach 1 and an SD 0; the fit then says so, and gives that term no
 #' standard error. [logLik()], [AIC()], [BIC()], [anova.saltus_fit()], [bootstrapLRT()] and
 #' [bootstrapFit()] work on such fits.
+#'
+#' Where a class always or never solves an item group, the likelihood has no finite maximum. So a
+#' weak prior holds the estimates. It is flat over the usual range, and leaves most fits exactly as
+#' they would be without it. Beyond 10 logits it has normal tails with an SD of 2, for the difference
+#' between two classes in a `tau` or `mu`, for the effect of one SD of a covariate, and for the log
+#' odds of an item that can be guessed. Beyond 6 it has a tail with an SD of 1, for each SD. With
+#' discriminations these limits apply to the steepest items.
+#'
+#' The terms that owe over a tenth of their precision to this prior, or whose standard error would
+#' be over 5 logits, are listed in the fit's `penalised`. They are named in a warning and have no
+#' standard error or interval. The log-likelihood leaves the prior out. It is that of the finite
+#' estimates, by which the fit is compared with others.
 #'
 #' @examples
 #' items <- data.frame(dimension = "reasoning", group = rep(1:2, 6))

@@ -19,6 +19,9 @@ test_that("a class that never solves an item group has a finite tau with no inte
     expect_identical(table$term[is.na(table$conf.low)], fit$penalised)
     expect_false(any(c("mu[2]", "sd[1]", "pi[1]") %in% fit$penalised))
     expect_lt(min(checkStages(fit)$estimate[, 2]), 0.002)
+    shares <- tidy(checkStages(fit))
+    # None of about 200 persons solved any of 6 items.
+    expect_within(shares$conf.high[which.min(shares$estimate)], 3.84 / 1200, 0.001)
     expect_true(glance(checkStages(fit))$stages)
   }
   expect_true("tau[1,2]" %in% relabelClasses(fit, 2:1)$penalised)
