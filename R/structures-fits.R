@@ -30,8 +30,12 @@ public_fit <- function(runner, course, input, seed) {
   if (!fit$converged && runner$form$classes > 1) with_search(fit, runner$solution) else fit
 }
 
-# The terms of a fit that run off, and that no prior or penalty holds.
-runaway_terms <- function(fit) setdiff(fit[["unbounded"]], fit[["penalised"]])
+# The means and SDs of a fit that have run off, as they do where the reference class's SD vanishes.
+# Its other unbounded terms stand for answers that a class never gives, and a weak prior holds them.
+runaway_terms <- function(fit) {
+  terms <- grep("^(mu|sd|sd_testlet)\\[", fit[["unbounded"]], value = TRUE)
+  terms[abs(fit$coefficients[terms]) > 10]
+}
 
 # Adds the finalists' `fits` to the race. A leader with such terms gives way to the next candidate
 # of its kind that has none, if that one still leads. Those in between are dropped.

@@ -159,7 +159,8 @@ explain_misfit <- function(x) {
 }
 
 explain_penalty <- function(x) {
-  held <- x$fits[[x$leaning]][["penalised"]]
+  fit <- x$fits[[x$leaning]]
+  held <- setdiff(c(fit[["penalised"]], fit[["unbounded"]]), runaway_terms(fit))
   if (length(held) > 0) {
     sprintf(
       "In the best %s model a weak prior keeps some terms finite, so do not interpret their values:

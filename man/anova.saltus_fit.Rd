@@ -16,13 +16,14 @@ column \code{logLik.se} gives its integration error.
 \description{
 Lists the fits by size with their information criteria. A chi-square p-value is given only where
 it is valid: between fits with the same stages, dimensions and testlets, of which one restricts
-the other's item design, discriminations, covariances, covariates or terms. To test a further
-stage or dimension use \code{\link[=bootstrapLRT]{bootstrapLRT()}}.
+the other's item design, covariances, covariates or terms, or with one class its discriminations.
+To test a further stage or dimension, or the discriminations of several classes, use
+\code{\link[=bootstrapLRT]{bootstrapLRT()}}.
 }
 \examples{
 rasch <- fitSaltus(drvSim, drvItems$group, method = "ml", seed = 1)
-slopes <- update(rasch, itemType = "2pl")
-anova(rasch, slopes)
+equal <- update(rasch, covariance = "equal")
+anova(equal, rasch)
 
 single <- update(rasch, classes = 1)
 bootstrapLRT(single, rasch, reps = 19, seed = 1)

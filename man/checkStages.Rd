@@ -22,8 +22,9 @@ checkStages(fit)
 \item{...}{Not used.}
 }
 \value{
-A list of class \code{saltus_stages}, whose \code{rivals} has each model's \code{logLik}, \code{npar} and
-\code{BIC}. \code{tidy()} gives a row for each \code{class} and item \code{group}, with the proportion's
+A list of class \code{saltus_stages}, whose \code{rivals} has each model's \code{logLik}, its
+integration error \code{logLik.se}, \code{npar} and \code{BIC}.
+\code{tidy()} gives a row for each \code{class} and item \code{group}, with the proportion's
 \code{estimate}, \code{std.error} and interval. \code{glance()} gives \code{classes}, \code{ordered}, \code{separated},
 \code{converged}, \code{nobs}, the best \code{rival}, the \code{lead} (that rival's BIC minus the Saltus model's),
 and whether the classes are called \code{stages}. \code{plot()} draws the proportions.

@@ -133,6 +133,11 @@ stopped a rival that was catching up. The printout gives the reason, and how man
 settle it. It also says when even the winner misses the items' correlations by over 0.04, in root
 mean square and beyond chance.
 
+No model wins with estimates that run off to infinity. In most candidates a weak prior or a
+penalty holds them, and the printout names the terms of the winner that it holds. A leader with an
+\code{unbounded} mean or SD of over 10 gives way to the next model of its kind. If none of those still
+leads, the verdict is ambiguous.
+
 The CCFI is reported beside the verdict, which it does not improve. It comes from continuous
 indicators, or from three or four sums of the items, at the base rate of the two-class model.
 Where \code{\link[=checkIndicators]{checkIndicators()}} finds these unsuited, the result says why and has no CCFI.

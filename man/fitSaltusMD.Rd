@@ -146,9 +146,11 @@ classes;
 \item for a Bayesian fit, \code{draws} (iteration by chain by term), \code{diagnostics} (R-hat and effective
 sample sizes by term), \code{sampler} (by mode and chain: step size, acceptance, leapfrog steps,
 divergences, depth-limited iterations, and the share of the draws that the mode's chains
-give), \code{modeShares}, and each draw's mode in \code{modeOf} (see \code{\link[=pickMode]{pickMode()}});
-\item for maximum likelihood, \code{logLik}, \code{npar}, \code{startsAtBest}, and \code{boundary}, the terms at the
-edge of their range;
+give), \code{modeShares}, each draw's mode in \code{modeOf} (see \code{\link[=pickMode]{pickMode()}}), and \code{swapped}, the share
+of the draws in which classes have changed places;
+\item for maximum likelihood, \code{logLik} with its integration error \code{logLik.se}, \code{npar},
+\code{startsAtBest}, \code{boundary}, the terms at the edge of their range, and \code{penalised}, those that
+a weak prior keeps finite (see \link{saltus-variants});
 \item under a survey design, \code{scaling}, the mean design effect;
 \item \code{model}, \code{control}, \code{responses}, \code{covariateData}, \code{call} and \code{formatVersion}, from which the
 methods work.
@@ -170,7 +172,7 @@ where \eqn{\beta_i} is free, or follows the design factors: \eqn{\beta_i = x_i'b
 item error if \code{itemError} is on. \eqn{\mu} is 0 for class 1, and \eqn{\tau} is 0 for class 1 and
 for item group 1. So \eqn{\tau_{ghk}} is how much easier group \eqn{h} is for class \eqn{g} than
 for class 1, beyond the difference in traits. Classes are numbered by their expected proportion
-correct on item groups 2 and up, and the posterior is truncated to that order.
+correct on item groups 2 and up. Two that nearly tie in this keep their numbers in all draws.
 \code{\link[=checkStages]{checkStages()}} says whether they behave like stages, and beat the models that have none.
 
 \link{saltus-variants} describes stage theories, testlets, guessing, items on several dimensions,

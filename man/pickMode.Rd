@@ -28,15 +28,17 @@ Each of the others has its own chains, which keep to the points whose classes ar
 own, and bridge sampling gives its share. A mode that neither the search nor a chain finds cannot
 be weighed.
 
-Classes are numbered by their rank. Two that differ in kind but hardly in rank change places from
-draw to draw, and each such order counts as a mode too.
+Within a mode the classes keep their labels by all that tells them apart: their shares, their SDs,
+and their proportions correct on each item group and dimension. The classes of the heaviest mode
+are numbered by rank, and those of another mode take the numbers of the ones they are most like.
 }
 \examples{
-# Two classes that each master another item group, and so tie in rank
-groups <- rep(1:3, 6)
-answers <- simulateSaltus(400, data.frame(dimension = "trait", group = groups),
-  classes = 2, tau = c(-3, 3), mu = 0, sd = 0.6, beta = c(0, -1.5, 1.5)[groups], seed = 1
-)
+# Three kinds of person for two classes: either of two kinds can have a class to itself
+set.seed(1)
+groups <- rep(1:3, each = 6)
+levels <- rbind(c(1, 2, 2), c(1, 2, -2))[rep(1:2, c(60, 70)), groups]
+half <- matrix(rbinom(length(levels), 1, plogis(levels + rnorm(130, 0, 0.4))), 130)
+answers <- rbind(half, half[, c(1:6, 13:18, 7:12)])
 fit <- suppressWarnings(fitSaltus(answers, groups, classes = 2, seed = 1))
 checkStages(fit)
 checkStages(pickMode(fit, 1))

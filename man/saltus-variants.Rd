@@ -75,11 +75,12 @@ With \code{itemType = "2pl"}, the logit is \eqn{a_i \theta_k - \beta_i + \tau_{g
 \code{integration = "grid"} integrates the traits by a product rule whose nodes follow the parameters.
 It serves one to three dimensions, and is exact for practical purposes.
 
-\code{integration = "ep"} uses expectation propagation with one site for each dimension, or
-combination of them, and serves up to eight. It is exact for uncorrelated traits. Its error grows
-with the correlations and shrinks with the items per dimension, so compare log-likelihoods only
-between fits that share it. It is roughest for testlets that span dimensions, each part of which
-is a site; the limit is 40 sites.
+\code{integration = "ep"} serves up to eight. It searches and samples by expectation propagation, with
+one site for each dimension or combination of them, and for each part of a testlet that spans
+dimensions; the limit is 40 sites. Importance sampling then corrects the estimates or draws, and
+every log-likelihood, so these compare with those of the grid. The standard error that sampling
+leaves in a log-likelihood, its integration error \code{logLik.se}, is driven under 0.3, or under
+\eqn{0.3 \sqrt{n / 5000}}{0.3 sqrt(n / 5000)} with over 5,000 persons.
 
 \code{"auto"} takes the grid, unless there are more than three dimensions or it would be very
 slow, as in a long test with many patterns of missing answers. The printout says when it does
@@ -93,6 +94,18 @@ the observed information. There is no random item error: difficulties are free, 
 their design. A correlation may reach 1 and an SD 0; the fit then says so, and gives that term no
 standard error. \code{\link[=logLik]{logLik()}}, \code{\link[=AIC]{AIC()}}, \code{\link[=BIC]{BIC()}}, \code{\link[=anova.saltus_fit]{anova.saltus_fit()}}, \code{\link[=bootstrapLRT]{bootstrapLRT()}} and
 \code{\link[=bootstrapFit]{bootstrapFit()}} work on such fits.
+
+Where a class always or never solves an item group, the likelihood has no finite maximum. So a
+weak prior holds the estimates. It is flat over the usual range, and leaves most fits exactly as
+they would be without it. Beyond 10 logits it has normal tails with an SD of 2, for the difference
+between two classes in a \code{tau} or \code{mu}, for the effect of one SD of a covariate, and for the log
+odds of an item that can be guessed. Beyond 6 it has a tail with an SD of 1, for each SD. With
+discriminations these limits apply to the steepest items.
+
+The terms that owe over a tenth of their precision to this prior, or whose standard error would
+be over 5 logits, are listed in the fit's \code{penalised}. They are named in a warning and have no
+standard error or interval. The log-likelihood leaves the prior out. It is that of the finite
+estimates, by which the fit is compared with others.
 }
 
 \examples{

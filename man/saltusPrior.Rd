@@ -32,7 +32,7 @@ the SDs are small, so use it to reproduce their analysis and see \code{\link[=ch
    Name \tab Default \tab Prior \cr
    \code{bMean}, \code{bVariance} \tab 0, 10 \tab normal, for the design coefficients \cr
    \code{betaMean}, \code{betaVariance} \tab 0, 10 \tab normal, for free difficulties \cr
-   \code{tauMean}, \code{tauVariance} \tab 0, 10 \tab normal, truncated to the order of the classes \cr
+   \code{tauMean}, \code{tauVariance} \tab 0, 10 \tab normal, with the classes in order of rank \cr
    \code{muMean}, \code{muVariance} \tab 0, 10 \tab normal, for the class means \cr
    \code{dirichlet} \tab 1 \tab Dirichlet, for the class shares at the mean of any covariates \cr
    \code{gammaVariance}, \code{deltaVariance} \tab 10 \tab normal, for effects per SD of a covariate \cr

@@ -24,6 +24,7 @@ scale that respects each term's range.}
 \code{tidy()} gives a data frame with \code{term}, \code{estimate}, \code{std.error}, \code{conf.low} and
 \code{conf.high}, and for Bayesian fits \code{rhat}, \code{ess_bulk} and \code{ess_tail}. \code{glance()} gives one row,
 with the \code{lead} of \code{\link[=checkStages]{checkStages()}} and the number of \code{modes} that hold 5\% of a posterior.
+By maximum likelihood it has \code{logLik.se}, the integration error, which is 0 on the grid.
 \code{summary()} gives a list with \code{stages}, \code{estimates} and \code{meanModalProbability}.
 }
 \description{
@@ -38,7 +39,8 @@ sample size (ESS) is at least 400, and no iteration diverged. R-hat compares the
 another; the ESS is the number of independent draws that would be as precise; a divergence means
 that the sampler met a region it could not follow. Where there are \link[=pickMode]{several modes},
 their shares must be known to 0.03, those without chains must hold under 10\%, and divergences in
-one that holds under 1\% do not count. By either method,
+one that holds under 1\% do not count. No two classes may have changed places in over 1\% of the
+draws, judged by the persons' class probabilities. By either method,
 the best mode must have been found more than once; see \link{saltus-search}.
 
 The classes count as separated when they beat one class (by BIC, and by chi-square at 0.001),

@@ -89,3 +89,28 @@ test_that("no more persons are asked for where as many as can count have raced",
   expect_equal(course$persons, 2000)
   expect_identical(persons_needed(list(course = course), NULL, structure_kinds[1:2], 1, 1), Inf)
 })
+
+test_that("a leader whose SD runs off gives way to the next of its kind that still leads", {
+  runner <- function(kind, criterion, sd) list(kind = kind, criterion = criterion, sd = sd)
+  fit <- function(runner) {
+    list(coefficients = c("sd[2,F1]" = runner$sd), unbounded = if (runner$sd > 30) "sd[2,F1]")
+  }
+  settled <- function(second) {
+    runners <- list(
+      wild = runner("mixed", 0, 2e5), tame = runner("mixed", second, 2),
+      trait = runner("dimensional", 20, 1)
+    )
+    finalists <- list(dimensional = runners$trait, mixed = runners$wild)
+    fit_finalists(list(runners = runners, finalists = finalists), fit)
+  }
+  expect_named(settled(10)$runners, c("tame", "trait"))
+  expect_length(runaway_terms(settled(10)$fits$mixed), 0)
+  expect_equal(runaway_terms(settled(30)$fits$mixed), "sd[2,F1]")
+})
+
+test_that("classes that never give some answer keep their verdict", {
+  votes <- read_reference("structures", "k_votes.csv")
+  result <- compareStructures(votes[names(votes) != ".group"], reps = 0, seed = 1)
+  expect_equal(result$verdict, "mixed")
+  expect_match(printed(result), "a\\s+weak\\s+prior\\s+keeps\\s+some\\s+terms\\s+finite")
+})
