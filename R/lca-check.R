@@ -11,7 +11,8 @@
 #' Neither statistic is chi-square distributed in sparse tables, so both get p-values from data sets
 #' that are simulated from the fit and refitted. Under a survey design both are divided by a design
 #' effect (see [saltus-surveys]). That is too rough for \eqn{L^2} in a sparse table, so the overall
-#' test is then of the sum of the bivariate residuals.
+#' test is then of the sum of the bivariate residuals. The simulated statistics are given the
+#' sampling error of that design effect, which matters with few clusters.
 #'
 #' Score tests ask whether each pair of items, or each item and covariate, needs a direct effect,
 #' and the printout suggests the strongest as a `direct` argument. They follow any design, and are
@@ -29,9 +30,9 @@
 #' @param type `"pairs"` for the bivariate residuals, or in `tidy()` `"direct"` for the score tests.
 #' @param ... Must be empty.
 #' @return A list of class `lca_check`. `glance()` gives `L2`, its `df` (at most the number of
-#'   persons less the parameters), the bootstrap `p.value`, and `p.chisq`, which is `NA` when the
-#'   table is too sparse for it; `statistic` is what was tested. `tidy()` gives `item1`, `item2`,
-#'   the `residual` and its `p.value` for each pair, and `plot()` draws them.
+#'   persons less the parameters), the bootstrap `p.value`, and `p.chisq`, which is `NA` under a
+#'   design or when rare patterns would distort it; `statistic` is what was tested. `tidy()` gives
+#'   `item1`, `item2`, the `residual` and its `p.value` for each pair, and `plot()` draws them.
 #' @references Oberski, van Kollenburg and Vermunt (2013). A Monte Carlo evaluation of three methods
 #'   to detect local dependence in binary data latent class models. *Advances in Data Analysis and
 #'   Classification*, 7, 267-279.
@@ -56,6 +57,7 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
   runs <- list(results = list(), failed = 0L)
   if (reps > 0) {
     runs <- run_replicates(reps, lca_check_simulator(fit, starts), seed, threads, "Fit check")
+    runs$results <- lca_with_design_noise(runs$results, overall, design_df(fit$responses))
     tally <- function(count, x) count + (!is.na(x) & x >= observed - 1e-6)
     exceeded <- Reduce(tally, runs$results, 0)
     exceeded[1] <- sum(vapply(runs$results, overall, 0) >= overall(observed) - 1e-6, na.rm = TRUE)
@@ -78,6 +80,18 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
     )),
     class = "lca_check"
   )
+}
+
+# The observed statistics were divided by a design effect that is itself estimated, so the simulated
+# `results` are divided by chi-squares over their degrees of freedom. Those are the design's `df`
+# times Satterthwaite's for the `overall` statistic, as in the F form of the Rao-Scott test.
+lca_with_design_noise <- function(results, overall, df) {
+  totals <- vapply(results, overall, 0)
+  df <- df * 2 * mean(totals)^2 / stats::var(totals)
+  if (!is.finite(df)) {
+    return(results)
+  }
+  Map(`/`, results, stats::qchisq(stats::ppoints(length(results)), df) / df)
 }
 
 lca_check_simulator <- function(fit, starts) {
@@ -123,12 +137,30 @@ lca_averaged_point <- function(problem, point, set, set_size) {
   lca_point(problem, c(diag(problem$classes - 1), point$parameters[-logits]))
 }
 
-# The chi-square reference is trusted with at least five persons per possible pattern.
+# The chi-square reference is trusted for independent persons, at least five per possible pattern,
+# if the rare patterns move L2's mean by under a fifth of its SD.
 lca_l2_reference <- function(fit, l2) {
   codes <- fit$responses$codes
   answered <- !is.na(codes[!duplicated(lca_answer_sets(codes)), , drop = FALSE])
   patterns <- round(exp(answered %*% log(category_counts(fit$responses$coding))))
   df <- if (is.null(fit$covariates)) min(sum(patterns - 1), fit$nobs) - fit$npar else NA_real_
-  trusted <- isTRUE(df > 0) && fit$nobs >= 5 * sum(patterns)
+  trusted <- isTRUE(df > 0) && is.null(fit$responses$survey) &&
+    sum(patterns) <= min(fit$nobs / 5, 1e5) && abs(lca_l2_bias(fit, answered)) < sqrt(2 * df) / 5
   list(df = df, p.chisq = if (trusted) stats::pchisq(l2, df, lower.tail = FALSE) else NA_real_)
+}
+
+# The sum over all patterns of the mean deviance of a Poisson count, less the 1 that chi-square
+# gives it. `answered` has a row for each set of answered items.
+lca_l2_bias <- function(fit, answered) {
+  categories <- category_counts(fit$responses$coding)
+  sizes <- rowsum(fit$responses$weights, lca_answer_sets(fit$responses$codes), reorder = FALSE)
+  expected <- unlist(lapply(seq_along(sizes), function(set) {
+    answers <- Map(function(count, seen) if (seen) seq_len(count) - 1L else NA_integer_,
+                   unname(categories), answered[set, ])
+    codes <- as.matrix(expand.grid(answers))
+    sizes[set] * exp(lca_row_loglik(lca_problem_of(fit), fit$parameters, codes))
+  }))
+  rare <- pmax(expected[expected < 20], 1e-300)
+  deviance <- Reduce(`+`, lapply(1:60, function(n) stats::dpois(n, rare) * 2 * n * log(n / rare)))
+  sum(deviance - 1) + sum(1 / (6 * expected[expected >= 20]))
 }

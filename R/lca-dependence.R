@@ -134,7 +134,8 @@ lca_simulated_fit <- function(fit) {
 #
 # A rare pair of answers that happens not to occur leaves a column's total far from 0 and its sample
 # variance near 0. So the simulated persons give the regression on the scores, and the variance that
-# variance_shortfall() compares the sample's with.
+# variance_shortfall() compares the sample's with. They can miss a rare pair too, so where the
+# answers are `discrete` that variance counts one more in each column.
 score_tester <- function(observed, simulated = observed) {
   observed <- score_units(observed)
   simulated <- score_units(simulated)
@@ -146,11 +147,12 @@ score_tester <- function(observed, simulated = observed) {
   root <- invert_information(list(information = information, unit = 1e3))$root / scale
   white <- product(simulated$scores * sqrt(shares), root)
   copies <- variance_weights(sample)
-  function(x, drawn = x) {
+  function(x, drawn = x, discrete = FALSE) {
     drawn <- simulated$gather(drawn) * sqrt(shares)
     slopes <- crossprod(white, drawn)
     expected <- crossprod(drawn) - crossprod(slopes)
     kept <- diag(expected) > 1e-6 * colSums(drawn^2)
+    diag(expected) <- diag(expected) + discrete / nrow(drawn)
     x <- (observed$gather(x) - observed$scores %*% (root %*% slopes))[, kept, drop = FALSE]
     if (ncol(x) == 0 || sum(sample$weights) < ncol(root) + ncol(x) + 10) {
       return(c(statistic = NA, df = 0, p.value = NA))
@@ -212,14 +214,17 @@ lca_direct_tests <- function(fit, pairs) {
   test <- score_tester(observed, simulated)
   pairs <- pairs[observed$block[pairs[, 1]] != observed$block[pairs[, 2]], , drop = FALSE]
   effects <- index_grid(item = seq_along(names), covariate = as.character(names(covariates)))
-  test_each <- function(kind, first, second) {
-    Map(function(a, b) test(observed[[kind]](a, b), simulated[[kind]](a, b)), first, second)
+  discrete <- !seq_along(names) %in% which(fit$model$items$type == "continuous")
+  test_each <- function(kind, first, second, discrete) {
+    Map(function(a, b, discrete) {
+      test(observed[[kind]](a, b), simulated[[kind]](a, b), discrete)
+    }, first, second, discrete)
   }
   score_table(
     names[c(pairs[, 1], effects$item)], c(names[pairs[, 2]], effects$covariate),
     c(
-      test_each("pair", pairs[, 1], pairs[, 2]),
-      test_each("effect", effects$item, effects$covariate)
+      test_each("pair", pairs[, 1], pairs[, 2], discrete[pairs[, 1]] & discrete[pairs[, 2]]),
+      test_each("effect", effects$item, effects$covariate, discrete[effects$item])
     ),
     choose(length(names), 2) + nrow(effects)
   )

@@ -63,12 +63,14 @@ lca_direct_finder <- function(fit, setup) {
     lca_covariate_scores(drawn, z[drawn$template, , drop = FALSE], drawn$responses["weights"])
   })
   slopes <- setup$design$assign > 0
+  continuous <- names(fit$responses$coding)[fit$model$items$type == "continuous"]
   function(step, result, without) {
     sizes <- step$sizes(step$estimate)
     tested <- setdiff(names(fit$responses$coding), without)
     failing <- function(test, columns) {
       tests <- score_table(tested, "covariates", lapply(tested, function(name) {
-        do.call(test, lapply(columns, function(side) side$effect(name, slopes)))
+        effects <- lapply(columns, function(side) side$effect(name, slopes))
+        do.call(test, c(effects, discrete = !name %in% continuous))
       }))
       tests <- tests[order(tests$p.value, -tests$statistic), ]
       tests$item1[which(tests$p.adjusted < direct_level)]

@@ -69,6 +69,28 @@ test_that("a simulated p-value at its floor is stated as a bound", {
   )
 })
 
+test_that("the chi-square p-value is given only where L2 has that distribution", {
+  withr::local_seed(1)
+  data <- cbind(lca_level_answers(sample(2, 330, TRUE), 6, 0.78), school = 1:10)
+  p <- function(...) checkFit(fitLCA(data, 2, ..., starts = 3, seed = 1), 0)$p.chisq
+  expect_true(is.na(p(1:6)))
+  expect_false(is.na(p(1:4)))
+  expect_true(is.na(p(1:4, cluster = "school")))
+  fit <- fitLCA(data, 2, 1:6, starts = 3, seed = 1)
+  problem <- lca_problem_of(fit)
+  at_truth <- replicate(400, {
+    drawn <- lca_sample_problem(problem, draw_sample(fit))
+    lca_l2(drawn, lca_point(drawn, fit$parameters))
+  })
+  expect_within(lca_l2_bias(fit, matrix(TRUE, 1, 6)), mean(at_truth) - 63, 1.5)
+})
+
+test_that("a design effect from few clusters turns chi-square replicates into F", {
+  withr::local_seed(1)
+  noisy <- unlist(lca_with_design_noise(as.list(rchisq(20000, 5)), sum, 4))
+  expect_equal(unname(quantile(noisy / 5, 0.95)), qf(0.95, 5, 20), tolerance = 0.03)
+})
+
 # Schools of unequal size, which differ in their classes.
 level_schools <- function(count, persons = 480) {
   sizes <- round(persons * proportions(exp(0.7 * qnorm(ppoints(count)))))
@@ -130,4 +152,28 @@ test_that("checks of fit hold their level in sparse tables", {
     })
     expect_lt(max(rates), 0.09)
   }
+})
+
+test_that("checks of fit, transitions and the bootstrap test hold their level with 10 schools", {
+  skip_unless_slow()
+  rates <- lca_level_rates(200, function() {
+    sample <- level_schools(10)
+    school <- sample$school
+    first <- pmin(sample$classes, 2)
+    second <- ifelse(runif(length(school)) < rbeta(10, 7.5, 2.5)[school], first, 3 - first)
+    fits <- lapply(list(first, second), function(classes) {
+      lca_level_fit(cbind(lca_level_answers(classes, 6), school), classes, 6, cluster = "school")
+    })
+    check <- checkFit(fits[[1]], 39, threads = 1)
+    stay <- confint(fitTransitions(fits))[c("trans[1,1,1]", "trans[1,2,2]"), ]
+    slopes <- confint(fitTransitions(fits, ~w, data.frame(w = rnorm(10)[school])))
+    slopes <- slopes[endsWith(rownames(slopes), "w]"), ]
+    data <- lca_level_answers(first[1:150], 6)
+    c(
+      check$p.value <= 0.05, mean(tidy(check)$p.value <= 0.05),
+      mean(stay[, 1] > 0.75 | stay[, 2] < 0.75), mean(slopes[, 1] * slopes[, 2] > 0),
+      tidy(compareClasses(fitLCA(data, 2:3, starts = 5), 39))$p.bootstrap[2] <= 0.05
+    )
+  })
+  expect_lt(max(rates), 0.1)
 })
