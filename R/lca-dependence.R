@@ -105,7 +105,7 @@ lca_simulated_fit <- function(fit) {
     weights <- fit$responses$weights
     clusters <- if (isTRUE(fit$model$tops > 1)) vctrs::vec_group_id(fit$persons$cluster)
     if (is.null(clusters)) {
-      template <- template_persons(weights, round(min(max(10 * sum(weights), 4000), 2e4)))
+      template <- template_persons(weights, max(4000, 10 * fit$npar))
     } else {
       once <- template_persons(weights)
       template <- rep(once, ceiling(max(1000, 5 * fit$npar) / max(clusters)))
@@ -145,11 +145,11 @@ score_tester <- function(observed, simulated = observed) {
   scale <- sqrt(pmax(diag(information), 1e-15))
   information <- information / outer(scale, scale)
   root <- invert_information(list(information = information, unit = 1e3))$root / scale
-  white <- product(simulated$scores * sqrt(shares), root)
+  scaled <- simulated$scores * sqrt(shares)
   copies <- variance_weights(sample)
   function(x, drawn = x, discrete = FALSE) {
     drawn <- simulated$gather(drawn) * sqrt(shares)
-    slopes <- crossprod(white, drawn)
+    slopes <- crossprod(root, crossprod(scaled, drawn))
     expected <- crossprod(drawn) - crossprod(slopes)
     kept <- diag(expected) > 1e-6 * colSums(drawn^2)
     diag(expected) <- diag(expected) + discrete / nrow(drawn)
@@ -234,7 +234,8 @@ lca_direct_tests <- function(fit, pairs) {
 # one of the `covariates` on an item.
 lca_direct_columns <- function(fit, covariates) {
   residuals <- lca_residuals(fit)
-  of <- function(x, j) x[, residuals$item == j, drop = FALSE]
+  columns <- split(seq_along(residuals$item), factor(residuals$item, seq_along(residuals$block)))
+  of <- function(x, j) x[, columns[[j]], drop = FALSE]
   left <- if (length(covariates) > 0) lca_expected(residuals, identity)
   list(
     scores = if (inherits(fit, "lca_mixture")) {

@@ -43,9 +43,9 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 }
 \value{
 A list of class \code{lca_check}. \code{glance()} gives \code{L2}, its \code{df} (at most the number of
-persons less the parameters), the bootstrap \code{p.value}, and \code{p.chisq}, which is \code{NA} when the
-table is too sparse for it; \code{statistic} is what was tested. \code{tidy()} gives \code{item1}, \code{item2},
-the \code{residual} and its \code{p.value} for each pair, and \code{plot()} draws them.
+persons less the parameters), the bootstrap \code{p.value}, and \code{p.chisq}, which is \code{NA} under a
+design or when rare patterns would distort it; \code{statistic} is what was tested. \code{tidy()} gives
+\code{item1}, \code{item2}, the \code{residual} and its \code{p.value} for each pair, and \code{plot()} draws them.
 }
 \description{
 Compares the table of answer patterns, and the two-way table of each pair of items, with what the
@@ -60,7 +60,8 @@ shows that the two are related within classes.
 Neither statistic is chi-square distributed in sparse tables, so both get p-values from data sets
 that are simulated from the fit and refitted. Under a survey design both are divided by a design
 effect (see \link{saltus-surveys}). That is too rough for \eqn{L^2} in a sparse table, so the overall
-test is then of the sum of the bivariate residuals.
+test is then of the sum of the bivariate residuals. The simulated statistics are given the
+sampling error of that design effect, which matters with few clusters.
 
 Score tests ask whether each pair of items, or each item and covariate, needs a direct effect,
 and the printout suggests the strongest as a \code{direct} argument. They follow any design, and are
