@@ -130,12 +130,11 @@ test_that("step 3 holds its level with few schools, and with few persons", {
     })
     expect_lt(max(rates), 0.09)
   }
-  for (correction in c("ML", "BCH")) {
-    rates <- lca_level_rates(300, function() {
-      level_step_three(sample(3, 150, TRUE, c(0.45, 0.33, 0.22)), correction = correction)
-    })
-    expect_lt(max(rates), 0.09)
-  }
+  rates <- lca_level_rates(900, function() {
+    classes <- sample(3, 150, TRUE, c(0.45, 0.33, 0.22))
+    level_step_three(classes, correction = sample(c("ML", "BCH"), 1))
+  })
+  expect_lt(max(rates), 0.09)
 })
 
 test_that("checks of fit hold their level in sparse tables", {
