@@ -79,11 +79,12 @@
 #'   * for a Bayesian fit, `draws` (iteration by chain by term), `diagnostics` (R-hat and effective
 #'     sample sizes by term), `sampler` (by mode and chain: step size, acceptance, leapfrog steps,
 #'     divergences, depth-limited iterations, and the share of the draws that the mode's chains
-#'     give), `modeShares`, each draw's mode in `modeOf` (see [pickMode()]), and `swapped`, the share
-#'     of the draws in which classes have changed places;
+#'     give), `modeShares`, each draw's mode in `modeOf` (see [pickMode()]), and `swapped`, the
+#'     share of the draws in which classes have changed places;
 #'   * for maximum likelihood, `logLik` with its integration error `logLik.se`, `npar`,
-#'     `startsAtBest`, `boundary`, the terms at the edge of their range, and `penalised`, those that
-#'     a weak prior keeps finite (see [saltus-variants]);
+#'     `startsAtBest`, `sdLimits` (the scale of an SD's lower limit), `boundary`, the terms at the
+#'     edge of their range, and `penalised`, those that a weak prior keeps finite (see
+#'     [saltus-variants]);
 #'   * under a survey design, `scaling`, the mean design effect;
 #'   * `model`, `control`, `responses`, `covariateData`, `call` and `formatVersion`, from which the
 #'     methods work.

@@ -21,7 +21,7 @@ saltus_ml <- function(model, persons, mode, parts, spread, run) {
   penalised <- saltus_penalised_terms(model, persons, mode$x, parts, vcov, run)
   list(
     coefficients = estimate, vcov = blank_terms(vcov, c(boundary, flat, penalised, given)),
-    logLik = mode$log_likelihood, logLik.se = mode$error,
+    logLik = mode$log_likelihood, logLik.se = mode$error, sdLimits = "variance",
     npar = as.integer(likelihood_summary(model, persons, mode)[2]),
     converged = mode$converged, boundary = boundary, stages = stages,
     unidentified = setdiff(flat, c(boundary, given)),
@@ -44,7 +44,8 @@ boundary_terms <- function(model, estimate) {
 }
 
 # Normal intervals, formed on the log, Fisher or logit scale where a term is bounded. An SD's lower
-# limit is that of its variance, in which the likelihood is quadratic near 0.
+# limit is that of its variance, in which the likelihood is quadratic near 0. A fit without
+# `sdLimits` keeps the limits that it was saved with.
 saltus_wald_table <- function(fit, level) {
   table <- wald_table(coef(fit), std_errors(vcov(fit)), level, term_df(fit))
   kinds <- layout_kinds(saltus_layout(fit$model))
@@ -62,7 +63,7 @@ saltus_wald_table <- function(fit, level) {
     table$conf.low[rows] <- link$linkinv(centre - margin)
     table$conf.high[rows] <- link$linkinv(centre + margin)
   }
-  table$conf.low[sds] <- lowest
+  if (identical(fit$sdLimits, "variance")) table$conf.low[sds] <- lowest
   table
 }
 

@@ -11,9 +11,10 @@
 #' own, and bridge sampling gives its share. A mode that neither the search nor a chain finds cannot
 #' be weighed.
 #'
-#' Within a mode the classes keep their labels by all that tells them apart: their shares, their SDs,
-#' and their proportions correct on each item group and dimension. The classes of the heaviest mode
-#' are numbered by rank, and those of another mode take the numbers of the ones they are most like.
+#' Within a mode the classes keep their labels by all that tells them apart: their shares, their
+#' SDs, and their proportions correct on each item group and dimension. The classes of the heaviest
+#' mode are numbered by rank, and those of another mode take the numbers of the ones they are most
+#' like.
 #'
 #' @param fit A Bayesian fit from [fitSaltusMD()] or [fitSaltus()].
 #' @param mode The number of a mode; 1 has the largest share.

@@ -73,7 +73,8 @@ fit_rivals <- function(model, persons, all, run) {
 rough_search <- function(starts) list(starts = starts, polish = FALSE)
 
 # The log-likelihood, the number of parameters and the integration error. A score that nobody has
-# leaves its steps no finite value, and costs no parameter; nor does a correlation that nobody shows.
+# leaves its steps no finite value, and costs no parameter; nor does a correlation that nobody
+# shows.
 likelihood_summary <- function(model, persons, mode) {
   unseen <- unseen_correlations(model, persons$codes)
   idle <- length(unseen) / (if (model$covariance == "equal") model$classes else 1) +

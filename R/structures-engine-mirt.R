@@ -139,7 +139,9 @@ composite_engine <- list(
     mirt_draw_answers(structure(solution, class = "mirt_composite"), mirt_covariates(n))$codes
   },
   arguments = function(form, course, solution) {
-    start <- composite_new_fit(solution, course$responses, mirt_covariates(course$persons))
+    start <- composite_new_fit(
+      solution, course$responses, mirt_covariates(course$persons), mark = FALSE
+    )
     c("fitMIRT", mirt_form_arguments(form, course), list(start = start))
   }
 )

@@ -34,7 +34,7 @@ public_fit <- function(runner, course, input, seed) {
 # Its other unbounded terms stand for answers that a class never gives, and a weak prior holds them.
 runaway_terms <- function(fit) {
   terms <- grep("^(mu|sd|sd_testlet)\\[", fit[["unbounded"]], value = TRUE)
-  terms[abs(fit$coefficients[terms]) > 10]
+  Filter(function(term) abs(fit$coefficients[[term]]) > 10, terms)
 }
 
 # Adds the finalists' `fits` to the race. A leader with such terms gives way to the next candidate

@@ -35,9 +35,9 @@
 #' mean square and beyond chance.
 #'
 #' No model wins with estimates that run off to infinity. In most candidates a weak prior or a
-#' penalty holds them, and the printout names the terms of the winner that it holds. A leader with an
-#' `unbounded` mean or SD of over 10 gives way to the next model of its kind. If none of those still
-#' leads, the verdict is ambiguous.
+#' penalty holds them, and the printout names the terms of the winner that it holds. A leader with
+#' an `unbounded` mean or SD of over 10 gives way to the next model of its kind. If none of those
+#' still leads, the verdict is ambiguous.
 #'
 #' The CCFI is reported beside the verdict, which it does not improve. It comes from continuous
 #' indicators, or from three or four sums of the items, at the base rate of the two-class model.

@@ -146,11 +146,12 @@ classes;
 \item for a Bayesian fit, \code{draws} (iteration by chain by term), \code{diagnostics} (R-hat and effective
 sample sizes by term), \code{sampler} (by mode and chain: step size, acceptance, leapfrog steps,
 divergences, depth-limited iterations, and the share of the draws that the mode's chains
-give), \code{modeShares}, each draw's mode in \code{modeOf} (see \code{\link[=pickMode]{pickMode()}}), and \code{swapped}, the share
-of the draws in which classes have changed places;
+give), \code{modeShares}, each draw's mode in \code{modeOf} (see \code{\link[=pickMode]{pickMode()}}), and \code{swapped}, the
+share of the draws in which classes have changed places;
 \item for maximum likelihood, \code{logLik} with its integration error \code{logLik.se}, \code{npar},
-\code{startsAtBest}, \code{boundary}, the terms at the edge of their range, and \code{penalised}, those that
-a weak prior keeps finite (see \link{saltus-variants});
+\code{startsAtBest}, \code{sdLimits} (the scale of an SD's lower limit), \code{boundary}, the terms at the
+edge of their range, and \code{penalised}, those that a weak prior keeps finite (see
+\link{saltus-variants});
 \item under a survey design, \code{scaling}, the mean design effect;
 \item \code{model}, \code{control}, \code{responses}, \code{covariateData}, \code{call} and \code{formatVersion}, from which the
 methods work.

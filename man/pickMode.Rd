@@ -28,9 +28,10 @@ Each of the others has its own chains, which keep to the points whose classes ar
 own, and bridge sampling gives its share. A mode that neither the search nor a chain finds cannot
 be weighed.
 
-Within a mode the classes keep their labels by all that tells them apart: their shares, their SDs,
-and their proportions correct on each item group and dimension. The classes of the heaviest mode
-are numbered by rank, and those of another mode take the numbers of the ones they are most like.
+Within a mode the classes keep their labels by all that tells them apart: their shares, their
+SDs, and their proportions correct on each item group and dimension. The classes of the heaviest
+mode are numbered by rank, and those of another mode take the numbers of the ones they are most
+like.
 }
 \examples{
 # Three kinds of person for two classes: either of two kinds can have a class to itself

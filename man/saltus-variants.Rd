@@ -97,10 +97,10 @@ standard error. \code{\link[=logLik]{logLik()}}, \code{\link[=AIC]{AIC()}}, \cod
 
 Where a class always or never solves an item group, the likelihood has no finite maximum. So a
 weak prior holds the estimates. It is flat over the usual range, and leaves most fits exactly as
-they would be without it. Beyond 10 logits it has normal tails with an SD of 2, for the difference
-between two classes in a \code{tau} or \code{mu}, for the effect of one SD of a covariate, and for the log
-odds of an item that can be guessed. Beyond 6 it has a tail with an SD of 1, for each SD. With
-discriminations these limits apply to the steepest items.
+they would be without it. Beyond 10 logits it has normal tails with an SD of 2, for the
+difference between two classes in a \code{tau} or \code{mu}, for the effect of one SD of a covariate, and
+for the log odds of an item that can be guessed. Beyond 6 it has a tail with an SD of 1, for each
+SD. With discriminations these limits apply to the steepest items.
 
 The terms that owe over a tenth of their precision to this prior, or whose standard error would
 be over 5 logits, are listed in the fit's \code{penalised}. They are named in a warning and have no
