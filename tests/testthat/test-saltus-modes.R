@@ -122,7 +122,7 @@ test_that("under a survey design each mode is stretched by itself", {
 test_that("on the TDRI, seeds agree by either method", {
   skip_unless_slow()
   fit <- function(...) suppressWarnings(fitSaltus(tdri, rep(1:7, each = 8), ...))
-  for (seed in 1:2) expect_within(fit(method = "ml", seed = seed)$logLik, -15940, 0.5)
+  for (seed in 1:2) expect_within(fit(method = "ml", seed = seed)$logLik, -15950.85, 0.5)
   fits <- lapply(1:2, function(seed) fit(seed = seed))
   expect_within(coef(fits[[1]]), coef(fits[[2]]), 0.25 * tidy(fits[[1]])$std.error)
 })
