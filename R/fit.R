@@ -3,7 +3,7 @@
 #   call, nobs, converged, coefficients (named), vcov, logLik, npar, scaling (the mean design
 #   effect)
 
-format_version <- 5L
+format_version <- 6L
 
 new_fit <- function(fields, class) {
   structure(c(fields, list(formatVersion = format_version)), class = c(class, "saltus_model"))

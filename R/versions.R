@@ -1,6 +1,8 @@
 # Results are saved with the version of their format. This file is the only one that knows old
 # formats. It must be the last to load, since it ends by putting a guard on every method.
 
+released_formats <- c(1L, 5L)
+
 # `x` in the current format.
 open_result <- function(x) {
   version <- attr(x, "formatVersion") %||% if (is.list(x)) .subset2(x, "formatVersion")
@@ -11,11 +13,11 @@ open_result <- function(x) {
   if (is.null(version) || identical(version, format_version)) {
     return(x)
   }
-  if (!isTRUE(version %in% seq_len(format_version))) {
+  if (!isTRUE(version %in% released_formats)) {
     abort_saltus(c(
       "This result was saved in format version {version}, and this release of saltus reads versions
-       up to {format_version}.",
-      i = "Update saltus."
+       {c(released_formats, format_version)}.",
+      i = if (isTRUE(version > format_version)) "Update saltus." else "Fit the model again."
     ), "version")
   }
   upgrade_result(x, version)
@@ -29,15 +31,14 @@ upgrade_result <- function(x, version) {
     return(fits)
   }
   x$formatVersion <- format_version
-  if (version < 3 && inherits(x, "saltus_fit")) x <- add_saltus_structure(x)
-  if (inherits(x, "mirt_composite")) x$model <- rename_skews(x$model)
-  if (version < 5 && inherits(x, "saltus_structures")) x <- upgrade_structures(x)
+  if (version == 1 && inherits(x, "saltus_fit")) x <- add_saltus_structure(x)
+  if (version == 1 && inherits(x, "saltus_structures")) x <- upgrade_structures(x)
   if (inherits(x[["fit"]], "saltus_model")) x$fit <- open_result(x$fit)
   if (rlang::is_bare_list(x[["fits"]])) x$fits <- lapply(x$fits, open_result)
   if (version == 1) upgrade_from_first(x) else x
 }
 
-# Before format 5 the verdict came from BIC alone, and had no probability or fits.
+# In format 1 the verdict came from BIC alone, and had no probability or fits.
 upgrade_structures <- function(x) {
   table <- x$table
   best <- !duplicated(table$kind[order(table$BIC)])[order(order(table$BIC))]
@@ -51,14 +52,7 @@ upgrade_structures <- function(x) {
   x
 }
 
-# Before format 5 a trait's only bend was a skew.
-rename_skews <- function(model) {
-  model$slots$kind[model$slots$kind == "skew"] <- "bend"
-  names(model$shape)[names(model$shape) == "skewed"] <- "bent"
-  model
-}
-
-# Before format 3 an item had one dimension, no fit met its rivals, and no mode was weighed.
+# In format 1 an item had one dimension, no fit met its rivals, and no mode was weighed.
 add_saltus_structure <- function(fit) {
   model <- fit$model
   names(model$items)[names(model$items) == "testlet"] <- "testlet.design"

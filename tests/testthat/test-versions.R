@@ -63,7 +63,7 @@ test_that("every method refuses an unknown argument, and a format from the futur
   results <- lapply(saved_results, `[[`, "fit")
   internal <- c(
     "refitter", "draw_answers", "tested_form", "linearise", "term_table", "reorder_classes",
-    "item_table", "step_one", "mirt_cells", "[", "[[", "Ops", "Math", "as.data.frame"
+    "item_table", "step_one", "mirt_cells", "[", "[[", "Ops", "Math", "as.data.frame", "formula"
   )
   for (i in which(!registered[, 1] %in% internal & registered[, 2] != "default")) {
     result <- Find(function(x) inherits(x, registered[[i, 2]]), results)
@@ -77,6 +77,7 @@ test_that("every method refuses an unknown argument, and a format from the futur
     result$formatVersion <- 99L
     expect_error(method(result), class = "saltus_error_version")
   }
+  expect_refusal(print(replace(results$lca, "formatVersion", 3L)), "version 3", "Fit the model")
   future <- replace(results$lca, "formatVersion", 99L)
   expect_refusal(bootstrapFit(future), "version 99")
   expect_refusal(fitThreeStep(future, ~age, earthSim), "version 99")
