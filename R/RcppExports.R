@@ -33,10 +33,6 @@ lca_fit_cpp <- function(problem, options, run) {
     .Call(`_saltus_lca_fit_cpp`, problem, options, run)
 }
 
-lca_reorder_cpp <- function(problem, theta, order) {
-    .Call(`_saltus_lca_reorder_cpp`, problem, theta, order)
-}
-
 lca_derivatives_cpp <- function(problem, theta, run) {
     .Call(`_saltus_lca_derivatives_cpp`, problem, theta, run)
 }

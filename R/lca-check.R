@@ -4,9 +4,9 @@
 #' model expects.
 #'
 #' \eqn{L^2 = 2 \sum n \log(n / e)} runs over the observed patterns. Persons are compared with those
-#' who answered the same items, and expected counts are averaged over their covariates. A bivariate
-#' residual is Pearson's statistic for one pair of items over its degrees of freedom; a large one
-#' shows that the two are related within classes.
+#' of their group who answered the same items, and expected counts are averaged over their
+#' covariates. A bivariate residual is Pearson's statistic for one pair of items over its degrees of
+#' freedom; a large one shows that the two are related within classes.
 #'
 #' Neither statistic is chi-square distributed in sparse tables, so both get p-values from data sets
 #' that are simulated from the fit and refitted. Under a survey design both are divided by a design
@@ -19,8 +19,9 @@
 #' adjusted by Holm's method and judged at 1%. A rare pair of answers that happens not to occur
 #' would leave a score's sample variance far too small, so that variance is raised towards the one
 #' among 4,000 or more persons who are simulated from the fit, always with the same seed. Up to 500
-#' parameters, the 100 pairs with the largest residuals are tested. A fit with [lca-extensions] gets
-#' these tests alone, for all pairs of up to 100 items, within waves.
+#' parameters, the 100 pairs with the largest residuals are tested. A fit with continuous or count
+#' items, direct effects, items that differ by group, classes of clusters or waves gets these tests
+#' alone, for all pairs of up to 100 items, within waves.
 #'
 #' @param fit The result of [fitLCA()], [fitLPA()] or [fitLTA()].
 #' @param reps The number of simulated data sets; 0 skips the bootstrap. See [saltus-parallel].
@@ -43,13 +44,17 @@
 #' @export
 checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
                              threads = getOption("saltus.threads", 2)) {
+  if (!has_independent_categories(fit$model)) {
+    check_unused(c(reps = !missing(reps), starts = !missing(starts)), "on a check by score tests")
+    return(lca_direct_check(fit))
+  }
   reps <- check_count(reps, 0, 1e6)
   starts <- check_count(starts, 0, 1e5)
   items <- names(fit$responses$coding)
   check_room(reps + 4, choose(length(items), 2), advice = "Use fewer `reps`.")
-  problem <- lca_problem_of(fit)
+  problem <- lca_problem_of(fit, em_kernel())
   effect <- residual_design_effect(fit)
-  observed <- lca_fit_statistics(problem, lca_point(problem, fit$parameters), threads) / effect
+  observed <- lca_fit_statistics(problem, em_point(problem, fit$x), threads) / effect
   # In a sparse table no one factor corrects L2, so under a design the pairs give the overall test.
   by_pairs <- !is.null(fit$responses$survey)
   overall <- function(x) if (by_pairs) sum(x[-1], na.rm = TRUE) else x[1]
@@ -65,7 +70,7 @@ checkFit.lca_fit <- function(fit, reps = 500, starts = 2, ..., seed = NULL,
   }
   pairs <- which(lower.tri(diag(length(items))), arr.ind = TRUE)
   structure(
-    c(lca_l2_reference(fit, observed[1]), list(
+    c(lca_l2_reference(fit, problem, observed[1]), list(
       L2 = observed[1], p.value = p[1], classes = fit$classes, nobs = fit$nobs,
       residuals = data.frame(
         item1 = items[pairs[, 2]], item2 = items[pairs[, 1]],
@@ -95,11 +100,11 @@ lca_with_design_noise <- function(results, overall, df) {
 }
 
 lca_check_simulator <- function(fit, starts) {
-  own <- lca_problem_of(fit)
-  force(starts)
+  list(fit, starts)
   function(i) {
-    problem <- lca_sample_problem(own, draw_sample(fit))
-    lca_fit_statistics(problem, lca_estimate(problem, starts, given = list(fit$parameters)))
+    problem <- lca_sample_problem(fit, draw_sample(fit), em_kernel())
+    found <- lca_maximise(problem, new_run(), starts, starts, list(fit$x))
+    lca_fit_statistics(problem, em_point(problem, found$x))
   }
 }
 
@@ -109,18 +114,21 @@ lca_fit_statistics <- function(problem, point, threads = getOption("saltus.threa
   c(lca_l2(problem, point), call_core(lca_residuals_cpp(problem, point$parameters, run)))
 }
 
-# Numbers the sets of answered items.
-lca_answer_sets <- function(codes) {
-  if (anyNA(codes)) lca_row_ids(is.na(codes)) else rep(1L, nrow(codes))
+# Numbers the sets of persons who answered the same items, and whose group has the same sizes.
+lca_answer_sets <- function(problem) {
+  gaps <- if (anyNA(problem$codes)) is.na(problem$codes)
+  keys <- cbind(gaps, if (problem$model$sizes_by_group) problem$persons$group)
+  if (is.null(keys)) rep(1L, nrow(problem$codes)) else lca_row_ids(keys)
 }
 
 lca_l2 <- function(problem, point) {
-  set <- lca_answer_sets(problem$codes)
+  set <- lca_answer_sets(problem)
   set_size <- rowsum(problem$weights, set)[, 1]
   if (length(problem$rows) > 0 && problem$classes > 1) {
     point <- lca_averaged_point(problem, point, set, set_size)
   } else if (length(problem$rows) > 0) {
-    point <- lca_point(replace(problem, "rows", list(integer())), point$parameters)
+    problem[c("rows", "design")] <- list(set, matrix(0, length(set_size)))
+    point <- lca_point(problem, point$parameters)
   }
   expected <- log(set_size[set[!duplicated(point$pattern)]]) + point$log_likelihood
   2 * sum(point$weights * (log(point$weights) - expected))
@@ -139,26 +147,28 @@ lca_averaged_point <- function(problem, point, set, set_size) {
 
 # The chi-square reference is trusted for independent persons, at least five per possible pattern,
 # if the rare patterns move L2's mean by under a fifth of its SD.
-lca_l2_reference <- function(fit, l2) {
-  codes <- fit$responses$codes
-  answered <- !is.na(codes[!duplicated(lca_answer_sets(codes)), , drop = FALSE])
-  patterns <- round(exp(answered %*% log(category_counts(fit$responses$coding))))
-  df <- if (is.null(fit$covariates)) min(sum(patterns - 1), fit$nobs) - fit$npar else NA_real_
+lca_l2_reference <- function(fit, problem, l2) {
+  answered <- !is.na(problem$codes[!duplicated(lca_answer_sets(problem)), , drop = FALSE])
+  patterns <- round(exp(answered %*% log(problem$categories)))
+  df <- if (is.null(fit$model$scales$w)) min(sum(patterns - 1), fit$nobs) - fit$npar else NA_real_
   trusted <- isTRUE(df > 0) && is.null(fit$responses$survey) &&
-    sum(patterns) <= min(fit$nobs / 5, 1e5) && abs(lca_l2_bias(fit, answered)) < sqrt(2 * df) / 5
+    sum(patterns) <= min(fit$nobs / 5, 1e5) &&
+    abs(lca_l2_bias(problem, fit$x, answered)) < sqrt(2 * df) / 5
   list(df = df, p.chisq = if (trusted) stats::pchisq(l2, df, lower.tail = FALSE) else NA_real_)
 }
 
 # The sum over all patterns of the mean deviance of a Poisson count, less the 1 that chi-square
 # gives it. `answered` has a row for each set of answered items.
-lca_l2_bias <- function(fit, answered) {
-  categories <- category_counts(fit$responses$coding)
-  sizes <- rowsum(fit$responses$weights, lca_answer_sets(fit$responses$codes), reorder = FALSE)
+lca_l2_bias <- function(problem, x, answered) {
+  sets <- lca_answer_sets(problem)
+  sizes <- rowsum(problem$weights, sets, reorder = FALSE)
+  rows <- problem$rows[!duplicated(sets)]
   expected <- unlist(lapply(seq_along(sizes), function(set) {
     answers <- Map(function(count, seen) if (seen) seq_len(count) - 1L else NA_integer_,
-                   unname(categories), answered[set, ])
+                   unname(problem$categories), answered[set, ])
     codes <- as.matrix(expand.grid(answers))
-    sizes[set] * exp(lca_row_loglik(lca_problem_of(fit), fit$parameters, codes))
+    if (length(problem$rows) > 0) problem$rows <- rep(rows[set], nrow(codes))
+    sizes[set] * exp(lca_row_loglik(problem, em_theta(problem, x), codes))
   }))
   rare <- pmax(expected[expected < 20], 1e-300)
   deviance <- Reduce(`+`, lapply(1:60, function(n) stats::dpois(n, rare) * 2 * n * log(n / rare)))

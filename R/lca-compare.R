@@ -38,7 +38,7 @@ compareThreeStep <- function(fit, formula, data, coding = c("reference", "effect
   check_dots_empty(...)
   fit <- open_result(fit)
   setup <- lca_regression_setup(fit, formula, data, coding, se, cluster, reference, contrasts, na)
-  one_step <- if (class(fit)[1] == "lca_fit") {
+  one_step <- if (inherits(fit, "lca_fit") && fit$model$groups == 1) {
     lca_one_step_row(fit, setup, seed, threads)
   } else if (inherits(fit, "saltus_fit")) {
     lca_one_step_saltus(fit, formula, setup, seed, threads)
@@ -77,31 +77,37 @@ lca_three_step_row <- function(correction, setup, two) {
   )
 }
 
+# The covariates are those of step 3, whose orthonormal columns hold any intercept.
 lca_one_step_row <- function(fit, setup, seed, threads) {
   sample <- setup$sample
-  design <- setup$design
-  model <- fit$model
+  transform <- setup$design$transform
+  z <- setup$design$distinct[setup$design$row, , drop = FALSE]
+  model <- replace(fit$model, "intercept", FALSE)
+  model$scales$w <- whole_design_scales(transform)
+  responses <- subset_responses(fit$responses, sample$person)
+  persons <- replace(mixture_subset(fit$persons, sample$person), "w", list(z))
   if (!is.null(model$constraints)) {
-    table <- lca_term_table(fit$responses$coding, model, design)
+    stated <- list(model = model, order = fit$order)
+    table <- em_term_table(lca_prepare(model, responses, persons), stated)
     model$constraints <- new_constraints(model$constraints$fixed, model$constraints$tied, table)
   }
-  problem <- lca_problem(subset_responses(fit$responses, sample$person), model, design)
+  problem <- lca_prepare(model, responses, persons)
   intercepts <- seq_len(fit$classes - 1)
-  # The columns are orthonormal, so their means are the coefficients that give a constant.
-  z <- design$distinct[design$row, , drop = FALSE]
+  # The means of orthonormal columns are the coefficients that give a constant.
   constant <- colSums(z * sample$weights) / sum(sample$weights)
-  start <- c(outer(constant, fit$parameters[intercepts]), fit$parameters[-intercepts])
-  estimate <- lca_estimate_aligned(problem, fit, fit$model$starts, start,
-    se = !is.null(fit$vcov), seed = seed, threads = threads
-  )
-  size <- nrow(setup$contrasts)
-  vcov <- matrix(NA_real_, size, size)
-  if (!is.null(fit$vcov)) {
-    spread <- lca_spread(estimate, sample$origin, lca_is_robust(setup))
-    vcov <- term_covariance(setup$contrasts, spread)
+  start <- c(outer(fit$x[intercepts], constant), fit$x[-intercepts])
+  run <- new_run(seed, threads, "Latent classes")
+  has_se <- !is.null(fit$vcov)
+  solution <- lca_maximise(problem, run, model$starts, model$starts, list(start), se = has_se)
+  solution$order <- lca_order(problem, solution, lca_target(fit))
+  map <- setup$contrasts %*% lca_logit_contrasts(solution, ncol(z))
+  vcov <- matrix(NA_real_, nrow(map), nrow(map))
+  if (has_se) {
+    spread <- lca_spread(problem, solution$x, run, sample$origin, lca_is_robust(setup))
+    vcov <- term_covariance(map, spread)
   }
-  slopes <- drop(setup$contrasts %*% estimate$parameters[seq_len(ncol(setup$contrasts))])
-  lca_one_step_result(slopes, vcov, estimate$converged, has_se = !is.null(fit$vcov))
+  slopes <- drop(map %*% solution$x[seq_len(ncol(map))])
+  lca_one_step_result(slopes, vcov, solution$climbed, has_se)
 }
 
 lca_is_robust <- function(setup) setup$se == "sandwich" || !is.null(setup$sample$origin$survey)

@@ -36,10 +36,13 @@ lca_contrasts <- function(classes, transform, reference) {
   contrasts
 }
 
-lca_slope_contrasts <- function(model, covariates) {
-  if (!is.null(covariates) && model$classes > 1) {
-    lca_contrasts(model$classes, covariates$transform, model$reference)
-  }
+# From the leading parameters of a class model with one set of class logits over these many
+# `columns`, to the logits that lca_class_probabilities() takes, in the order of the shown classes.
+lca_logit_contrasts <- function(solution, columns) {
+  shown <- solution$order$classes[, 1, 1]
+  by_class <- diag(length(shown))[shown, -1, drop = FALSE]
+  by_class <- t(t(by_class[-1, , drop = FALSE]) - by_class[1, ])
+  kronecker(diag(columns), by_class)[order(rep(seq_along(shown[-1]), columns)), , drop = FALSE]
 }
 
 # Persons x classes, for orthonormal covariates `z` and the core's class logits.

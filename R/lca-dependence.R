@@ -9,27 +9,8 @@ direct_level <- 0.01
 #   waves        by wave, the `posterior`, and by class the `residuals`, persons x features
 # Classes are in the core's order. An ordinal item's feature is its score, or without `scores` each
 # answer.
-lca_residuals <- function(fit, scores = TRUE) {
-  if (inherits(fit, "lca_mixture")) {
-    return(mixture_residuals(fit, scores))
-  }
-  bases <- Map(lca_basis, fit$responses$coding, fit$model$ordinal & scores)
-  y <- do.call(
-    cbind,
-    Map(
-      function(basis, j) basis[fit$responses$codes[, j] + 1, , drop = FALSE], bases,
-      seq_along(bases)
-    )
-  )
-  means <- do.call(cbind, Map(`%*%`, fit$probabilities, bases))
-  residuals <- lapply(
-    seq_len(fit$classes), function(k) replace(y - rep(means[k, ], each = nrow(y)), is.na(y), 0)
-  )
-  posterior <- lca_posterior(lca_point(lca_problem_of(fit), fit$parameters))
-  list(
-    item = rep(seq_along(bases), vapply(bases, ncol, 0L)), block = seq_along(bases),
-    waves = list(list(posterior = posterior, residuals = residuals))
-  )
+lca_residuals <- function(fit, scores = TRUE, problem = lca_problem_of(fit)) {
+  problem$kernel$residuals(problem, fit$x, scores)
 }
 
 # Categories x directions: one for each answer but the first, or for an ordinal item its scores.
@@ -37,11 +18,10 @@ lca_basis <- function(coding, ordinal) {
   if (ordinal) cbind(category_steps(coding)) else diag(length(coding$labels))[, -1, drop = FALSE]
 }
 
-mixture_residuals <- function(fit, scores) {
-  problem <- mixture_problem_of(fit)
-  model <- fit$model
-  values <- drop(call_core(mixture_laws_cpp(problem, cbind(fit$x))))
-  posterior <- mixture_describe(problem, fit$x)$classes[problem$member, , drop = FALSE]
+mixture_residuals <- function(problem, x, scores) {
+  model <- problem$model
+  values <- drop(mixture_laws(problem, x))
+  posterior <- mixture_describe(problem, x)$classes[problem$member, , drop = FALSE]
   laws <- c(0L, unlist(lapply(problem$blocks, `[[`, "laws")))
   items <- lapply(problem$blocks, `[[`, "items")
   block <- rep(seq_along(items), lengths(items))[order(unlist(items))]
@@ -58,7 +38,7 @@ mixture_residuals <- function(fit, scores) {
   waves <- lapply(seq_len(model$waves), function(t) {
     residuals <- lapply(seq_len(model$classes), function(k) {
       do.call(cbind, Map(function(part, j) {
-        y <- fit$responses$codes[, (t - 1) * length(block) + j]
+        y <- problem$responses$codes[, (t - 1) * length(block) + j]
         if (model$items$type[j] == "continuous") y <- (y - part$shift$centre) / part$shift$scale
         y <- if (is.null(part$basis)) cbind(y) else part$basis[y + 1, , drop = FALSE]
         case <- problem$seen[block[j], (problem$member - 1) * model$waves + t]
@@ -103,9 +83,9 @@ row_products <- function(a, b) {
 lca_simulated_fit <- function(fit) {
   with_seed(1, {
     weights <- fit$responses$weights
-    clusters <- if (isTRUE(fit$model$tops > 1)) vctrs::vec_group_id(fit$persons$cluster)
+    clusters <- if (fit$model$tops > 1) vctrs::vec_group_id(fit$persons$cluster)
     if (is.null(clusters)) {
-      template <- template_persons(weights, max(4000, 10 * fit$npar))
+      template <- lca_even_template(fit, max(4000, 10 * fit$npar))
     } else {
       once <- template_persons(weights)
       template <- rep(once, ceiling(max(1000, 5 * fit$npar) / max(clusters)))
@@ -113,18 +93,24 @@ lca_simulated_fit <- function(fit) {
     }
     fit$responses <- subset_responses(fit$responses, template)
     fit$responses$weights[] <- 1
-    if (inherits(fit, "lca_mixture")) {
-      fit$persons <- mixture_subset(fit$persons, template)
-      if (!is.null(clusters)) {
-        copy <- (seq_along(template) - 1L) %/% length(once)
-        fit$persons$cluster <- vctrs::vec_group_id(cbind(fit$persons$cluster, copy))
-      }
-    } else if (!is.null(fit$covariates)) {
-      fit$covariates$row <- fit$covariates$row[template]
+    fit$persons <- mixture_subset(fit$persons, template)
+    if (!is.null(clusters)) {
+      copy <- (seq_along(template) - 1L) %/% length(once)
+      fit$persons$cluster <- vctrs::vec_group_id(cbind(fit$persons$cluster, copy))
     }
     fit$responses$codes <- draw_sample(fit)$codes
     replace(fit, "template", list(template))
   })
+}
+
+# A systematic sample of `n` from the persons, sorted by their gaps and covariates, so that neither
+# the order of the rows nor their merging into a table of counts changes it.
+lca_even_template <- function(fit, n) {
+  codes <- fit$responses$codes
+  gaps <- is.na(codes[, colSums(is.na(codes)) > 0, drop = FALSE])
+  sorted <- vctrs::vec_order(cbind(fit$persons$group, gaps, fit$persons$w, fit$persons$v))
+  ends <- cumsum(proportions(fit$responses$weights[sorted]))
+  sorted[findInterval((seq_len(n) - 0.5) / n + 1e-9, ends) + 1]
 }
 
 # A function that tests whether columns over the persons average 0, once they are cleared of the
@@ -206,7 +192,7 @@ score_table <- function(first, second, tests, count = length(tests)) {
 
 # Tests the `pairs` of items, a matrix of their numbers, and each item against each covariate.
 lca_direct_tests <- function(fit, pairs) {
-  names <- fit$model$items$name %||% names(fit$responses$coding)
+  names <- fit$model$items$name
   covariates <- lca_covariate_columns(fit)
   drawn <- lca_simulated_fit(fit)
   observed <- lca_direct_columns(fit, covariates)
@@ -233,17 +219,14 @@ lca_direct_tests <- function(fit, pairs) {
 # What score_tester() takes, with the columns to test for a `pair` of items and for the `effect` of
 # one of the `covariates` on an item.
 lca_direct_columns <- function(fit, covariates) {
-  residuals <- lca_residuals(fit)
+  problem <- lca_problem_of(fit)
+  residuals <- lca_residuals(fit, problem = problem)
   columns <- split(seq_along(residuals$item), factor(residuals$item, seq_along(residuals$block)))
   of <- function(x, j) x[, columns[[j]], drop = FALSE]
   left <- if (length(covariates) > 0) lca_expected(residuals, identity)
   list(
-    scores = if (inherits(fit, "lca_mixture")) {
-      mixture_scores(mixture_problem_of(fit), fit$x)
-    } else {
-      linearise(fit)$scores()
-    },
-    sample = fit$responses, unit = if (isTRUE(fit$model$tops > 1)) fit$persons$cluster,
+    scores = problem$kernel$derivatives(problem, fit$x)$scores(),
+    sample = fit$responses, unit = if (fit$model$tops > 1) fit$persons$cluster,
     block = residuals$block,
     pair = function(a, b) lca_expected(residuals, function(e) row_products(of(e, a), of(e, b))),
     effect = function(j, name) row_products(of(left, j), covariates[[name]])
@@ -252,9 +235,7 @@ lca_direct_columns <- function(fit, covariates) {
 
 # By column of the data that predicts the class: its centred values, or a factor's indicators.
 lca_covariate_columns <- function(fit) {
-  columns <- lapply(fit$covariates$table, `[`, fit$responses$rows)
-  if (inherits(fit, "lca_mixture")) columns <- fit$personColumns[fit$model$covariate_columns]
-  lapply(columns, function(x) {
+  lapply(fit$personColumns[fit$model$covariate_columns], function(x) {
     scale(if (is.numeric(x)) x else outer(as.character(x), unique(as.character(x))[-1], `==`) + 0)
   })
 }

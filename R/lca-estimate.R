@@ -13,8 +13,6 @@ lca_problem <- function(responses, model, covariates = NULL) {
   )
 }
 
-lca_problem_of <- function(fit) lca_problem(fit$responses, fit$model, fit$covariates)
-
 # The number of parameters of each item.
 lca_item_sizes <- function(problem, categories = problem$categories) {
   free <- pmax(unname(categories) - 1, 0)
@@ -30,11 +28,9 @@ lca_parameter_count <- function(problem, categories = problem$categories) {
 # has `derivatives` if `se`, where NA means in a small model. Classes are in order of size if
 # `by_size`.
 lca_estimate <- function(problem, starts, most_starts = starts, given = list(), se = FALSE,
-                         start = NULL, by_size = TRUE, seed = NULL,
-                         threads = getOption("saltus.threads", 2)) {
+                         start = NULL, by_size = TRUE, run = new_run()) {
   if (problem$classes == 1) starts <- most_starts <- 1L
   if (is.na(se)) se <- lca_parameter_count(problem) <= 1500
-  run <- new_run(seed, threads, "Latent classes")
   lca_check_memory(problem, most_starts, se, run$threads)
   options <- c(search_plan(starts, most_starts), list(
     given = given, se = se, by_size = by_size, start = start
@@ -81,26 +77,4 @@ lca_row_loglik <- function(problem, parameters, codes) {
   problem[c("codes", "weights")] <- list(codes, rep(1, nrow(codes)))
   point <- lca_point(problem, parameters)
   point$log_likelihood[point$pattern]
-}
-
-# Like lca_estimate(), but each class is matched with the class of `fit` that answers most like it.
-# Constraints tell the classes apart themselves, unless they hold in the matched order too.
-lca_estimate_aligned <- function(problem, fit, starts, start = fit$parameters, se = FALSE,
-                                 seed = NULL, threads = getOption("saltus.threads", 2)) {
-  found <- lca_estimate(problem, starts, given = list(start), seed = seed, threads = threads)
-  order <- nearest_classes(t(do.call(cbind, fit$probabilities)), found$probabilities)
-  if (!se && !is.unsorted(order)) {
-    return(found)
-  }
-  given <- list(call_core(lca_reorder_cpp(problem, found$parameters, order - 1L)))
-  if (!se && is.null(problem$constraints)) {
-    return(c(lca_point(problem, given[[1]]), found["converged"]))
-  }
-  aligned <- lca_estimate(
-    problem, 0L, given = given, se = se, by_size = FALSE, seed = 1L, threads = threads
-  )
-  if (is.null(problem$constraints) || aligned$objective > found$objective - 1e-3) {
-    return(aligned)
-  }
-  lca_estimate(problem, 0L, given = list(found$parameters), se = se, by_size = FALSE, seed = 1L)
 }

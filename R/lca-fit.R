@@ -54,16 +54,16 @@
 #'   same length are paired, as in tidyLPA, and others are crossed.
 #' @return A list of class `lca_fit`, with classes in order of decreasing size:
 #' * `sizes`: the class shares.
-#' * `probabilities`: for each item, a matrix of classes by categories. Fits with [lca-extensions]
-#'   have their estimates in `tidy()` alone.
+#' * `probabilities`: for each item, a matrix of classes by categories. An item that differs by
+#'   group or wave has those as further dimensions, and other types of item are in `tidy()` alone.
 #' * `coefficients` and `vcov`: the terms `pi[<class>]`, `p[<item>,<category>,<class>]` and, with
 #'   covariates, `gamma[<class>,<term>]`.
 #' * `logLik`, `npar`, `nobs`, `converged` and `identified`, and under a survey design `scaling`.
 #' * `penalised` or `unbounded`: any slopes to which the data set no limit; see [lca-extensions].
 #' * `starts`: what the search found; see [saltus-search].
 #' * `separation`: `entropyR2`, `relativeEntropy` and `classificationError`.
-#' * `classes`, `call`, and fields that the methods use: `responses`, `model`, `covariates`,
-#'   `parameters`, `parameterVcov` and `posterior`.
+#' * `classes`, `call`, and fields that the methods use: `responses`, `persons`, `model`, `terms`,
+#'   `x`, `parameterVcov` and `posterior`.
 #' @references Stamovlasis et al. (2018). Illustration of step-wise latent class modeling with
 #'   covariates and taxometric analysis in research probing children's mental models in learning
 #'   sciences. *Frontiers in Psychology*.
@@ -107,20 +107,12 @@ fitLCA <- function(data, classes, items = NULL, type = "auto",
       type <- tied_items$type
       if (all(type == "ordinal")) options <- mixture_without_variances(options)
     }
-    if (mixture_is_needed(options, type)) {
-      mixture_refuse(
-        c(tied = !is.null(tied), start = !is.null(start), reference = !isTRUE(reference == 1))
-      )
-      input <- mixture_read_wave(table, sample, items, type, options, reverse)
-      input$responses <- with_cuts(input$responses, tied_items$cuts)
-      mixture_fit_all(input, search, seed, fixed, call)
-    } else {
-      input <- lca_read(table, items, type, covariates, sample, reverse)
-      input$responses <- with_cuts(input$responses, tied_items$cuts)
-      lca_fit_all(
-        input, search, seed, reference, list(fixed = fixed, tied = tied, start = start), call
-      )
-    }
+    input <- mixture_read_wave(table, sample, items, type, options, reverse)
+    input$responses <- with_cuts(input$responses, tied_items$cuts)
+    classes <- search$classes
+    most <- max(classes[1], classes[classes > 1][1], na.rm = TRUE)
+    input$model$reference <- check_count(reference, max = most)
+    mixture_fit_all(input, search, seed, list(fixed = fixed, tied = tied, start = start), call)
   })
 }
 
@@ -162,55 +154,6 @@ lca_fit_those_that_hold <- function(models, fit_one) {
   fits[!failed]
 }
 
-# `given` has the user's `fixed`, `tied` and `start`.
-lca_fit_all <- function(input, search, seed, reference, given, call) {
-  classes <- search$classes
-  reference <- check_count(reference, max = max(classes[1], classes[classes > 1][1], na.rm = TRUE))
-  seed <- resolve_seed(seed)
-  lca_each_size(classes, call, function(k, call) {
-    model <- c(
-      list(classes = k, ordinal = input$ordinal), search[c("bayes", "starts", "most_starts")],
-      reference = reference
-    )
-    terms <- function() lca_term_table(input$responses$coding, model, input$covariates)
-    model$constraints <- read_constraints(given$fixed, given$tied, terms(), "lca_fit")
-    estimate <- lca_estimate(
-      lca_problem(input$responses, model, input$covariates), model$starts, model$most_starts,
-      se = if (is.null(input$responses$survey)) search$se %||% NA else TRUE,
-      start = read_start(given$start, terms(), "lca_fit"), seed = seed, threads = search$threads
-    )
-    fit <- lca_new_fit(estimate, input$responses, model, input$covariates, call)
-    lca_warn(fit)
-    fit
-  })
-}
-
-# The answers, item types and covariates of the persons who can be used.
-lca_read <- function(table, items, type, covariates, weights, reverse) {
-  covariates <- covariate_spec(covariates, table, "covariates")
-  named <- design_columns(covariates)
-  items <- select_items(table, items, c(named, named_column(weights, table)))
-  if (any(items %in% named)) {
-    abort_saltus("{.val {intersect(items, named)}} cannot be both an item and a covariate.")
-  }
-  ordinal <- lca_settled_types(type, items, table[items]) == "ordinal"
-  read <- function(keep) {
-    as_responses(table, items, weights, directed = items[ordinal], keep = keep, reverse = reverse)
-  }
-  responses <- read(TRUE)
-  design <- NULL
-  if (length(named) > 0) {
-    complete <- rowSums(is.na(build_design(covariates, table, "covariates", responses$rows)$x)) == 0
-    if (!all(complete[responses$rows])) {
-      # Categories are counted again, over the persons who remain.
-      responses <- read(complete)
-    }
-    design <- lca_design(covariates, table, "covariates", responses$rows, responses$weights)
-  }
-  ordinal <- unname(ordinal[match(names(responses$coding), items)])
-  list(responses = responses, ordinal = ordinal, covariates = design)
-}
-
 # The types, with "auto" decided by the items' `columns`.
 lca_settled_types <- function(type, items, columns) {
   type <- lca_item_types(type, items)
@@ -230,65 +173,4 @@ lca_item_types <- function(type, items) {
     ))
   }
   replace(rep("auto", length(items)), match(names(type), items), checked)
-}
-
-lca_new_fit <- function(estimate, responses, model, covariates, call) {
-  summary <- lca_summarise(estimate, responses, model, covariates)
-  obstacle <- lca_identification(estimate$problem)
-  fit <- new_fit(c(summary, list(
-    call = call, classes = model$classes, nobs = count_persons(responses), npar = estimate$npar,
-    logLik = estimate$logLik, identified = is.null(obstacle), obstacle = obstacle,
-    converged = estimate$converged && best_recurred(estimate$starts, model$classes == 1),
-    sizes = estimate$sizes, probabilities = lca_by_item(estimate$probabilities, responses$coding),
-    starts = estimate$starts, separation = lca_separation(estimate$posterior, estimate$weights),
-    responses = responses, model = model, covariates = covariates,
-    parameters = estimate$parameters, posterior = lca_posterior(estimate)
-  )), "lca_fit")
-  fit <- lca_mark_unbounded(fit)
-  # The likelihood is also flat along terms that run off, which is no fault of the model.
-  if (is_bounded(fit)) obstacle <- obstacle %||% lca_flat_estimate(summary, model)
-  if (!is.null(obstacle)) {
-    fit[c("identified", "obstacle")] <- list(FALSE, obstacle)
-    fit$penalised <- NULL
-    if (!is.null(fit$vcov)) fit$vcov[] <- NA
-  }
-  fit
-}
-
-# `structure` says whether to name the covariance structure.
-lca_warn <- function(fit, structure = FALSE) {
-  size <- paste0(
-    cli::pluralize("{fit$classes} class{?es}"),
-    if (structure) paste0(" (", mixture_describe_structure(fit$model), ")")
-  )
-  if (!fit$identified) {
-    warn_saltus(c(
-      paste("The model with", size, "is not identified: {fit$obstacle}."),
-      i = "Other estimates fit equally well. Use fewer classes or more items."
-    ), "identification")
-  }
-  problems <- c(
-    convergence = if (fit$identified && !fit$converged) lca_problem_text(fit),
-    unbounded = lca_unbounded_problem(fit), mixture_problems(fit)
-  )
-  for (kind in names(problems)) {
-    warn_saltus("With {size}: {problems[[kind]]}", c(kind, if (kind == "unbounded") "boundary"))
-  }
-}
-
-# Entropy R-squared compares the posterior entropy with that of the class shares, and relative
-# entropy with that of equal shares.
-lca_separation <- function(posterior, weights) {
-  if (ncol(posterior) == 1) {
-    return(list(entropyR2 = NA_real_, relativeEntropy = NA_real_, classificationError = 0))
-  }
-  weights <- weights / sum(weights)
-  p_log_p <- function(p) p * log(p + 1e-300)
-  entropy <- -sum(crossprod(weights, p_log_p(posterior)))
-  largest <- posterior[cbind(seq_along(weights), max.col(posterior, "first"))]
-  list(
-    entropyR2 = 1 + entropy / sum(p_log_p(crossprod(weights, posterior))),
-    relativeEntropy = 1 - entropy / log(ncol(posterior)),
-    classificationError = 1 - sum(weights * largest)
-  )
 }

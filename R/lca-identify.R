@@ -71,11 +71,8 @@ lca_generic_rank <- function(problem, size) {
 }
 
 # Away from the boundary, an estimate lacks a standard error only where the likelihood is flat.
-lca_flat_estimate <- function(summary, model) {
-  values <- summary$coefficients
-  inside <- values > 1e-3 & values < 1 - 1e-3 & !startsWith(names(values), "gamma[") &
-    !names(values) %in% names(model$constraints$fixed)
-  if (!is.null(summary$vcov) && anyNA(diag(summary$vcov)[inside])) {
-    "the likelihood of these data is flat around the estimate"
-  }
+lca_is_flat <- function(fit) {
+  inside <- fit$terms$kind %in% c("pi", "p") & abs(fit$coefficients - 0.5) < 0.499 &
+    !fit$terms$term %in% names(fit$model$constraints$fixed)
+  !is.null(fit$vcov) && anyNA(diag(fit$vcov)[inside])
 }

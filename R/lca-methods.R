@@ -6,7 +6,8 @@
 #' @param scale `"probability"` gives the terms of `coef()`. `"logit"` gives the free parameters,
 #'   against the first class and the first category: `gamma[<class>,<term>]`,
 #'   `logit[<item>,<category>,<class>]` for nominal items, and `alpha[<item>,<category>]` and
-#'   `beta[<item>,<class>]` for ordinal ones. Fits with [lca-extensions] have no `scale`.
+#'   `beta[<item>,<class>]` for ordinal ones. It needs
+#'   independent categorical items in one group.
 #' @param newdata Persons to classify, with items and covariates matched by name; by default those
 #'   of the fit.
 #' @param type `"prob"` for posterior class probabilities, `"class"` for the likeliest class, or
@@ -38,48 +39,34 @@ tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit")
   if (check_choice(scale, c("probability", "logit")) == "logit") {
     return(lca_logit_table(x, conf.level))
   }
-  table <- lca_estimate_table(x$coefficients, x$vcov, x, conf.level)
-  cells <- lca_cells(x$responses$coding)
-  classes <- seq_len(x$classes)
-  slopes <- rownames(x$covariates$transform)
-  shown <- if (x$classes > 1) setdiff(classes, x$model$reference)
-  table$class <- c(
-    classes, rep(classes, each = length(cells$item)), rep(shown, each = length(slopes))
-  )
-  padded <- function(by_cell) c(rep(NA, x$classes), rep(by_cell, x$classes))[seq_len(nrow(table))]
-  table <- cbind(table, item = padded(cells$item), category = padded(cells$category))
-  with_class_names(table, x$classNames)
-}
-
-lca_estimate_table <- function(estimate, vcov, fit, level = 0.95, df = term_df(fit)) {
-  table <- wald_table(estimate, if (is.null(vcov)) NA_real_ else std_errors(vcov), level, df)
-  wilson_limits(table, seq_len(fit$classes + sum(lengths(fit$probabilities))))
+  table <- lca_intervals(x, conf.level)
+  with_class_names(cbind(table, x$terms[-1]), x$classNames)
 }
 
 lca_logit_table <- function(fit, level) {
-  classes <- seq_len(fit$classes)
-  transform <- fit$covariates$transform %||% matrix(1, dimnames = list("(Intercept)", NULL))
-  contrasts <- if (fit$classes > 1) lca_contrasts(fit$classes, transform, 1)
-  item_terms <- Map(function(item, name, ordinal) {
-    labels <- item$labels[-1]
-    if (ordinal) {
-      c(term_names("alpha", name, labels), term_names("beta", name, classes[-1]))
-    } else {
-      term_names("logit", name, labels, rep(classes, each = length(labels)))
-    }
-  }, fit$responses$coding, names(fit$responses$coding), fit$model$ordinal)
-  map <- diag(length(fit$parameters))
-  map[seq_len(NROW(contrasts)), seq_len(NROW(contrasts))] <- contrasts %||% 0
-  estimate <- drop(map %*% fit$parameters)
-  names(estimate) <- c(rownames(contrasts), unlist(item_terms))
-  errors <- if (!is.null(fit$vcov) && fit$identified) {
-    faded <- map %*% lca_faded(fit)$parameters
-    rownames(faded) <- names(estimate)
-    spans <- c(lca_slope_spans(fit), rep(1, nrow(map)))[seq_len(nrow(map))]
-    held <- c(lca_drifting(faded, spans), if (fit$model$reference == 1) fit[["penalised"]])
-    replace(std_errors(term_covariance(map, fit$parameterVcov)), names(estimate) %in% held, NA)
+  if (!is_classical(fit$model)) {
+    abort_saltus(
+      "{.code scale = \"logit\"} needs independent categorical items in one group.", "unsupported"
+    )
   }
-  wald_table(estimate, errors %||% NA_real_, level, term_df(fit, names(estimate)))
+  problem <- lca_problem_of(fit)
+  map <- lca_logit_map(fit)
+  share <- fit$terms$kind %in% lca_share_kinds
+  logged <- function(values) replace(values, share, log(values[share]))
+  found <- lca_terms(problem, fit, jacobian = !is.null(fit$vcov))
+  estimate <- drop(map %*% logged(found$values))
+  errors <- NA_real_
+  if (!is.null(fit$vcov) && fit$identified) {
+    jacobian <- product(map, found$jacobian / ifelse(share, found$values, 1))
+    faded <- lca_faded_values(fit, problem, lca_faded(fit, problem, new_run(1L), always = TRUE))
+    spans <- c(lca_spans(fit), rep(1, nrow(map)))[seq_len(nrow(map))]
+    held <- c(
+      lca_drifting(map %*% logged(faded), spans), if (fit$model$reference == 1) fit[["penalised"]]
+    )
+    errors <- std_errors(term_covariance(jacobian, fit$parameterVcov))
+    errors[names(estimate) %in% held] <- NA
+  }
+  wald_table(estimate, errors, level, term_df(fit, names(estimate)))
 }
 
 #' @rdname lca-methods
@@ -87,7 +74,7 @@ lca_logit_table <- function(fit, level) {
 glance.lca_fit <- function(x, ...) {
   criterion <- function(penalty) penalty * effective_parameters(x) - 2 * x$logLik
   shared <- likelihood_glance(x)
-  data.frame(
+  table <- data.frame(
     classes = x$classes, shared[names(shared) != "converged"],
     AIC3 = criterion(3), CAIC = criterion(log(x$nobs) + 1),
     SABIC = criterion(log((x$nobs + 2) / 24)),
@@ -95,35 +82,76 @@ glance.lca_fit <- function(x, ...) {
     startsAtBest = x$starts$best, startsFailed = x$starts$failed, converged = x$converged,
     identified = x$identified
   )
+  if (x$model$tops > 1) {
+    clusters <- length(unique(x$persons$cluster))
+    table[c("clusterClasses", "clusters", "BICClusters")] <-
+      list(x$model$tops, clusters, x$npar * log(clusters) - 2 * x$logLik)
+  }
+  table
 }
 
 #' @rdname lca-methods
+#' @param group,cluster Those of `newdata`, if the fit has groups or classes of clusters: a column
+#'   or a vector. By default the columns that the fit used.
 #' @export
-predict.lca_fit <- function(object, newdata = NULL, type = c("prob", "class"), ..., na = NULL) {
-  posterior <- if (is.null(newdata)) {
-    expand_rows(object$posterior, object$responses)
-  } else {
-    lca_classify(
-      object, as_new_table(newdata, names(object$probabilities), na, object$responses$na)
-    )
+predict.lca_fit <- function(object, newdata = NULL, type = c("prob", "class", "cluster"), ...,
+                            na = NULL, group = NULL, cluster = NULL) {
+  type <- check_choice(type, c("prob", "class", "cluster"))
+  model <- object$model
+  if (type == "cluster" && model$tops == 1) abort_saltus("The fit has no {.arg clusterClasses}.")
+  responses <- object$responses
+  found <- list(
+    classes = if (model$waves > 1) object$posterior else list(object$posterior),
+    tops = object$clusterPosterior
+  )
+  if (!is.null(newdata)) {
+    new <- mixture_new_persons(object, newdata, na, group, cluster)
+    responses <- new$responses
+    found <- if (length(responses$rows) > 0) {
+      lca_posteriors(lca_prepare(model, responses, new$persons), object)
+    } else {
+      list(classes = lapply(found$classes, utils::head, 0), tops = utils::head(found$tops, 0))
+    }
   }
-  class_prediction(posterior, check_choice(type, c("prob", "class")), object$classNames)
+  if (type == "cluster") {
+    return(class_prediction(expand_rows(found$tops, responses), "prob", NULL))
+  }
+  waves <- lapply(found$classes, function(own) {
+    class_prediction(
+      expand_rows(own, responses), type, if (type == "prob" || model$waves == 1) object$classNames
+    )
+  })
+  if (model$waves == 1) {
+    return(waves[[1]])
+  }
+  names(waves) <- mixture_wave_labels(model)
+  if (type == "class") do.call(cbind, waves) else simplify2array(waves, except = NULL)
 }
 
-lca_classify <- function(fit, newdata) {
-  responses <- match_responses(newdata, fit$responses$coding)
-  covariates <- NULL
-  if (!is.null(fit$covariates)) {
-    z <- lca_new_design(fit$covariates, newdata)
-    responses <- subset_responses(responses, stats::complete.cases(z)[responses$rows])
-    z <- z[responses$rows, , drop = FALSE]
-    covariates <- list(distinct = z, row = seq_len(nrow(z)))
+mixture_wave_labels <- function(model) {
+  colnames(model$columns) %||% paste("wave", seq_len(model$waves))
+}
+
+mixture_new_persons <- function(fit, newdata, na, group, cluster) {
+  model <- fit$model
+  if (is.null(model$coding)) abort_saltus("Classify new persons with each wave's own fit.")
+  check_unused(c(group = !is.null(group) && model$groups == 1), "without groups")
+  check_unused(c(cluster = !is.null(cluster) && model$tops == 1), "without clusterClasses")
+  table <- as_new_table(newdata, names(fit$responses$coding), na, fit$responses$na)
+  responses <- match_responses(table, fit$responses$coding)
+  if (model$groups > 1) group <- match_groups(table, group %||% model$group_column, model$labels)
+  if (model$tops > 1) {
+    cluster <- cluster %||% model$cluster_column %||%
+      abort_saltus("Give the {.arg cluster} of {.arg newdata}.")
+    cluster <- read_units(table, cluster, "cluster")
   }
-  if (length(responses$rows) == 0) {
-    return(expand_rows(matrix(0, 0, fit$classes), responses))
-  }
-  point <- lca_point(lca_problem(responses, fit$model, covariates), fit$parameters)
-  expand_rows(lca_posterior(point), responses)
+  x <- lapply(model$recipes, apply_design, table)
+  complete <- !is.na(
+    Reduce(`+`, lapply(x, rowSums), numeric(nrow(table))) + (group %||% 0) + (cluster %||% 0)
+  )
+  responses <- subset_responses(responses, complete[responses$rows])
+  rows <- responses$rows
+  list(responses = responses, persons = mixture_persons(model, x, rows, group[rows], cluster[rows]))
 }
 
 #' @rdname lca-methods
@@ -137,41 +165,16 @@ anova.lca_fit_set <- function(object, ...) {
   anova_table(stats::setNames(c(object), paste("classes =", names(object))), lca_untestable)
 }
 
-# Why the two fits have no chi-square test, or NULL if they have one.
-lca_untestable <- function(smaller, larger) {
-  ordinal <- function(fit) {
-    coding <- fit$responses$coding
-    names(coding)[fit$model$ordinal & category_counts(coding) > 2]
-  }
-  if (smaller$classes != larger$classes) {
-    "The chi-square test fails between numbers of classes: use bootstrapLRT()."
-  } else if (inherits(smaller, "lca_mixture") || inherits(larger, "lca_mixture")) {
-    mixture_untestable(smaller, larger)
-  } else if (!all(ordinal(larger) %in% ordinal(smaller)) || !lca_spans(larger, smaller)) {
-    relation_notes[["apart"]]
-  }
-}
-
-# Whether the covariates of `smaller` are combinations of those of `larger`.
-lca_spans <- function(larger, smaller) {
-  columns <- function(fit) {
-    z <- fit$covariates$distinct[fit$covariates$row, , drop = FALSE]
-    z %||% matrix(1, length(fit$responses$rows))
-  }
-  outer <- columns(larger)
-  inner <- columns(smaller)
-  nrow(outer) == nrow(inner) && max(abs(qr.resid(qr(outer), inner))) < 1e-6
-}
-
 #' @rdname lca-methods
 #' @export
 summary.lca_fit <- function(object, conf.level = 0.95, ...) {
-  modal <- lca_assign(object$posterior, object$responses$weights, "modal")
+  modal <- if (object$model$waves == 1) {
+    lca_assign(object$posterior, object$responses$weights, "modal")
+  }
   structure(
     list(
-      facts = lca_facts(object), notes = lca_notes(object), glance = glance(object),
-      estimates = tidy(object, conf.level), classification = modal$errors,
-      df = term_df(object), classNames = object$classNames
+      fit = object, glance = glance(object), estimates = tidy(object, conf.level),
+      classification = modal$errors
     ),
     class = "summary.lca_fit"
   )

@@ -30,24 +30,57 @@
 #' plot(fitThreeStep(fit, ~age, earthSim))
 #' @export
 plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, items = NULL, ...) {
-  default <- if (all(lca_has_profile(x))) "profile" else "probabilities"
-  type <- type %||% if (is.null(covariate)) default else "covariate"
-  type <- check_choice(type, c("profile", "probabilities", "covariate"))
+  model <- x$model
+  # Categorical items that are the same for everybody have one table of probabilities each.
+  tables <- length(x$probabilities) == nrow(model$items) &&
+    all(vapply(x$probabilities, is.matrix, TRUE)) && model$waves == 1
+  choices <- c(
+    if (model$waves > 1) "flows", if (tables && !all(lca_has_profile(x))) "probabilities",
+    if (!is.null(model$coding)) "profile", if (tables) "probabilities",
+    if (model$tops > 1 || model$groups > 1) "sizes",
+    if (max(model$waves, model$tops, size_groups(model)) == 1) "covariate"
+  )
+  type <- type %||% if (is.null(covariate)) choices[1] else "covariate"
+  type <- check_choice(type, unique(choices), arg = "type")
   check_unused(c(
     covariate = !is.null(covariate) && type != "covariate",
-    items = !is.null(items) && type == "covariate",
+    items = !is.null(items) && !type %in% c("profile", "probabilities"),
     conf.level = !missing(conf.level) && type == "probabilities"
   ), "on this type of plot")
+  labelled <- function() {
+    table <- tidy(x, conf.level)
+    replace(table, "class", list(lca_class_labels(x)[table$class]))
+  }
   switch(type,
-    profile = lca_profile_plot(x, plotted_items(x, items), conf.level),
+    profile = if (tables) {
+      lca_profile_plot(x, plotted_items(x, items), conf.level)
+    } else {
+      mixture_profile_plot(x, labelled(), items, conf.level)
+    },
     probabilities = lca_probability_plot(x, plotted_items(x, items, 25)),
-    covariate = {
-      logits <- seq_len((x$classes - 1) * NROW(x$covariates$transform))
-      vcov <- if (x$identified) x$parameterVcov$vcov[logits, logits, drop = FALSE]
-      df <- min(term_df(x)[startsWith(names(coef(x)), "gamma[")], Inf)
-      lca_covariate_plot(x, x$parameters[logits], vcov, df, covariate, conf.level)
-    }
+    sizes = mixture_sizes_plot(x, labelled(), conf.level),
+    flows = mixture_flow_plot(x, tidy(x)),
+    covariate = lca_class_covariate_plot(x, covariate, conf.level)
   )
+}
+
+lca_class_covariate_plot <- function(fit, covariate, level) {
+  model <- fit$model
+  scales <- model$scales$w
+  map <- lca_logit_contrasts(fit, model$intercept + length(scales$scale))
+  used <- seq_len(ncol(map))
+  design <- list(
+    table = new_table(as.list(fit$personColumns[model$covariate_columns]), nrow(fit$persons$w)),
+    rows = seq_len(nrow(fit$persons$w)), recipe = model$recipes$w
+  )
+  code <- function(grid) {
+    cbind(if (model$intercept) 1, standardise_design(apply_design(design$recipe, grid), scales))
+  }
+  vcov <- if (fit$identified && !is.null(fit$vcov) && length(map) > 0) {
+    map_covariance(map, fit$parameterVcov$vcov[used, used, drop = FALSE])
+  }
+  df <- min(term_df(fit)[fit$terms$kind == "gamma"], Inf)
+  lca_covariate_plot(fit, drop(map %*% fit$x[used]), vcov, df, covariate, level, design, code)
 }
 
 #' @rdname plot.lca_fit
@@ -75,14 +108,16 @@ lca_profile_limits <- function(fit, level) {
   steps <- lapply(
     fit$responses$coding, function(item) category_steps(item) / max(category_steps(item))
   )
-  ends <- fit$classes + cumsum(rep(lengths(steps), fit$classes))
-  variances <- mapply(function(end, steps) {
-    cells <- end - rev(seq_along(steps)) + 1
+  rows <- which(fit$terms$kind == "p")
+  item <- match(fit$terms$item[rows], names(steps))
+  profiles <- split(rows, item + length(steps) * fit$terms$class[rows])
+  variances <- mapply(function(cells, steps) {
     if (is.null(fit$vcov) || all(is.na(fit$vcov[cells, cells]))) {
       return(NA_real_)
     }
     sum(fit$vcov[cells, cells] * outer(steps, steps), na.rm = TRUE)
-  }, ends, steps)
+  }, profiles, steps, USE.NAMES = FALSE)
+  ends <- vapply(profiles, max, 0L)
   errors <- sqrt(ifelse(variances > 0, variances, NA_real_))
   table <- test_table(c(lca_profiles(fit)), errors, level, term_df(fit)[ends])
   wilson_limits(table, seq_along(ends))
@@ -188,15 +223,16 @@ lca_interval_plot <- function(table) {
     theme_saltus()
 }
 
-lca_covariate_plot <- function(fit, logits, vcov, df, covariate, level) {
-  design <- fit$covariates
+# code(grid) gives the columns that the `logits` multiply, for a table of covariates.
+lca_covariate_plot <- function(fit, logits, vcov, df, covariate, level, design = fit$covariates,
+                               code = function(grid) lca_new_design(design, grid)) {
   names <- names(design$table)
   if (length(names) == 0 || length(logits) == 0) {
     abort_saltus("This plot needs a fit with covariates and at least two classes.")
   }
   covariate <- check_choice(covariate %||% names[1], names, arg = "covariate")
   grid <- lca_covariate_grid(design, covariate)
-  table <- lca_probability_table(lca_new_design(design, grid), logits, vcov, df, level)
+  table <- lca_probability_table(code(grid), logits, vcov, df, level)
   table$at <- if (nrow(grid) > 2) grid[[covariate]] else factor(grid[[covariate]])
   levels(table$class) <- class_labels(seq_len(fit$classes), fit$classNames)
   plot <- if (is.numeric(table$at)) {

@@ -1,23 +1,3 @@
-lca_data_facts <- function(fit) {
-  types <- ifelse(fit$model$ordinal, "ordinal", "nominal")
-  c(
-    if (inherits(fit, "lca_mixture")) {
-      mixture_data_facts(fit)
-    } else {
-      c(
-        person_facts(fit$responses),
-        Items = format_items(names(fit$responses$coding), types, fit$responses),
-        Covariates = if (!is.null(fit$covariates)) toString(fit$covariates$labels)
-      )
-    },
-    Method = if (fit$model$bayes > 0) {
-      paste("posterior mode, Bayes constant", fit$model$bayes)
-    } else {
-      "maximum likelihood"
-    }
-  )
-}
-
 lca_facts <- function(fit) {
   c(
     lca_data_facts(fit), class_facts(fit$classNames), constraint_facts(fit$model$constraints),
@@ -56,8 +36,8 @@ lca_notes <- function(fit) {
 
 # Numbers with many values are seldom meant as unordered categories.
 lca_count_note <- function(fit) {
-  coding <- fit$model$coding %||% fit$responses$coding
-  nominal <- if (is.null(fit$model$items)) !fit$model$ordinal else fit$model$items$type == "nominal"
+  coding <- fit$model$coding
+  nominal <- fit$model$items$type == "nominal"
   many <- vapply(coding, function(item) {
     is.numeric(item$values) && length(item$values) > 7 - 2 * (item$values[1] == 0)
   }, TRUE)
@@ -81,37 +61,7 @@ lca_profiles <- function(fit) {
 }
 
 # Whether each item's profile says anything: it does not for unordered answers.
-lca_has_profile <- function(fit) fit$model$ordinal | category_counts(fit$responses$coding) == 2
-
-# One row for a binary or ordinal item, and a row per category for the others.
-lca_profile_table <- function(fit) {
-  parts <- Map(function(p, item, single, coding) {
-    if (ncol(p) == 2) {
-      list(item = item, answer = colnames(p)[2], values = t(p[, 2]))
-    } else if (single) {
-      places <- category_steps(coding) + 1
-      list(item = item, answer = paste0("mean of 1-", max(places)), values = t(p %*% places))
-    } else {
-      list(item = c(item, rep("", ncol(p) - 1)), answer = colnames(p), values = t(p))
-    }
-  }, fit$probabilities, names(fit$probabilities), lca_has_profile(fit), fit$responses$coding)
-  part <- function(name) lapply(unname(parts), `[[`, name)
-  cbind(
-    item = c("(class size)", unlist(part("item"))), answer = c("", unlist(part("answer"))),
-    lca_class_columns(do.call(rbind, c(list(fit$sizes), part("values"))), fit$classNames)
-  )
-}
-
-lca_print_slopes <- function(estimates, df) {
-  rows <- startsWith(estimates$term, "gamma[")
-  slopes <- estimates[rows, ]
-  df <- rep_len(df, length(rows))[rows]
-  if (nrow(slopes) > 0) {
-    tests <- test_table(slopes$estimate, slopes$std.error, 0.95, df)[c("statistic", "p.value")]
-    heading <- "Log-odds of each class against the reference class"
-    lca_print_tests(cbind(slopes[1:3], tests, slopes[4:5]), heading, df)
-  }
-}
+lca_has_profile <- function(fit) fit$model$items$type == "ordinal" | lengths(fit$model$shares) == 2
 
 lca_print_tests <- function(table, heading, df) {
   digits <- lca_digits(table)
@@ -125,39 +75,15 @@ lca_digits <- function(table) {
   c(places, statistic = 2, t = 2, z = 2)
 }
 
-lca_title <- function(classes) cli::pluralize("Latent class model with {classes} class{?es}")
-
 #' @export
 print.lca_fit <- function(x, ...) {
-  print_title(lca_title(x$classes), lca_facts(x))
-  table <- lca_profile_table(x)
-  print_table(utils::head(table, 61), "Class sizes, and the probability or mean of the answers")
-  if (nrow(table) > 61) print_note("summary() and tidy() list the remaining items.")
-  lca_print_slopes(tidy(x), term_df(x))
-  print_note(lca_notes(x))
+  mixture_print(x, tidy(x))
   invisible(x)
 }
 
 #' @export
 print.summary.lca_fit <- function(x, ...) {
-  classes <- x$glance$classes
-  estimates <- x$estimates
-  print_title(lca_title(classes), x$facts)
-  print_table(x$glance[c("AIC", "BIC", "AIC3", "CAIC", "SABIC")], "Criteria", digits = 1)
-  print_table(estimates[seq_len(classes), c(6, 2:5)], "Class sizes")
-  cells <- estimates[!is.na(estimates$item), ]
-  text <- paste0(
-    format_number(cells$estimate, 3),
-    ifelse(is.na(cells$std.error), "", paste0(" (", format_number(cells$std.error, 3), ")"))
-  )
-  first <- cells[cells$class == 1, ]
-  print_table(cbind(
-    item = replace(first$item, duplicated(first$item), ""), answer = first$category,
-    lca_class_columns(matrix(text, ncol = classes), x$classNames)
-  ), "Probability of each answer (standard error)")
-  lca_print_slopes(estimates, x$df %||% Inf)
-  if (classes > 1) lca_print_errors(x$classification, "modal", x$classNames)
-  print_note(x$notes)
+  if (is.null(x[["fit"]])) print_saved_summary(x) else mixture_print(x$fit, x$estimates, x)
   invisible(x)
 }
 

@@ -27,56 +27,57 @@ simulate.lca_fit <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
   simulate_many(nsim, seed, function() {
     drawn <- draw_sample(object, n)
     table <- decode_responses(drawn$codes, object$responses$coding)
-    covariates <- lapply(object$covariates$table, `[`, object$responses$rows[drawn$persons])
+    covariates <- lapply(object$personColumns, `[`, drawn$persons)
     structure(new_table(c(table, covariates)), classes = drawn$classes)
   })
 }
 
 #' @export
-draw_answers.lca_fit <- function(fit, persons) {
-  design <- fit$covariates$distinct %||% matrix(1)
-  prior <- lca_class_probabilities(
-    design, fit$parameters[seq_len((fit$classes - 1) * ncol(design))]
-  )
-  classes <- draw_categories(prior, fit$covariates$row[persons] %||% rep(1L, length(persons)))
-  list(codes = lca_draw_codes(fit$probabilities, classes), classes = classes)
-}
+draw_answers.lca_fit <- function(fit, persons) choose_class_kernel(fit$model)$draw(fit, persons)
 
 # Complete codes for persons of the given classes. `probabilities` is as lca_by_item() gives it.
 lca_draw_codes <- function(probabilities, classes) {
   do.call(cbind, lapply(probabilities, draw_categories, classes)) - 1L
 }
 
-lca_sample_problem <- function(problem, sample) {
-  problem[c("codes", "weights")] <- sample[c("codes", "weights")]
-  if (length(problem$rows) > 0) problem$rows <- problem$rows[sample$persons]
-  problem
-}
-
 #' @export
 refitter.lca_fit <- function(fit, want, starts = if (want == "estimates") 0 else fit$model$starts,
                              ...) {
+  model <- fit$model
+  if (is.null(model$coding)) {
+    abort_saltus("Transitions between separate fits cannot be refitted.", "unsupported")
+  }
+  if (want == "estimates" && model$tops > 1) {
+    abort_saltus("{.fn bootstrapFit} cannot resample classes of clusters.", "unsupported")
+  }
   starts <- check_count(starts, as.numeric(want == "likelihood"), 1e5)
-  own <- lca_problem_of(fit)
-  contrasts <- lca_slope_contrasts(fit$model, fit$covariates)
+  target <- lca_target(fit)
+  se <- want == "errors" && !is.null(fit$vcov)
   function(sample, smaller = NULL) {
-    problem <- lca_sample_problem(own, sample)
+    run <- new_run()
+    problem <- lca_sample_problem(fit, sample)
+    solution <- lca_maximise(problem, run, starts, starts, list(fit$x), se = se)
+    solution$converged <- solution$climbed
     if (want == "likelihood") {
-      return(lca_estimate(problem, starts, given = list(fit$parameters)))
+      return(solution)
     }
-    estimate <- lca_estimate_aligned(
-      problem, fit, starts, se = want == "errors" && !is.null(fit$vcov)
-    )
     if (want == "estimates") {
-      values <- stats::setNames(lca_values(estimate, contrasts), names(fit$coefficients))
-      return(
-        list(coefficients = hold_fixed(values, own$constraints), converged = estimate$converged)
-      )
+      solution$order <- lca_order(problem, solution, target)
+      values <- hold_fixed(lca_values(fit, problem, solution), model$constraints)
+      return(list(coefficients = values, converged = solution$converged))
     }
-    found <- lca_summarise(estimate, fit$responses["coding"], fit$model, fit$covariates)
+    found <- lca_new_fit(c(solution, list(problem = problem)), problem, NULL, se, run, target)
+    # A saved fit may spell its terms in an earlier way.
+    names(found$coefficients) <- names(fit$coefficients)
     list(
-      table = lca_estimate_table(found$coefficients, found$vcov, fit, df = Inf),
-      posterior = lca_posterior(estimate), converged = estimate$converged
+      coefficients = found$coefficients, converged = solution$converged, table = tidy(found),
+      posterior = if (model$waves > 1) found$posterior[[1]] else found$posterior
     )
   }
+}
+
+# The problem of fitting the model of `fit` to a sample (see R/refit.R).
+lca_sample_problem <- function(fit, sample, ...) {
+  persons <- mixture_subset(fit$persons, sample$persons)
+  lca_prepare(fit$model, sample[c("codes", "weights")], persons, ...)
 }

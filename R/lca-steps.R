@@ -16,27 +16,51 @@ step_one.default <- function(fit) abort_argument("fit", "one fit with classes", 
 
 #' @export
 step_one.lca_fit <- function(fit) {
-  if (!is.null(fit$covariates)) {
+  model <- fit$model
+  if (!is.null(model$scales$w)) {
     abort_saltus(c(
-      "{.arg fit} already has covariates, and step 1 must use the items alone.",
-      i = "Call {.fn fitLCA} without {.arg covariates}."
-    ))
+      "{.arg fit} already has covariates of the class, and step 1 must use the items alone.",
+      i = "Fit it without {.arg covariates}."
+    ), c("unsupported", "input"))
   }
   if (!fit$identified) {
     abort_saltus("{.arg fit} is not identified, so its classes are arbitrary. Use fewer classes.")
   }
+  # Assignment may depend on nothing but the class.
+  tainted <- model$items$by_group | seq_len(nrow(model$items)) %in% vapply(model$effects, `[`, 0, 1)
+  refused <- c(
+    `has several waves` = model$waves > 1, `has classes of clusters` = model$tops > 1,
+    `has no item that is the same for all groups and covariates` = all(tainted)
+  )
+  if (any(refused)) {
+    abort_saltus("{.arg fit} {names(which(refused))[1]}, so it cannot be step 1.", "unsupported")
+  }
+  responses <- fit$responses
+  if (any(tainted)) fit$responses$codes[, tainted] <- NA
   problem <- lca_problem_of(fit)
+  shown <- fit$order$classes[, 1, 1]
+  # Groups x classes.
+  sizes <- function(x) t(matrix(problem$kernel$sizes(problem, x)[shown, , 1], model$classes))
+  shares <- lca_group_shares(problem)
+  by_pattern <- !is.null(problem$kernel$table_gradient) && !model$sizes_by_group
   list(
-    responses = fit$responses, estimate = fit$parameters, vcov = fit$parameterVcov$vcov,
-    posterior = function(parameters) lca_posterior(lca_point(problem, parameters)),
-    table_gradient = function(shares) {
-      run <- new_run(1L, 1L, "Step-1 uncertainty")
-      call_core(lca_table_gradient_cpp(problem, fit$parameters, shares, run))
+    responses = responses, estimate = fit$x, vcov = fit$parameterVcov$vcov,
+    sizes = function(x) drop(shares %*% sizes(x)),
+    posterior = function(x) {
+      posterior <- lca_posteriors(problem, fit, x)$classes[[1]]
+      if (!model$sizes_by_group) {
+        return(posterior)
+      }
+      own <- sizes(x)
+      proportions(posterior * t(drop(shares %*% own) / t(own))[fit$persons$group, ], 1)
     },
-    sizes = function(parameters) {
-      drop(lca_class_probabilities(matrix(1), parameters[seq_len(fit$classes - 1)]))
-    },
-    by_pattern = TRUE
+    by_pattern = by_pattern,
+    table_gradient = if (by_pattern) {
+      function(shares) {
+        columns <- outer(shown, model$classes * (seq_along(shown) - 1), `+`)
+        problem$kernel$table_gradient(problem, fit$x, shares)[, columns, drop = FALSE]
+      }
+    }
   )
 }
 

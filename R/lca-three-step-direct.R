@@ -90,7 +90,7 @@ lca_direct_finder <- function(fit, setup) {
 lca_covariate_scores <- function(fit, z, sample) {
   # Every category has its residual, so that ordinal items' intercepts are allowed for.
   own <- lca_residuals(fit, scores = FALSE)
-  residuals <- own$waves[[1]]$residuals[fit$order$classes[, 1, 1] %||% TRUE]
+  residuals <- own$waves[[1]]$residuals[fit$order$classes[, 1, 1]]
   names <- names(fit$responses$coding)
   item <- names[own$item]
   continuous <- item %in% names[fit$model$items$type == "continuous"]

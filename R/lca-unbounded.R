@@ -45,109 +45,70 @@ lca_name_unbounded <- function(fit, values, spans, root) {
   fit
 }
 
-# A root of the inverse information, with the flat directions.
-lca_error_root <- function(parts) {
-  inverse <- invert_information(parts)
-  cbind(inverse$root, inverse$flat)
-}
-
-# The `parameters` at the two refits, as columns, and if `se` the `root` of their covariance.
-lca_faded <- function(fit, se = FALSE) {
-  problem <- lca_problem_of(fit)
-  refit <- function(from, bayes, se) {
-    lca_estimate(
-      replace(problem, "bayes", bayes), 0L, given = list(from$parameters), se = se,
-      by_size = FALSE, seed = 1L
-    )
+# The `parameters` at the two refits, as columns, and if some term is vague the `root` of their
+# covariance, with the flat directions. NULL if no term is suspect, or a variance collapses.
+lca_faded <- function(fit, problem, run, always = FALSE) {
+  spans <- lca_spans(fit)
+  if (!always && (length(spans) == 0 || !lca_has_suspects(fit, names(spans), spans))) {
+    return(NULL)
   }
-  first <- refit(fit, lca_fading_priors[1], FALSE)
-  second <- refit(first, lca_fading_priors[2], se)
-  root <- if (se) lca_error_root(second$derivatives["information"])
-  if (se && nrow(second$derivatives$tangent) > 0) root <- second$derivatives$tangent %*% root
-  list(parameters = cbind(first$parameters, second$parameters), root = root)
-}
-
-# The range of the covariate of each slope, and 1 for an intercept.
-lca_slope_spans <- function(fit) {
-  if (is.null(fit$covariates)) {
-    return(numeric())
+  x <- cbind(fit$x)
+  for (bayes in lca_fading_priors) {
+    weak <- problem$kernel$weaken(problem, bayes)
+    found <- tryCatch(lca_maximise(weak, run, 0, 0, list(x[, ncol(x)])), saltus_error = \(e) NULL)
+    if (is.null(found)) {
+      return(NULL)
+    }
+    x <- cbind(x, found$x)
   }
-  transform <- fit$covariates$transform
-  x <- t(backsolve(transform, t(fit$covariates$distinct), transpose = TRUE))
-  spans <- apply(x, 2, function(column) diff(range(column)))
-  rep(replace(spans, rownames(transform) == "(Intercept)", 1), fit$classes - 1)
+  vague <- any(lca_slope_errors(fit, names(spans)) * spans > 4) || !is.null(fit$responses$survey)
+  root <- if (vague) {
+    parts <- lca_linear_parts(weak, found$x, run)
+    own <- do.call(cbind, invert_information(parts)[c("root", "flat")])
+    if (is.null(parts$tangent)) own else parts$tangent %*% own
+  }
+  list(parameters = x[, -1, drop = FALSE], root = root)
 }
 
-lca_mark_unbounded <- function(fit) {
-  contrasts <- lca_slope_contrasts(fit$model, fit$covariates)
-  spans <- lca_slope_spans(fit)
-  if (is.null(contrasts) || !lca_has_suspects(fit, rownames(contrasts), spans)) {
+# Terms x the two refits.
+lca_faded_values <- function(fit, problem, faded = fit$faded) {
+  apply(faded$parameters, 2, function(x) lca_values(fit, problem, x = x))
+}
+
+# Which terms run off depends on the order of the classes, since one is the reference. They are
+# linear in the parameters.
+lca_mark_unbounded <- function(fit, problem) {
+  if (is.null(fit[["faded"]])) {
     return(fit)
   }
-  faded <- lca_faded(fit, !is.null(fit$vcov))
-  slopes <- function(x) if (!is.null(x)) contrasts %*% x[seq_len(ncol(contrasts)), , drop = FALSE]
-  lca_name_unbounded(fit, slopes(faded$parameters), spans, slopes(faded$root))
+  spans <- lca_spans(fit)
+  rows <- match(names(spans), fit$terms$term)
+  root <- if (!is.null(fit$faded$root)) {
+    product(lca_terms(problem, fit, jacobian = TRUE)$jacobian[rows, , drop = FALSE], fit$faded$root)
+  }
+  lca_name_unbounded(fit, lca_faded_values(fit, problem)[rows, , drop = FALSE], spans, root)
 }
 
 mixture_logit_kinds <- c("direct", "loading", "gamma", "gammaMove", "gammaCluster")
 
 # The spans of the terms that are logits or log rates, named by term.
-mixture_spans <- function(fit) {
+lca_spans <- function(fit) {
   terms <- fit$terms
+  if (!any(terms$kind %in% mixture_logit_kinds)) {
+    return(numeric())
+  }
   model <- fit$model
   ranges <- unlist(lapply(names(model$scales), function(name) {
-    model$scales[[name]]$scale * apply(fit$persons[[name]], 2, function(x) diff(range(x)))
+    own <- model$scales[[name]]
+    own$scale * apply(fit$persons[[name]] %*% solve(own$basis), 2, function(x) diff(range(x)))
   }))
+  ranges <- ranges[names(ranges) != "(Intercept)"]
   covariate <- ifelse(
     terms$kind == "direct", terms[["second"]] %||% NA, terms[["covariate"]] %||% NA
   )
   spans <- c(ranges, 1)[match(covariate, names(ranges), length(ranges) + 1)]
   normal <- (terms[["item"]] %||% NA) %in% model$items$name[model$items$type == "continuous"]
   stats::setNames(spans, terms$term)[terms$kind %in% mixture_logit_kinds & !normal]
-}
-
-# As lca_faded(); or NULL if no term is suspect, or a variance collapses. The prior of the variances
-# stays as it is.
-mixture_faded <- function(fit, problem, run) {
-  spans <- mixture_spans(fit)
-  if (!lca_has_suspects(fit, names(spans), spans)) {
-    return(NULL)
-  }
-  widths <- diff(c(problem$firsts, length(problem$prior)))
-  normal <- rep(problem$types == mixture_law_types[["continuous"]], widths)
-  unit <- problem$prior / max(fit$model$bayes, 1e-6)
-  x <- cbind(fit$x)
-  for (bayes in lca_fading_priors) {
-    problem$prior <- replace(unit * bayes, normal, problem$prior[normal])
-    found <- call_core(mixture_search_cpp(
-      problem, matrix(0, problem$size, 0), list(x[, ncol(x)]), search_plan(0, 0), run
-    ))
-    if (is.null(found$x)) {
-      return(NULL)
-    }
-    x <- cbind(x, found$x)
-  }
-  vague <- any(lca_slope_errors(fit, names(spans)) * spans > 4) || !is.null(fit$responses$survey)
-  list(
-    parameters = x[, -1, drop = FALSE],
-    root = if (vague) lca_error_root(mixture_linear_parts(problem, found$x, run))
-  )
-}
-
-# Which terms run off depends on the order of the classes, since the first is the reference. They
-# are linear in the coordinates.
-mixture_mark_unbounded <- function(fit, problem) {
-  if (is.null(fit[["faded"]])) {
-    return(fit)
-  }
-  spans <- mixture_spans(fit)
-  rows <- match(names(spans), fit$terms$term)
-  values <- mixture_terms(problem, fit, fit$faded$parameters)$values[rows, , drop = FALSE]
-  rownames(values) <- names(spans)
-  root <- if (!is.null(fit$faded$root)) {
-    product(mixture_jacobian(problem, fit)[rows, , drop = FALSE], fit$faded$root)
-  }
-  lca_name_unbounded(fit, values, spans, root)
 }
 
 # The sentences for the printout and the warning, or NULL.

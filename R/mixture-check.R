@@ -1,6 +1,5 @@
-#' @rdname checkFit.lca_fit
-#' @export
-checkFit.lca_mixture <- function(fit, ...) {
+# checkFit() for a model that has no table of answer patterns to check.
+lca_direct_check <- function(fit) {
   model <- fit$model
   if (is.null(model$coding) || !is.null(model$nodes)) {
     abort_saltus(c(

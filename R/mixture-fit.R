@@ -62,14 +62,14 @@
 #' "cluster")` gives each row's cluster's probabilities.
 #'
 #' @section Limits:
-#' 1,500 parameters. These models take no `tied`, `start` or `reference`, and `fixed` only forbids
+#' 1,500 parameters. These models take no `tied` or `start`, and `fixed` only forbids
 #' transitions. Classes of clusters take no sampling weights, strata, random intercept or
 #' [bootstrapFit()]. `direct` joins no count with another item, and no continuous with a categorical
 #' one. Where nothing is shared, groups take no covariates, classes of clusters or `directByClass`.
 #'
 #' [fitThreeStep()] and [fitDistal()] take fits of one wave, without covariates or classes of
 #' clusters. Items that differ by group, or on which a covariate acts, are left out of their
-#' assignment. [compareThreeStep()] has no one-step row for these models.
+#' assignment. [compareThreeStep()] has no one-step row for a model with groups.
 #'
 #' @references Vermunt (2003). Multilevel latent class models. *Sociological Methodology*, 33,
 #'   213-239.
@@ -201,7 +201,8 @@ fitLTA <- function(data, classes, waves, equal = "items", stationary = FALSE, co
     types <- lca_settled_types(type, rownames(columns), table[columns[, 1]])
     sample <- mixture_sample(table, options, weights, weightType, strata)
     mixture_fit_all(
-      mixture_read(table, sample, columns, types, options, reverse), search, seed, fixed, call
+      mixture_read(table, sample, columns, types, options, reverse), search, seed,
+      list(fixed = fixed), call
     )
   })
 }
@@ -220,8 +221,9 @@ mixture_wave_columns <- function(waves, table, taken) {
   matrix(unlist(columns), ncol = length(waves), dimnames = list(names, names(waves)))
 }
 
-# One fit, or a set. `input` comes from mixture_read().
-mixture_fit_all <- function(input, search, seed, fixed, call) {
+# One fit, or a set. `input` comes from mixture_read(), and `given` has the user's `fixed`, `tied`
+# and `start`.
+mixture_fit_all <- function(input, search, seed, given, call) {
   models <- lapply(seq_len(nrow(input$structures)), function(row) {
     model <- replace(input$model, names(input$structures), input$structures[row, ])
     mixture_check_options(model, input$responses)
@@ -231,13 +233,27 @@ mixture_fit_all <- function(input, search, seed, fixed, call) {
   seed <- resolve_seed(seed)
   fit_one <- function(model, call) {
     model$starts <- search$starts
-    model$forbidden <- mixture_forbidden(fixed, model)
-    mixture_check_size(model, input$persons)
+    start <- NULL
+    if (is_classical(model)) {
+      terms <- once(function() {
+        problem <- lca_prepare(model, input$responses, input$persons, em_kernel())
+        em_term_table(problem, list(model = model, order = lca_own_order(model)))
+      })
+      model$constraints <- read_constraints(given$fixed, given$tied, terms(), "lca_fit")
+      start <- read_start(given$start, terms(), "lca_fit")
+    } else {
+      mixture_refuse(c(tied = !is.null(given$tied), start = !is.null(given$start)))
+      model$forbidden <- mixture_forbidden(given$fixed, model)
+    }
     run <- new_run(seed, search$threads, "Latent classes")
+    # The cost of standard errors is cubic in the number of parameters.
+    se <- if (is.null(input$responses$survey)) search$se %||% NA else TRUE
     solution <- mixture_search_holding(
-      model, input$responses, input$persons, run, search$starts, search$most_starts
+      model, input$responses, input$persons, run, search$starts, search$most_starts,
+      start = start, se = se
     )
-    fit <- mixture_new_fit(solution, input, call, search$se %||% TRUE, run)
+    if (is.na(se)) se <- length(solution$x) <= 1500
+    fit <- lca_new_fit(solution, input, call, se, run)
     lca_warn(fit, length(models) > 1)
     fit
   }
@@ -265,6 +281,8 @@ mixture_check_options <- function(model, responses) {
   }
   apart <- all(model$items$by_group) && model$sizes_by_group
   clash <- c(
+    `a formula without an intercept with groups, waves or {.arg clusterClasses}` =
+      !model$intercept && max(model$groups, model$waves, model$tops) > 1,
     `{.arg randomIntercept} with {.arg clusterClasses}` = !is.null(model$nodes) && model$tops > 1,
     `groups that share nothing with {.arg covariates}` = apart && !is.null(model$scales$w),
     `groups that share nothing with {.arg clusterClasses}` = apart && model$tops > 1,
@@ -313,68 +331,3 @@ mixture_check_parameters <- function(count, model, over = "") {
     i = paste0("Use ", paste(ways, collapse = ", or "), ".")
   ), "limit")
 }
-
-# `input` has the `responses` and `persons`. A `target` decides the order of the classes.
-mixture_new_fit <- function(solution, input, call, se, run, target = NULL) {
-  problem <- solution$problem
-  model <- solution$model
-  solution[c("problem", "collapsed")] <- NULL
-  loadings <- startsWith(solution$keys, "loading")
-  if (sum(solution$x[loadings]) < 0) solution$x[loadings] <- -solution$x[loadings]
-  fit <- new_fit(c(solution, input[c("responses", "persons")], list(
-    call = call, classes = model$classes, nobs = count_persons(input$responses),
-    personColumns = input$person_columns, order = mixture_order(problem, model, solution$x, target)
-  )), c("lca_mixture", "lca_fit"))
-  fit$obstacle <- if (is.null(target) && !is.null(model$coding)) {
-    mixture_obstacle(solution, input$responses, input$persons)
-  }
-  fit$identified <- is.null(fit$obstacle)
-  # A survey design sets the degrees of freedom itself.
-  fit$smallSample <- is.null(input$responses$survey) && any(model$items$type == "continuous")
-  if (se || !is.null(input$responses$survey)) {
-    spread <- coordinate_spread(mixture_linear_parts(problem, fit$x, run), input$responses)
-    fit[c("parameterVcov", "scaling")] <- list(spread[c("vcov", "flat")], spread$scaling)
-  }
-  fit <- mixture_present(fit, problem)
-  if (is.null(target)) fit$faded <- mixture_faded(fit, problem, run)
-  mixture_mark_unbounded(fit, problem)
-}
-
-mixture_linear_parts <- function(problem, x, run = algebra_run()) {
-  list(
-    information = call_core(mixture_information_cpp(problem, x, run)),
-    scores = function() mixture_scores(problem, x)
-  )
-}
-
-mixture_problem_of <- function(fit) mixture_problem(fit$model, fit$responses, fit$persons)
-
-# Adds all that depends on the order of the classes.
-mixture_present <- function(fit, problem) {
-  terms <- mixture_terms(problem, fit)
-  fit$terms <- terms$table
-  fit$coefficients <- stats::setNames(drop(terms$values), terms$table$term)
-  if (!is.null(fit$parameterVcov)) {
-    vcov <- term_covariance(mixture_jacobian(problem, fit), fit$parameterVcov)
-    edge <- (fit$terms$kind %in% mixture_share_kinds & fit$coefficients > 1 - 1e-6) |
-      (fit$terms$kind %in% c(mixture_share_kinds, "rate") & fit$coefficients < 1e-6)
-    fit$vcov <- structure(
-      blank_terms(vcov, edge | !fit$identified), dimnames = rep(list(fit$terms$term), 2)
-    )
-  }
-  found <- mixture_posteriors(problem, fit)
-  weights <- fit$responses$weights
-  used <- weights > 0
-  stacked <- if (all(used) && fit$model$waves == 1) {
-    found$classes[[1]]
-  } else {
-    do.call(rbind, lapply(found$classes, function(own) own[used, , drop = FALSE]))
-  }
-  fit$posterior <- if (fit$model$waves == 1) found$classes[[1]] else found$classes
-  fit$clusterPosterior <- found$tops
-  fit$separation <- lca_separation(stacked, rep(weights[used], fit$model$waves))
-  fit$sizes <- proportions(drop(rep(weights[used], fit$model$waves) %*% stacked))
-  mixture_mark_unbounded(fit, problem)
-}
-
-mixture_share_kinds <- c("pi", "size", "trans", "piCluster", "piWithin", "p")

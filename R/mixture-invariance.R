@@ -15,7 +15,7 @@ mixture_invariance <- function(fit, threads) {
     mixture_check_options(model, fit$responses)
     solution <- mixture_search_holding(model, fit$responses, fit$persons, run, model$starts)
     call <- replace(fit$call, if (model$waves > 1) "groupEqual" else "equal", list(equal))
-    mixture_new_fit(solution, input, call, !is.null(fit$vcov), run)
+    lca_new_fit(solution, input, call, !is.null(fit$vcov), run)
   })
   structure(
     c(invariance_tests(rev(fits)), formatVersion = format_version), class = "lca_invariance"

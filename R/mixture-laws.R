@@ -9,6 +9,7 @@
 #   sizes_by_group, stationary, interaction, forbidden (to x from x step), bayes
 #   counts                   each wave's number of classes, where the items are "given" densities
 #   tops                     the number of classes of clusters
+#   intercept, reference     whether the class logits have one, and the class that they are against
 #   nodes                    those of a random intercept, or NULL
 # Its persons have `group` and `cluster` numbers, and the standardised covariates `w` of their
 # classes, `u` of their cluster's class, and `v` of direct effects.
@@ -146,7 +147,7 @@ mixture_finish <- function(builder) {
 # distinct row of its covariates. `cells` has the persons' weight in each combination of those.
 mixture_membership <- function(builder, model, members) {
   classes <- model$classes
-  groups <- if (model$sizes_by_group) model$groups else 1
+  groups <- size_groups(model)
   bayes <- max(model$bayes, 1e-6)
   top <- mixture_top_laws(builder, model, members$u, bayes)
   rows <- distinct_rows(cbind(if (groups > 1) members$group, members$w))
@@ -158,7 +159,8 @@ mixture_membership <- function(builder, model, members) {
   at <- first$at
   later <- seq_len(classes) > 1 & open
   intercepts <- builder$take(
-    "pi", c(classes, model$tops, groups, 1), later, spread = 0.3 + (model$tops > 1)
+    "pi", c(classes, model$tops, groups, 1), later & model$intercept,
+    spread = 0.3 + (model$tops > 1)
   )
   builder$put(first, pick(intercepts, at$k, at$m, group[at$c], 1))
   slopes <- builder$take("gamma", c(classes, ncol(w), 1, 1), later, spread = 0)

@@ -1,22 +1,3 @@
-#' @rdname plot.lca_fit
-#' @export
-plot.lca_mixture <- function(x, type = NULL, conf.level = 0.95, items = NULL, ...) {
-  model <- x$model
-  choices <- c(
-    if (model$waves > 1) "flows", if (!is.null(model$coding)) "profile",
-    if (model$tops > 1 || model$groups > 1) "sizes"
-  )
-  type <- check_choice(type %||% choices[1], choices, arg = "type")
-  check_unused(c(items = !is.null(items) && type != "profile"), "on this type of plot")
-  table <- tidy(x, conf.level)
-  table$class <- lca_class_labels(x)[table$class]
-  switch(type,
-    profile = mixture_profile_plot(x, table, items, conf.level),
-    sizes = mixture_sizes_plot(x, table, conf.level),
-    flows = mixture_flow_plot(x, tidy(x))
-  )
-}
-
 # What a profile draws `at` each place of each `panel`. Items of one kind share a panel, but an item
 # with over two answers has its own. A binary item shows its second answer.
 mixture_profile_rows <- function(model, table) {

@@ -1,4 +1,4 @@
-# What a fit with the options of ?lca-extensions says of itself.
+# The title, facts and tables of a class fit.
 
 mixture_title <- function(fit) {
   model <- fit$model
@@ -13,7 +13,7 @@ mixture_title <- function(fit) {
   paste("Latent", kind, cli::pluralize("model with {fit$classes} class{?es}"))
 }
 
-mixture_data_facts <- function(fit) {
+lca_data_facts <- function(fit) {
   model <- fit$model
   items <- model$items
   differ <- function(by) {
@@ -57,7 +57,12 @@ mixture_data_facts <- function(fit) {
     Clusters = if (model$tops > 1) {
       sprintf("%s, in %d classes", format_count(length(unique(fit$persons$cluster))), model$tops)
     },
-    Covariates = if (!is.null(model$covariate_labels)) toString(model$covariate_labels)
+    Covariates = if (!is.null(model$covariate_labels)) toString(model$covariate_labels),
+    Method = if (model$bayes > 0) {
+      paste("posterior mode, Bayes constant", model$bayes)
+    } else {
+      "maximum likelihood"
+    }
   )
 }
 
@@ -81,17 +86,21 @@ mixture_wide_table <- function(table, by, names, errors, digits = 3) {
   structure(cbind(table[!duplicated(row), by, drop = FALSE], columns), right = names(columns))
 }
 
-mixture_print <- function(fit, table, errors) {
+# A `summary` adds the criteria, the standard errors and the table of classification errors.
+mixture_print <- function(fit, table, summary = NULL) {
   model <- fit$model
+  errors <- !is.null(summary)
   print_title(mixture_title(fit), c(
     lca_facts(fit),
     `BIC by clusters` = if (model$tops > 1) format_number(glance(fit)$BICClusters, 1)
   ))
+  if (errors) print_table(summary$glance[lca_criteria], "Criteria", digits = 1)
   show <- function(rows, by, heading, most = Inf) {
-    if (!any(rows)) {
+    if (nrow(rows) == 0) {
       return()
     }
-    wide <- mixture_wide_table(table[rows, ], by, fit$classNames, errors)
+    wide <- mixture_wide_table(rows, by, fit$classNames, errors)
+    if ("item" %in% by) wide$item[duplicated(wide$item) & !startsWith(wide$parameter, "cov")] <- ""
     heading <- paste0(heading, if (errors) " (standard errors)")
     print_table(
       utils::head(wide, most), heading,
@@ -100,34 +109,32 @@ mixture_print <- function(fit, table, errors) {
     if (nrow(wide) > most) print_note("summary() and tidy() list the remaining items.")
   }
   if (model$waves > 1) table$wave[table$kind == "pi"] <- 1L
-  show(table$kind %in% c("pi", "size"), c("wave", "group"), "Class sizes")
-  show(table$kind == "piWithin", "clusterClass", "Class sizes in each class of clusters")
+  show(table[table$kind %in% c("pi", "size"), ], c("wave", "group"), "Class sizes")
+  show(table[table$kind == "piWithin", ], "clusterClass", "Class sizes in each class of clusters")
   moves <- table$kind == "trans"
   if (model$stationary && is.null(model$scales$w)) moves <- moves & table$step %in% 1
-  show(moves, c("group", "step", "from"), "Probability of moving to each class")
-  first <- vapply(
-    model$coding, function(item) if (length(item$keys) == 2) item$labels[1] else NA_character_, ""
-  )
-  table$parameter <- ifelse(
-    table$kind == "p", paste0("p(", table$category, ")"),
-    ifelse(table$kind == "cov", paste("cov", table$second), table$kind)
-  )
-  rows <- table$kind %in% c("p", "mean", "sd", "cov", "rate")
-  rows[which(table$category == first[table[["item"]]])] <- FALSE
-  if (any(rows)) {
-    sorted <- order(table$kind[rows] == "cov", match(table$item[rows], model$items$name))
-    table[rows, ] <- table[rows, ][sorted, ]
-  }
-  show(rows, c("item", "parameter", "wave", "group"), "Items", if (errors) Inf else 60)
+  show(table[moves, ], c("group", "step", "from"), "Probability of moving to each class")
+  answers <- lca_printed_answers(model, table, brief = !errors)
+  show(answers, c("item", "parameter", "wave", "group"), "Items", if (errors) Inf else 60)
   others <- table$kind %in% c("piCluster", mixture_logit_kinds)
   if (any(others)) {
-    slopes <- table[others, 1:5]
-    tests <- test_table(slopes$estimate, slopes$std.error, 0.95, term_df(fit, slopes$term))
-    slopes$p.value <- replace(tests$p.value, table$kind[others] == "piCluster", NA)
-    print_table(slopes, "Other terms", lca_digits(slopes))
+    df <- term_df(fit, table$term[others])
+    tests <- test_table(table$estimate[others], table$std.error[others], 0.95, df)
+    tests[table$kind[others] == "piCluster", ] <- NA
+    slopes <- cbind(table[others, 1:3], tests[c("statistic", "p.value")], table[others, 4:5])
+    only_slopes <- all(table$kind[others] == "gamma")
+    lca_print_tests(slopes, if (only_slopes) "Covariates of the class" else "Other terms", df)
+  }
+  if (model$classes > 1 && !is.null(summary$classification)) {
+    lca_print_errors(summary$classification, "modal", fit$classNames)
   }
   print_note(c(
-    if (any(startsWith(table$kind, "gamma"))) "Each gamma is a log-odds against class 1.",
+    if (any(table$kind %in% c("gamma", "gammaMove"))) {
+      sprintf("Each gamma is a log-odds against class %d.", model$reference)
+    },
+    if (any(table$kind == "gammaCluster")) {
+      "Each gammaCluster is a log-odds against the first class of clusters."
+    },
     if (is.null(model$coding)) {
       transition_match_note(fit)
     } else if (all(model$items$by_wave) || all(model$items$by_group)) {
@@ -137,22 +144,27 @@ mixture_print <- function(fit, table, errors) {
   ))
 }
 
-#' @export
-print.lca_mixture <- function(x, ...) {
-  mixture_print(x, tidy(x), FALSE)
-  invisible(x)
-}
-
-#' @export
-summary.lca_mixture <- function(object, conf.level = 0.95, ...) {
-  structure(
-    list(fit = object, glance = glance(object), estimates = tidy(object, conf.level)),
-    class = "summary.lca_mixture"
+# The rows of `table` that describe the items, each with its `parameter`. A binary item shows its
+# second answer, and in `brief` an ordinal item shows its mean.
+lca_printed_answers <- function(model, table, brief) {
+  table <- table[table$kind %in% c("p", "mean", "sd", "cov", "rate"), ]
+  if (nrow(table) == 0) {
+    return(table)
+  }
+  item <- match(table$item, model$items$name)
+  table$parameter <- ifelse(
+    table$kind == "p", paste0("p(", table$category, ")"),
+    ifelse(table$kind == "cov", paste("cov", table$second), table$kind)
   )
-}
-
-#' @export
-print.summary.lca_mixture <- function(x, ...) {
-  mixture_print(x$fit, x$estimates, TRUE)
-  invisible(x)
+  answers <- lengths(model$shares)[item]
+  set <- vctrs::vec_group_id(table[intersect(c("item", "class", "wave", "group"), names(table))])
+  averaged <- brief & answers > 2 & model$items$type[item] == "ordinal"
+  for (j in unique(item[averaged])) {
+    places <- category_steps(model$coding[[j]]) + 1
+    own <- item == j
+    table$estimate[own] <- stats::ave(table$estimate[own] * places, set[own], FUN = sum)
+    table$parameter[own] <- paste0("mean of 1-", max(places))
+  }
+  kept <- ifelse(averaged, !duplicated(set), answers != 2 | duplicated(set))
+  table[intersect(order(table$kind == "cov", item), which(kept)), ]
 }

@@ -1,13 +1,5 @@
-# Reading the persons and the model of fitLCA(), fitLPA() and fitLTA(), where that is more than a
-# plain latent class model. `options` holds the arguments that shape it.
-
-mixture_is_needed <- function(options, type) {
-  any(
-    lengths(options[c("direct", "group")]) > 0, options$tops > 1,
-    options$structures$variances != "equal", options$structures$covariances != "zero",
-    is.character(type) && any(tolower(type) %in% c("continuous", "count"))
-  )
-}
+# Reading the persons and the model of fitLCA(), fitLPA() and fitLTA(). `options` holds the
+# arguments that shape the model.
 
 mixture_refuse <- function(given) {
   if (any(given)) {
@@ -36,9 +28,8 @@ mixture_read_wave <- function(table, sample, items, type, options, reverse) {
 mixture_read <- function(table, sample, columns, types, options, reverse, chosen = TRUE) {
   names <- rownames(columns)
   direct <- mixture_read_direct(options$direct, names, table)
-  specs <- Filter(
-    length, list(w = options$covariates, u = options$clusterCovariates, v = direct$covariates)
-  )
+  specs <- list(w = options$covariates, u = options$clusterCovariates, v = direct$covariates)
+  specs <- specs[lengths(lapply(specs, design_columns)) > 0]
   args <- c(w = "covariates", u = "clusterCovariates", v = "direct")
   group <- if (!is.null(options$group)) read_group(table, options$group)
   cluster <- if (options$tops > 1) read_units(table, options$cluster, "cluster")
@@ -49,7 +40,7 @@ mixture_read <- function(table, sample, columns, types, options, reverse, chosen
   by_column <- stats::setNames(rep(unname(types), ncol(columns)), columns)
   responses <- as_responses(table, c(columns), sample,
     directed = names(which(by_column == "ordinal")), keep = complete, reverse = reverse,
-    min_items = 1,
+    min_items = 1 + all(types %in% c("nominal", "ordinal")),
     numeric = structure(by_column[by_column %in% c("continuous", "count")], chosen = chosen),
     sets = c(row(columns))
   )
@@ -65,6 +56,7 @@ mixture_read <- function(table, sample, columns, types, options, reverse, chosen
     },
     cluster_column = if (options$tops > 1) column_name(options$cluster),
     scales = Map(mixture_scales, designs, list(responses), args[names(specs)]),
+    intercept = is.null(designs$w) || any(designs$w$assign == 0), reference = 1L,
     covariate_labels = designs$w$labels, covariate_columns = names(designs$w$table)
   ), options[c(
     "tops", "variances", "covariances", "by_class", "stationary", "interaction", "bayes", "nodes"
@@ -109,11 +101,17 @@ mixture_item_fields <- function(responses, names, types) {
   count <- length(names)
   waves <- ncol(responses$codes) / count
   weights <- rep(responses$weights, waves)
+  unweighted <- all(weights == 1)
   summaries <- lapply(seq_len(count), function(j) {
     y <- c(responses$codes[, j + count * (seq_len(waves) - 1)])
-    seen <- !is.na(y)
     own <- list(centre = 0, scale = 1, step = 0, heap = 0, commonest = 0, ties = "")
-    if (types[j] %in% c("nominal", "ordinal")) {
+    categorical <- types[j] %in% c("nominal", "ordinal")
+    if (categorical && unweighted) {
+      counts <- tabulate(y + 1L)
+      return(c(own, list(shares = counts / sum(counts))))
+    }
+    seen <- !is.na(y)
+    if (categorical) {
       return(c(own, list(shares = proportions(as.vector(rowsum(weights[seen], y[seen]))))))
     }
     own$centre <- stats::weighted.mean(y[seen], weights[seen])
@@ -130,13 +128,35 @@ mixture_item_fields <- function(responses, names, types) {
   )
 }
 
-# The `centre` and `scale` of each column of a design but its intercept.
+# How the columns of a design, but for its intercept, are standardised: less their `centre`, over
+# their `scale`, and times a `basis` that makes them orthonormal. So units and origins cannot affect
+# a search. A direct effect belongs to one column, and those are kept apart.
 mixture_scales <- function(design, responses, arg) {
   x <- design$x[responses$rows, design$assign > 0, drop = FALSE]
   if (ncol(x) == 0) abort_saltus("{.arg {arg}} has no terms.")
   check_limit(ncol(x), 100, "terms", arg)
-  check_full_rank(cbind(`(Intercept)` = 1, x), arg)
-  list(centre = colMeans(x), scale = apply(x, 2, stats::sd))
+  if (arg != "covariates" && all(design$assign > 0)) {
+    abort_saltus("{.arg {arg}} needs its intercept. Leave out the {.code 0 +} or {.code - 1}.")
+  }
+  shares <- proportions(responses$weights)
+  centre <- colSums(x * shares) * any(design$assign == 0)
+  x <- t(t(x) - centre) * sqrt(shares)
+  scale <- sqrt(colSums(x^2))
+  check_full_rank(x, arg)
+  basis <- diag(ncol(x))
+  if (arg != "direct") basis <- backsolve(qr.R(qr(t(t(x) / scale))), basis)
+  list(centre = centre, scale = scale, basis = basis)
+}
+
+# The same for the `transform` of lca_design(), which takes any intercept for one more column.
+whole_design_scales <- function(transform) {
+  ones <- stats::setNames(rep(1, nrow(transform)), rownames(transform))
+  list(centre = 0 * ones, scale = ones, basis = unname(transform))
+}
+
+standardise_design <- function(x, scales) {
+  x <- t(x[, names(scales$scale), drop = FALSE])
+  crossprod((x - scales$centre) / scales$scale, scales$basis)
 }
 
 # `x` has the model matrices, by the names of the persons' covariates.
@@ -146,9 +166,7 @@ mixture_persons <- function(model, x, rows, group = NULL, cluster = NULL) {
     if (is.null(scales)) {
       return(matrix(0, length(rows), 0))
     }
-    unname(
-      t((t(x[[name]][rows, names(scales$scale), drop = FALSE]) - scales$centre) / scales$scale)
-    )
+    unname(standardise_design(x[[name]][rows, , drop = FALSE], scales))
   })
   c(list(group = as.integer(group %||% rep(1L, length(rows))), cluster = cluster), standardised)
 }
@@ -263,7 +281,8 @@ mixture_structures <- function(variances, covariances) {
     variances = check_choice(variances, c("equal", "varying"), TRUE),
     covariances = check_choice(covariances, c("zero", "equal", "varying"), TRUE)
   )
-  unique(if (length(variances) == length(covariances)) data.frame(given) else index_grid(given))
+  paired <- length(variances) == length(covariances)
+  vctrs::vec_unique(if (paired) new_table(given) else index_grid(given))
 }
 
 # Ordinal items have no variances to set.

@@ -1,5 +1,4 @@
-#' @export
-draw_answers.lca_mixture <- function(fit, persons) {
+mixture_draw <- function(fit, persons) {
   model <- fit$model
   if (is.null(model$coding)) {
     abort_saltus("Transitions between separate fits cannot be simulated.", "unsupported")
@@ -9,7 +8,7 @@ draw_answers.lca_mixture <- function(fit, persons) {
   own <- mixture_subset(fit$persons, persons)
   blank <- list(codes = matrix(0, count, ncol(fit$responses$codes)), weights = rep(1, count))
   problem <- mixture_problem(model, blank, own)
-  values <- drop(call_core(mixture_laws_cpp(problem, cbind(fit$x))))
+  values <- drop(mixture_laws(problem, fit$x))
   laws <- function(number, width) {
     matrix(values[outer(problem$firsts[number + 1], seq_len(width), `+`)], ncol = width)
   }
@@ -59,55 +58,4 @@ mixture_draw_block <- function(block, model, laws, number) {
     y[rows, ] <- y[rows, , drop = FALSE] %*% chol(covariance)
   }
   t(t(y + values[, seq_along(items)]) * model$items$scale[items] + model$items$centre[items])
-}
-
-#' @export
-simulate.lca_mixture <- function(object, nsim = 1, seed = NULL, n = NULL, ...) {
-  if (!is.null(n)) n <- check_count(n)
-  simulate_many(nsim, seed, function() {
-    drawn <- draw_sample(object, n)
-    table <- decode_responses(drawn$codes, object$responses$coding)
-    structure(
-      new_table(c(table, lapply(object$personColumns, `[`, drawn$persons))), classes = drawn$classes
-    )
-  })
-}
-
-#' @export
-refitter.lca_mixture <- function(fit, want,
-                                 starts = if (want == "likelihood") fit$model$starts else 0, ...) {
-  model <- fit$model
-  if (is.null(model$coding)) {
-    abort_saltus("Transitions between separate fits cannot be refitted.", "unsupported")
-  }
-  if (want == "estimates" && model$tops > 1) {
-    abort_saltus("{.fn bootstrapFit} cannot resample classes of clusters.", "unsupported")
-  }
-  starts <- check_count(starts, as.numeric(want == "likelihood"), 1e5)
-  own <- mixture_problem_of(fit)
-  profiles <- mixture_profiles(own, model, call_core(mixture_laws_cpp(own, cbind(fit$x))))
-  target <- profiles[, fit$order$classes[, 1, 1], 1, 1, drop = FALSE]
-  function(sample, smaller = NULL) {
-    run <- new_run()
-    input <- list(
-      responses = sample[c("codes", "weights")],
-      persons = mixture_subset(fit$persons, sample$persons)
-    )
-    problem <- mixture_problem(model, input$responses, input$persons)
-    solution <- mixture_estimate(problem, model, input$responses, run, starts, starts, list(fit$x))
-    solution$converged <- solution$climbed
-    if (want == "likelihood") {
-      return(solution)
-    }
-    found <- mixture_new_fit(
-      c(solution, list(problem = problem)), input, NULL, want == "errors", run, target
-    )
-    # A saved fit may spell its terms in an earlier way.
-    names(found$coefficients) <- names(fit$coefficients)
-    list(
-      coefficients = found$coefficients, converged = solution$converged,
-      table = if (want == "errors") tidy(found),
-      posterior = if (model$waves > 1) found$posterior[[1]] else found$posterior
-    )
-  }
 }

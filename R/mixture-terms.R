@@ -69,7 +69,9 @@ mixture_block_means <- function(block, model, values) {
 }
 
 # Standardised features x the core's classes x groups x waves, by which classes are matched.
-mixture_profiles <- function(problem, model, values) {
+mixture_profiles <- function(problem, x) {
+  model <- problem$model
+  values <- mixture_laws(problem, x)
   parts <- lapply(problem$blocks, function(block) {
     means <- mixture_block_means(block, model, values)
     if (block$type == 1) means <- sqrt(means)
@@ -96,9 +98,17 @@ mixture_rows <- function(kind, values, ..., hidden = list()) {
 # The indices of each entry of an array whose dimensions are these lists of labels.
 index_grid <- function(...) expand.grid(..., stringsAsFactors = FALSE, KEEP.OUT.ATTRS = FALSE)
 
-mixture_terms <- function(problem, solution, x = cbind(solution$x)) {
+join_term_rows <- function(parts) {
+  parts <- unname(Filter(length, parts))
+  list(
+    table = vctrs::list_unchop(lapply(parts, `[[`, "table")),
+    values = do.call(rbind, lapply(parts, `[[`, "values"))
+  )
+}
+
+mixture_terms <- function(problem, solution, x) {
   model <- solution$model
-  values <- call_core(mixture_laws_cpp(problem, x))
+  values <- mixture_laws(problem, x)
   x <- rbind(0, x)
   blocks <- Filter(function(block) block$type < 3, problem$blocks)
   parts <- c(
@@ -107,15 +117,14 @@ mixture_terms <- function(problem, solution, x = cbind(solution$x)) {
     unlist(lapply(blocks, mixture_direct_rows, model, solution$order, x), recursive = FALSE),
     mixture_slope_rows(problem$membership, model, solution$order, x)
   )
-  parts <- Filter(length, parts)
-  table <- vctrs::vec_rbind(!!!unname(lapply(parts, `[[`, "table")))
-  values <- do.call(rbind, lapply(parts, `[[`, "values"))
+  found <- join_term_rows(parts)
   if (is.null(model$counts)) {
-    return(list(table = table, values = values))
+    return(found)
   }
+  table <- found$table
   wave <- pmax(table$wave, table$step + 1, 1, na.rm = TRUE)
   real <- table$class <= model$counts[wave] & !(table$from > model$counts[table$step]) %in% TRUE
-  list(table = vctrs::vec_slice(table, real), values = values[real, , drop = FALSE])
+  list(table = vctrs::vec_slice(table, real), values = found$values[real, , drop = FALSE])
 }
 
 mixture_size_rows <- function(flows, model, order) {
@@ -239,30 +248,28 @@ mixture_direct_rows <- function(block, model, order, x) {
   }))
 }
 
-# Log-odds against the first shown class, for a unit of each covariate. Intercepts are given where
-# there is only one for each class.
-mixture_slope_rows <- function(laws, model, order, x) {
-  contrasts <- function(index, order, scales, intercepts = NULL) {
+# The log-odds of the classes in `order` against the one at `reference`, for a unit of each
+# covariate. `index` is classes x covariates, and says which row of `x` after the first has each
+# coordinate. The result has their `values`, and `at`: the class and the term of each.
+slope_contrasts <- function(x, index, order, scales, intercepts = NULL, reference = 1) {
+  others <- seq_along(order)[-reference]
+  against <- function(index) {
     index <- matrix(index, length(order))[order, , drop = FALSE] + 1
-    first <- x[rep(index[1, ], each = nrow(index) - 1), , drop = FALSE]
-    slopes <- (x[index[-1, ], , drop = FALSE] - first) / rep(scales$scale, each = nrow(index) - 1)
-    at <- index_grid(
-      class = seq_along(order)[-1],
-      term = c(if (!is.null(intercepts)) "(Intercept)", names(scales$scale))
-    )
-    if (!is.null(intercepts)) {
-      levels <- x[intercepts[order[-1]] + 1, , drop = FALSE] -
-        x[rep(intercepts[order[1]] + 1, length(order) - 1), ]
-      slopes <- rbind(
-        levels - rowsum(
-          slopes * rep(scales$centre, each = length(order) - 1),
-          rep_len(seq_along(order[-1]), nrow(slopes))
-        ),
-        slopes
-      )
-    }
-    list(values = slopes[order(at$class), , drop = FALSE], at = at[order(at$class), ])
+    x[index[others, ], , drop = FALSE] -
+      x[rep(index[reference, ], each = length(others)), , drop = FALSE]
   }
+  map <- scales$basis / scales$scale
+  if (!is.null(intercepts)) map <- rbind(c(1, -scales$centre %*% map), cbind(0, map))
+  values <- kronecker(map, diag(length(others))) %*% against(c(intercepts, index))
+  at <- index_grid(
+    class = others, term = c(if (!is.null(intercepts)) "(Intercept)", names(scales$scale))
+  )
+  list(values = values[order(at$class), , drop = FALSE], at = at[order(at$class), ])
+}
+
+# Intercepts are given where there is only one for each class.
+mixture_slope_rows <- function(laws, model, order, x) {
+  contrasts <- function(...) slope_contrasts(x, ...)
   scales <- model$scales
   parts <- list()
   if (length(scales$u$scale) > 0) {
@@ -274,8 +281,11 @@ mixture_slope_rows <- function(laws, model, order, x) {
   if (length(scales$w$scale) == 0 || model$classes == 1) {
     return(parts)
   }
-  intercepts <- if (length(laws$first$intercepts) == model$classes) laws$first$intercepts
-  own <- contrasts(laws$first$slopes, order$classes[, 1, 1], scales$w, intercepts)
+  single <- model$intercept && length(laws$first$intercepts) == model$classes
+  own <- contrasts(
+    laws$first$slopes, order$classes[, 1, 1], scales$w, if (single) laws$first$intercepts,
+    model$reference
+  )
   parts$first <- mixture_rows("gamma", own$values, class = own$at$class, covariate = own$at$term)
   slopes <- laws$steps$slopes
   moves <- index_grid(from = seq_len(NCOL(slopes)), step = seq_len(max(dim(slopes)[5], 0)))
@@ -299,12 +309,11 @@ mixture_slope_rows <- function(laws, model, order, x) {
 }
 
 # Terms x coordinates, a few columns at a time where the laws are many.
-mixture_jacobian <- function(problem, solution) {
+mixture_jacobian <- function(problem, solution, x) {
   size <- problem$size
   runs <- split(seq_len(size), (seq_len(size) - 1) %/% max(1, 4e6 %/% length(problem$offset)))
   do.call(cbind, lapply(unname(runs), function(run) {
-    x <- solution$x + 1e-7 * cbind(0, diag(size)[, run])
-    values <- mixture_terms(problem, solution, x)$values
+    values <- mixture_terms(problem, solution, x + 1e-7 * cbind(0, diag(size)[, run]))$values
     (values[, -1, drop = FALSE] - values[, 1]) / 1e-7
   }))
 }

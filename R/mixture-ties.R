@@ -154,7 +154,7 @@ mixture_collapsed_items <- function(problem, collapses) {
 # raised, and the search repeated. It gets as many persons as share the item's commonest value. They
 # gain d / 2 each when a log variance falls by d, and the prior then takes about d^2 / 4 each.
 mixture_search_holding <- function(model, ...) {
-  found <- tryCatch(mixture_search(model, ...), saltus_error_collapse = identity)
+  found <- tryCatch(lca_search(model, ...), saltus_error_collapse = identity)
   failed <- inherits(found, "error")
   held <- model$items[["held"]] %||% numeric(nrow(model$items))
   items <- intersect(found$collapsed, which(held == 0 & model$items[["commonest"]] > 1))

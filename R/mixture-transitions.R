@@ -77,11 +77,11 @@ fitTransitions <- function(fits, covariates = NULL, data = NULL, ..., stationary
     )
     model$forbidden <- transition_forbidden(mixture_forbidden(fixed, model), model$counts)
     run <- new_run(1L, threads, "Transitions")
-    solution <- mixture_search(model, input$responses, input$persons, run, 3)
-    fit <- mixture_new_fit(solution, input, call, TRUE, run)
+    solution <- lca_search(model, input$responses, input$persons, run, 3)
+    fit <- lca_new_fit(solution, input, call, TRUE, run)
     fit$parameterVcov$vcov <- fit$parameterVcov$vcov +
       transition_step_one_vcov(fit, solution$problem, steps, run)
-    fit <- mixture_present(fit, solution$problem)
+    fit <- lca_present(fit, solution$problem)
     fit$classOrder <- stats::setNames(matched$orders, labels)
     fit$matched <- matched$complete
     if (shared_names) fit$classNames <- names[[1]]
@@ -151,7 +151,7 @@ transition_read <- function(steps, covariates, data, na) {
   )
   model <- list(
     classes = classes, counts = counts, waves = length(steps), groups = 1L, tops = 1L,
-    sizes_by_group = FALSE,
+    sizes_by_group = FALSE, intercept = TRUE, reference = 1L,
     items = data.frame(
       name = as.character(seq_len(classes)), type = "given", by_group = FALSE, by_wave = FALSE
     ),
@@ -226,5 +226,5 @@ transition_step_one_vcov <- function(fit, problem, steps, run) {
     }, base)
     map_covariance(slopes, step$vcov)
   }, steps, seq_along(steps)))
-  map_covariance(coordinate_spread(mixture_linear_parts(problem, fit$x, run))$vcov, meat)
+  map_covariance(lca_spread(problem, fit$x, run)$vcov, meat)
 }

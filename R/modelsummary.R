@@ -9,8 +9,7 @@ tidy_custom.saltus_model <- function(x, ...) {
   }
   tests <- test_table(table$estimate, table$std.error, 0.95, term_df(x))
   terms <- term_table(x)
-  signed <- terms$range[match(table$term, terms$term)] %in% c("real", "cor") &
-    !terms$kind[match(table$term, terms$term)] %in% c(mixture_share_kinds, "sd", "rate")
+  signed <- terms$range[match(table$term, terms$term)] %in% c("real", "cor")
   tests[!signed, ] <- NA
   cbind(table["term"], tests[c("statistic", "p.value")])
 }

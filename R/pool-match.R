@@ -42,22 +42,6 @@ check_same_constraints <- function(own, wanted) {
 
 #' @export
 matched_terms.lca_fit <- function(fit, first) {
-  order <- matched_order(fit, first, function(x) x$posterior)
-  rebased <- !is.null(fit$covariates) && fit$model$reference != order[first$model$reference]
-  if (rebased) {
-    held <- c(names(fit$model$constraints$fixed), unlist(fit$model$constraints$tied), "")
-    if (any(startsWith(held, "gamma["))) abort_unpoolable("Their constraints hold other classes.")
-    fit$model$reference <- order[first$model$reference]
-  }
-  if (rebased || is.unsorted(order)) {
-    fit <- reorder_classes(fit, order)
-    check_same_constraints(fit$model$constraints, first$model$constraints)
-  }
-  pool_terms(fit)
-}
-
-#' @export
-matched_terms.lca_mixture <- function(fit, first) {
   model <- fit$model
   before <- fit$order
   for (t in seq_len(model$waves)) {
@@ -71,13 +55,22 @@ matched_terms.lca_mixture <- function(fit, first) {
   if (model$tops > 1) {
     fit$order$tops <- before$tops[matched_order(fit, first, function(x) x$clusterPosterior)]
   }
-  if (identical(fit$order, before)) {
+  if (model$waves == 1 && !is.null(model$scales$w)) {
+    fit$model$reference <- order[first$model$reference]
+  }
+  if (identical(fit$order, before) && fit$model$reference == model$reference) {
     return(pool_terms(fit))
+  }
+  held <- c(names(model$constraints$fixed), unlist(model$constraints$tied), "")
+  if (fit$model$reference != model$reference && any(startsWith(held, "gamma["))) {
+    abort_unpoolable("Their constraints hold other classes.")
   }
   if (!matched_moves_agree(fit, before)) {
     abort_unpoolable("Their forbidden or stationary moves are between other classes.")
   }
-  pool_terms(mixture_present(fit, mixture_problem_of(fit)))
+  fit <- lca_renumber(fit, order)
+  check_same_constraints(fit$model$constraints, first$model$constraints)
+  pool_terms(fit)
 }
 
 # Transitions between separate fits keep no answers, so their persons tell the classes apart.

@@ -35,8 +35,60 @@ upgrade_result <- function(x, version) {
   if (version == 1 && inherits(x, "saltus_structures")) x <- upgrade_structures(x)
   if (inherits(x[["fit"]], "saltus_model")) x$fit <- open_result(x$fit)
   if (rlang::is_bare_list(x[["fits"]])) x$fits <- lapply(x$fits, open_result)
-  if (version == 1) upgrade_from_first(x) else x
+  if (version == 1) x <- upgrade_from_first(x)
+  if (inherits(x, "lca_fit")) upgrade_class_fit(x) else x
 }
+
+# Formats 1 and 5 had one description for the classical model and another for its extensions.
+upgrade_class_fit <- function(fit) {
+  if (!inherits(fit, "lca_mixture")) {
+    return(upgrade_classical_fit(fit))
+  }
+  fit$model[c("intercept", "reference")] <- list(TRUE, 1L)
+  fit$model$scales <- lapply(fit$model$scales, \(own) c(own, list(basis = diag(length(own$scale)))))
+  fit$probabilities <- lca_probabilities(fit$terms, unname(fit$coefficients), fit$model)
+  structure(fit, class = setdiff(class(fit), "lca_mixture"))
+}
+
+upgrade_classical_fit <- function(fit) {
+  items <- names(fit$responses$coding)
+  types <- ifelse(fit$model$ordinal, "ordinal", "nominal")
+  design <- fit$covariates
+  model <- c(mixture_item_fields(fit$responses, items, types), fit$model, list(
+    waves = 1L, columns = cbind(items), groups = 1L, tops = 1L, variances = "equal",
+    covariances = "zero", by_class = FALSE, stationary = FALSE, interaction = FALSE,
+    intercept = is.null(design), recipes = if (!is.null(design)) list(w = design$recipe),
+    scales = if (!is.null(design)) list(w = whole_design_scales(design$transform)),
+    covariate_labels = design$labels, covariate_columns = names(design$table)
+  ))
+  fit$model <- mixture_share(model, list())
+  fit$persons <- mixture_persons(list(), list(), fit$responses$rows)
+  fit$persons$w <- design$distinct[design$row, , drop = FALSE] %||% fit$persons$w
+  fit$personColumns <- lapply(design$table, `[`, fit$responses$rows)
+  fit$order <- lca_own_order(fit$model)
+  problem <- lca_problem_of(fit, em_kernel())
+  back <- order(problem$at)
+  fit$x <- (fit$parameters - problem$offset)[back]
+  if (!is.null(fit$parameterVcov)) {
+    fit$parameterVcov$vcov <- fit$parameterVcov$vcov[back, back, drop = FALSE]
+    fit$parameterVcov$flat <- fit$parameterVcov$flat[back, , drop = FALSE]
+  }
+  fit$terms <- lca_terms(problem, fit)$table
+  fit[c("parameters", "covariates")] <- NULL
+  fit
+}
+
+# The summary of a classical fit did not hold the fit.
+print_saved_summary <- function(x) {
+  print_title(cli::pluralize("Latent class model with {x$glance$classes} class{?es}"), x$facts)
+  print_table(x$glance[lca_criteria], "Criteria", digits = 1)
+  print_table(x$estimates[1:5], "Estimates")
+  lca_print_errors(x$classification, "modal", x$classNames)
+  print_note(x$notes)
+}
+
+#' @export
+print.summary.lca_mixture <- function(x, ...) print.summary.lca_fit(x, ...)
 
 # In format 1 the verdict came from BIC alone, and had no probability or fits.
 upgrade_structures <- function(x) {

@@ -92,6 +92,7 @@ results <- c(results, list(
   ),
   profileCovariances = fitLPA(iris[1:4], 3, "varying", "varying", seed = 1),
   profileSet = fitLPA(iris[1:4], 1:2, covariances = "equal", seed = 1),
+  structureSet = fitLPA(iris[1:4], 1:2, c("equal", "varying"), seed = 1),
   waveCovariates = fitLTA(thrice, 2, list(1:3, 4:6, 7:9),
     covariates = ~age, interaction = TRUE, seed = 1
   ),

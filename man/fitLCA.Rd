@@ -113,16 +113,16 @@ same length are paired, as in tidyLPA, and others are crossed.}
 A list of class \code{lca_fit}, with classes in order of decreasing size:
 \itemize{
 \item \code{sizes}: the class shares.
-\item \code{probabilities}: for each item, a matrix of classes by categories. Fits with \link{lca-extensions}
-have their estimates in \code{tidy()} alone.
+\item \code{probabilities}: for each item, a matrix of classes by categories. An item that differs by
+group or wave has those as further dimensions, and other types of item are in \code{tidy()} alone.
 \item \code{coefficients} and \code{vcov}: the terms \verb{pi[<class>]}, \verb{p[<item>,<category>,<class>]} and, with
 covariates, \verb{gamma[<class>,<term>]}.
 \item \code{logLik}, \code{npar}, \code{nobs}, \code{converged} and \code{identified}, and under a survey design \code{scaling}.
 \item \code{penalised} or \code{unbounded}: any slopes to which the data set no limit; see \link{lca-extensions}.
 \item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{separation}: \code{entropyR2}, \code{relativeEntropy} and \code{classificationError}.
-\item \code{classes}, \code{call}, and fields that the methods use: \code{responses}, \code{model}, \code{covariates},
-\code{parameters}, \code{parameterVcov} and \code{posterior}.
+\item \code{classes}, \code{call}, and fields that the methods use: \code{responses}, \code{persons}, \code{model}, \code{terms},
+\code{x}, \code{parameterVcov} and \code{posterior}.
 }
 }
 \description{

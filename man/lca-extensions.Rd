@@ -76,14 +76,14 @@ and \code{clusterCovariates} the cluster's (\code{gammaCluster}). Choose \code{c
 
 \section{Limits}{
 
-1,500 parameters. These models take no \code{tied}, \code{start} or \code{reference}, and \code{fixed} only forbids
+1,500 parameters. These models take no \code{tied} or \code{start}, and \code{fixed} only forbids
 transitions. Classes of clusters take no sampling weights, strata, random intercept or
 \code{\link[=bootstrapFit]{bootstrapFit()}}. \code{direct} joins no count with another item, and no continuous with a categorical
 one. Where nothing is shared, groups take no covariates, classes of clusters or \code{directByClass}.
 
 \code{\link[=fitThreeStep]{fitThreeStep()}} and \code{\link[=fitDistal]{fitDistal()}} take fits of one wave, without covariates or classes of
 clusters. Items that differ by group, or on which a covariate acts, are left out of their
-assignment. \code{\link[=compareThreeStep]{compareThreeStep()}} has no one-step row for these models.
+assignment. \code{\link[=compareThreeStep]{compareThreeStep()}} has no one-step row for a model with groups.
 }
 
 \examples{

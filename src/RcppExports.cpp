@@ -107,18 +107,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// lca_reorder_cpp
-std::vector<double> lca_reorder_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const std::vector<int>& order);
-RcppExport SEXP _saltus_lca_reorder_cpp(SEXP problemSEXP, SEXP thetaSEXP, SEXP orderSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type theta(thetaSEXP);
-    Rcpp::traits::input_parameter< const std::vector<int>& >::type order(orderSEXP);
-    rcpp_result_gen = Rcpp::wrap(lca_reorder_cpp(problem, theta, order));
-    return rcpp_result_gen;
-END_RCPP
-}
 // lca_derivatives_cpp
 Rcpp::List lca_derivatives_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta, const Rcpp::List& run);
 RcppExport SEXP _saltus_lca_derivatives_cpp(SEXP problemSEXP, SEXP thetaSEXP, SEXP runSEXP) {
@@ -906,7 +894,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_invert_cpp", (DL_FUNC) &_saltus_invert_cpp, 3},
     {"_saltus_pair_sums_cpp", (DL_FUNC) &_saltus_pair_sums_cpp, 3},
     {"_saltus_lca_fit_cpp", (DL_FUNC) &_saltus_lca_fit_cpp, 3},
-    {"_saltus_lca_reorder_cpp", (DL_FUNC) &_saltus_lca_reorder_cpp, 3},
     {"_saltus_lca_derivatives_cpp", (DL_FUNC) &_saltus_lca_derivatives_cpp, 3},
     {"_saltus_lca_point_cpp", (DL_FUNC) &_saltus_lca_point_cpp, 3},
     {"_saltus_lca_scores_cpp", (DL_FUNC) &_saltus_lca_scores_cpp, 2},

@@ -149,15 +149,6 @@ Rcpp::List lca_fit_cpp(const Rcpp::List& problem, const Rcpp::List& options,
                             Rcpp::Named("size") = chart.size(), Rcpp::Named("peaks") = to_r(peaks));
 }
 
-// The parameters at which class t is what class order[t] was.
-// [[Rcpp::export(rng = false)]]
-std::vector<double> lca_reorder_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta,
-                                    const std::vector<int>& order) {
-  const Patterns data = as_patterns(problem);
-  const Model model = as_model(data, problem);
-  return model.reorder(as_theta(model, theta), order);
-}
-
 // [[Rcpp::export(rng = false)]]
 Rcpp::List lca_derivatives_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& theta,
                                const Rcpp::List& run) {

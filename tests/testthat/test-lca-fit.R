@@ -69,7 +69,7 @@ test_that("item types mix, by column class or by name", {
   data <- lca_mixed_data()[1:5]
   expect_equal(fitLCA(data, 2, seed = 1)$npar, 1 + 4 + 2 + 3 * 5)
   named <- fitLCA(data, 2, type = c(item4 = "nominal"), seed = 1)
-  expect_equal(named$model$ordinal, c(FALSE, FALSE, TRUE, FALSE, TRUE))
+  expect_equal(named$model$items$type == "ordinal", c(FALSE, FALSE, TRUE, FALSE, TRUE))
   expect_refusal(fitLCA(data, 2, type = c(item9 = "nominal")), "items' names")
   words <- data.frame(lapply(earthSim[1:3], function(x) letters[x]))
   expect_refusal(fitLCA(words, 2, type = "ordinal"), "unclear which is highest")
@@ -123,7 +123,8 @@ test_that("2,500 items do not underflow", {
   data <- matrix(rbinom(2.5e5, 1, c(0.4, 0.6)[class]), 100)
   fit <- expect_silent(fitLCA(data, 2, starts = 4))
   expect_equal(predict(fit, type = "class"), class)
-  slow <- lca_slow_model(lca_problem_of(fit), fit$parameters)
+  problem <- lca_problem_of(fit)
+  slow <- lca_slow_model(problem, em_theta(problem, fit$x))
   expect_within(fit$logLik, sum(slow$log_likelihood), 1e-6)
   expect_true(all(is.finite(tidy(fitThreeStep(fit, ~x, data.frame(x = rnorm(100))))$std.error)))
 })

@@ -109,7 +109,7 @@ test_that("scores and information are the likelihood's derivatives, in both kern
     quick_mixture(data, waves = waves, randomIntercept = TRUE, fitter = fitLTA, bayesConstant = 0)
   ))
   for (fit in fits) {
-    problem <- mixture_problem_of(fit)
+    problem <- lca_problem_of(fit, general_kernel())
     x <- fit$x + 0.02 * cos(seq_along(fit$x))
     total <- function(x, scores) {
       found <- mixture_describe(problem, x, scores = scores)
@@ -121,7 +121,7 @@ test_that("scores and information are the likelihood's derivatives, in both kern
     hessian <- sapply(seq_along(x), function(j) {
       (total(replace(x, j, x[j] + 1e-5), TRUE) - total(replace(x, j, x[j] - 1e-5), TRUE)) / 2e-5
     })
-    expect_within(mixture_linear_parts(problem, x)$information, -hessian, 1e-3)
+    expect_within(lca_linear_parts(problem, x)$information, -hessian, 1e-3)
     expect_output(print(summary(fit)))
     expect_equal(nrow(simulate(fit, seed = 1)), 150)
   }

@@ -1,6 +1,10 @@
 saved_results <- unlist(
   lapply(list.files(test_path("fixtures"), full.names = TRUE), readRDS), FALSE
 )
+# Classes that no release has saved yet.
+saved_results$structureSet <- list(
+  fit = fitLPA(iris[1:4], 1:2, c("equal", "varying"), starts = 5, seed = 1)
+)
 registered <- getNamespaceInfo("saltus", "S3methods")
 
 test_that("results saved in every format version open with the same numbers", {
@@ -63,7 +67,8 @@ test_that("every method refuses an unknown argument, and a format from the futur
   results <- lapply(saved_results, `[[`, "fit")
   internal <- c(
     "refitter", "draw_answers", "tested_form", "linearise", "term_table", "reorder_classes",
-    "item_table", "step_one", "mirt_cells", "[", "[[", "Ops", "Math", "as.data.frame", "formula"
+    "item_table", "step_one", "mirt_cells", "[", "[[", "Ops", "Math", "as.data.frame", "formula",
+    "matched_terms"
   )
   for (i in which(!registered[, 1] %in% internal & registered[, 2] != "default")) {
     result <- Find(function(x) inherits(x, registered[[i, 2]]), results)
