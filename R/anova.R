@@ -57,8 +57,8 @@ relation_notes <- c(
 
 # Why the larger fit gets no test, if it gains by terms that run off.
 runaway_note <- function(smaller, larger) {
-  gained <- setdiff(larger[["unbounded"]], smaller[["unbounded"]])
-  if (length(gained) > 0) {
+  gained <- setdiff(runaway_terms(larger), runaway_terms(smaller))
+  if (length(gained) > 0 && !may_win(list(smaller, larger))[2]) {
     paste0(
       "The data set no limit to ", format_names(gained, 4), " in the larger model. It has no ",
       "maximum, so it gets no chi-square test, and its criteria are no reason to prefer it."

@@ -17,7 +17,8 @@ new_fit_set <- function(fits, by, class = NULL) {
 #' @return `glance()` gives a data frame with a row for each fit, `tidy()` their stacked estimates,
 #'   and `plot()` a ggplot of the criteria against the size, with the minimum of each information
 #'   criterion ringed. A fit with estimates that have no finite maximum is never named or ringed as
-#'   the best, and `glance()` then has a column `unbounded`.
+#'   the best, and `glance()` then has a column `unbounded`. That leaves aside answers that a class
+#'   never gives, and Heywood cases where every fit has some.
 #' @name saltus-sets
 NULL
 
@@ -30,7 +31,7 @@ stack_fits <- function(fits, method, ...) {
     cbind(keys[at, , drop = FALSE], table[setdiff(names(table), names(keys))], row.names = NULL)
   })
   table <- do.call(rbind, tables)
-  bounded <- vapply(fits, is_bounded, TRUE, USE.NAMES = FALSE)
+  bounded <- may_win(c(fits))
   if (!all(bounded) && "converged" %in% names(table)) table$unbounded <- !bounded
   table
 }

@@ -66,7 +66,8 @@ bootstrapLRT <- function(smaller, larger, reps = 99, ..., early = FALSE, seed = 
     list(
       statistic = statistic, df = larger$npar - smaller$npar, replicates = replicates,
       p.value = (1 + sum(replicates >= statistic)) / (1 + length(replicates)),
-      failed = runs$failed, scaling = smaller$scaling, unbounded = larger[["unbounded"]],
+      failed = runs$failed, scaling = smaller$scaling,
+      unbounded = if (!may_win(list(smaller, larger))[2]) runaway_terms(larger),
       formatVersion = format_version
     ),
     class = "saltus_lrt"
@@ -102,8 +103,8 @@ bootstrap_each_size <- function(fits, reps, ..., seed, threads) {
 
 # The sizes in a set that no comparison may choose.
 unsound_sizes <- function(fits) {
-  unsound <- function(fit) !is_bounded(fit) || isFALSE(fit[["identified"]])
-  as.integer(names(fits)[vapply(fits, unsound, TRUE)])
+  unidentified <- vapply(fits, function(fit) isFALSE(fit[["identified"]]), TRUE)
+  as.integer(names(fits)[unidentified | !may_win(c(fits))])
 }
 
 # Where testing each of `sizes` against the one before stops. `p` and `reps` are by test.

@@ -176,7 +176,7 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
   repaired <- mirt_repair(fits, threads)
   fits <- repaired$fits
   warn_of_problems(c(unbounded = mirt_unbounded_theories(fits)))
-  best <- order(!vapply(fits, is_bounded, TRUE), vapply(fits, stats::BIC, 0))[1]
+  best <- order(!may_win(fits), vapply(fits, stats::BIC, 0))[1]
   against <- against %||% rep(best, length(fits))
   against[which(against == seq_along(fits))] <- NA
   rows <- Map(
@@ -192,7 +192,7 @@ compareTheories <- function(data, theories, against = NULL, ..., seed = NULL,
 }
 
 mirt_unbounded_theories <- function(fits) {
-  fits <- Filter(Negate(is_bounded), fits)
+  fits <- fits[!may_win(fits)]
   if (length(fits) > 0) {
     terms <- vapply(fits, function(fit) format_names(fit$unbounded, 4), "")
     sprintf(
@@ -239,7 +239,7 @@ mirt_theory_row <- function(i, against, fits, unshrunk) {
   charge <- diff(vapply(pair, effective_parameters, 0))
   undecided <- mirt_within_error(gain - charge, pair[[1]]$logLik.se, pair[[2]]$logLik.se)
   better <- 1 + (gain > charge)
-  if (!undecided && relation != "same" && is_bounded(pair[[better]])) {
+  if (!undecided && relation != "same" && may_win(fits)[match(names(pair)[better], names(fits))]) {
     row$better <- names(pair)[better]
   }
   row
@@ -282,7 +282,7 @@ print.mirt_theories <- function(x, ...) {
 #' @export
 plot.mirt_theories <- function(x, ...) {
   table <- x$table
-  bounded <- vapply(x$fits, is_bounded, TRUE)
+  bounded <- may_win(x$fits)
   table$model[!bounded] <- paste(table$model[!bounded], "(unbounded)")
   eligible <- table[bounded | !any(bounded), ]
   long <- data.frame(

@@ -47,7 +47,7 @@
 #' its slopes and intercepts get no standard errors. They are then doubled. If the log-likelihood
 #' falls by less than 1.92, the data set no limit to them, and they are listed in `unbounded`.
 #' Otherwise the item is only very steep, and a higher `slopeLimit` gives its estimates and errors.
-#' A fit with unbounded terms is never called the best of a set or of rival theories. See
+#' A fit that gains by unbounded terms is not called the best of a set or of rival theories. See
 #' [mirt-composite] for groups and classes.
 #'
 #' @section Highly correlated traits:

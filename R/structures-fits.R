@@ -32,8 +32,8 @@ public_fit <- function(runner, course, input, seed) {
 
 # The means and SDs of a fit that have run off, as they do where the reference class's SD vanishes.
 # Its other unbounded terms stand for answers that a class never gives, and a weak prior holds them.
-runaway_terms <- function(fit) {
-  terms <- grep("^(mu|sd|sd_testlet)\\[", fit[["unbounded"]], value = TRUE)
+runaway_traits <- function(fit) {
+  terms <- grep("^(mu|sd|sd_testlet)\\[", runaway_terms(fit), value = TRUE)
   Filter(function(term) abs(fit$coefficients[[term]]) > 10, terms)
 }
 
@@ -42,7 +42,7 @@ runaway_terms <- function(fit) {
 fit_finalists <- function(race, fit) {
   race$fits <- lapply(race$finalists, fit)
   kind <- best_runner(race$finalists)$kind
-  if (length(runaway_terms(race$fits[[kind]])) == 0) {
+  if (length(runaway_traits(race$fits[[kind]])) == 0) {
     return(race)
   }
   values <- sort(criteria(race$runners))
@@ -50,7 +50,7 @@ fit_finalists <- function(race, fit) {
   ahead <- names(values)[values < rival]
   for (label in ahead[-1]) {
     refit <- fit(race$runners[[label]])
-    if (length(runaway_terms(refit)) > 0) next
+    if (length(runaway_traits(refit)) > 0) next
     race$finalists[[kind]] <- race$runners[[label]]
     race$fits[[kind]] <- refit
     race$runners[ahead[seq_len(match(label, ahead) - 1)]] <- NULL

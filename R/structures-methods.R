@@ -127,7 +127,7 @@ explain_verdict <- function(x) {
     ),
     unbounded = sprintf(
       "The best %s model leads only with terms to which the data set no limit: %s.", x$leaning,
-      format_names(runaway_terms(x$fits[[x$leaning]]), 6)
+      format_names(runaway_traits(x$fits[[x$leaning]]), 6)
     ),
     slight = "BIC on all persons favours another kind, but by too little for each person to tell it
               from a slight misfit."
@@ -160,7 +160,7 @@ explain_misfit <- function(x) {
 
 explain_penalty <- function(x) {
   fit <- x$fits[[x$leaning]]
-  held <- setdiff(c(fit[["penalised"]], fit[["unbounded"]]), runaway_terms(fit))
+  held <- setdiff(c(fit[["penalised"]], fit[["unbounded"]]), runaway_traits(fit))
   if (length(held) > 0) {
     sprintf(
       "In the best %s model a weak prior keeps some terms finite, so do not interpret their values:

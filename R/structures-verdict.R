@@ -92,7 +92,7 @@ judge_structures <- function(race, fits, reps, seed, threads) {
   reasons <- c(
     if (likely_kind(probabilities) == "ambiguous") doubt(evidence, samples, pair),
     if (length(stopped) > 0) "stopped",
-    if (length(runaway_terms(fits[[pair[1]]])) > 0) "unbounded",
+    if (length(runaway_traits(fits[[pair[1]]])) > 0) "unbounded",
     if (which.min(on_all) != which.min(criterion) && names(which.min(on_all)) != pair[1]) "slight"
   )
   gaps <- with_seed(seed, runner_gaps(race$finalists[[pair[1]]], race$course))

@@ -1,10 +1,26 @@
 # Estimates that run off to infinity, in any family. A penalty, a weak prior or the optimiser's
 # tolerance stops them somewhere, and that place is no estimate. A fit lists such terms in
 # `unbounded`, which is NULL if it has none. They get no standard error or Wald interval, are named
-# in the printout and in one warning, and keep the fit from winning a comparison. Each family finds
-# its own.
+# in the printout and in one warning, and can keep the fit from winning a comparison. Each family
+# finds its own.
 
 is_bounded <- function(fit) length(fit[["unbounded"]]) == 0
+
+# The unbounded terms by which a fit may gain. An item's intercept runs off where a class or group
+# never gives some answer, and that is only a probability of 0, as latent classes often have.
+runaway_terms <- function(fit) {
+  grep("^(d|shift)\\[", fit[["unbounded"]], value = TRUE, invert = TRUE)
+}
+
+# Which of the `fits` may be called the best of them. A penalty holds Heywood cases at finite
+# values, so those bar no fit when every fit has some.
+may_win <- function(fits) {
+  terms <- lapply(unname(fits), runaway_terms)
+  if (all(lengths(terms) > 0)) {
+    terms <- lapply(terms, grep, pattern = "^(a|product)\\[", invert = TRUE)
+  }
+  lengths(terms) == 0
+}
 
 # The `found` terms in the order of all `terms`, or NULL.
 listed_terms <- function(terms, found) if (any(terms %in% found)) intersect(terms, found)

@@ -216,7 +216,7 @@ An item whose overall slope passes \code{slopeLimit} is a Heywood case. A penalt
 its slopes and intercepts get no standard errors. They are then doubled. If the log-likelihood
 falls by less than 1.92, the data set no limit to them, and they are listed in \code{unbounded}.
 Otherwise the item is only very steep, and a higher \code{slopeLimit} gives its estimates and errors.
-A fit with unbounded terms is never called the best of a set or of rival theories. See
+A fit that gains by unbounded terms is not called the best of a set or of rival theories. See
 \link{mirt-composite} for groups and classes.
 }
 

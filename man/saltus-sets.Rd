@@ -28,7 +28,8 @@ without stages (see \code{\link[=checkStages]{checkStages()}}), which serves Bay
 \code{glance()} gives a data frame with a row for each fit, \code{tidy()} their stacked estimates,
 and \code{plot()} a ggplot of the criteria against the size, with the minimum of each information
 criterion ringed. A fit with estimates that have no finite maximum is never named or ringed as
-the best, and \code{glance()} then has a column \code{unbounded}.
+the best, and \code{glance()} then has a column \code{unbounded}. That leaves aside answers that a class
+never gives, and Heywood cases where every fit has some.
 }
 \description{
 A vector for \code{classes} or \code{factors} gives a list of fits named by size: \code{fits[["3"]]} is the one

@@ -77,12 +77,12 @@ test_that("the chi-square p-value is given only where L2 has that distribution",
   expect_false(is.na(p(1:4)))
   expect_true(is.na(p(1:4, cluster = "school")))
   fit <- fitLCA(data, 2, 1:6, starts = 3, seed = 1)
-  problem <- lca_problem_of(fit)
   at_truth <- replicate(400, {
-    drawn <- lca_sample_problem(problem, draw_sample(fit))
-    lca_l2(drawn, lca_point(drawn, fit$parameters))
+    drawn <- lca_sample_problem(fit, draw_sample(fit))
+    lca_l2(drawn, em_point(drawn, fit$x))
   })
-  expect_within(lca_l2_bias(fit, matrix(TRUE, 1, 6)), mean(at_truth) - 63, 1.5)
+  bias <- lca_l2_bias(lca_problem_of(fit), fit$x, matrix(TRUE, 1, 6))
+  expect_within(bias, mean(at_truth) - 63, 1.5)
 })
 
 test_that("a design effect from few clusters turns chi-square replicates into F", {

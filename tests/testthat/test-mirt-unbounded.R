@@ -99,3 +99,9 @@ test_that("a model that gains by running off gets no chi-square test", {
   expect_true(is.na(table$p.value[2]))
   expect_output(print(table), "set no limit to a[i1,F1]", fixed = TRUE)
 })
+
+test_that("answers that a class never gives bar no fit, nor do Heywood cases that all fits have", {
+  fit <- function(...) list(unbounded = c(...))
+  expect_equal(may_win(list(fit(), fit("d[i1,2]"), fit("a[i1,F1]"))), c(TRUE, TRUE, FALSE))
+  expect_equal(may_win(list(fit("a[i1,F1]"), fit("a[i2,F2]", "sd[2,F1]"))), c(TRUE, FALSE))
+})

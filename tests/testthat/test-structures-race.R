@@ -104,8 +104,8 @@ test_that("a leader whose SD runs off gives way to the next of its kind that sti
     fit_finalists(list(runners = runners, finalists = finalists), fit)
   }
   expect_named(settled(10)$runners, c("tame", "trait"))
-  expect_length(runaway_terms(settled(10)$fits$mixed), 0)
-  expect_equal(runaway_terms(settled(30)$fits$mixed), "sd[2,F1]")
+  expect_length(runaway_traits(settled(10)$fits$mixed), 0)
+  expect_equal(runaway_traits(settled(30)$fits$mixed), "sd[2,F1]")
 })
 
 test_that("classes that never give some answer keep their verdict", {
