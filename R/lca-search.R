@@ -27,7 +27,7 @@ lca_search <- function(model, responses, persons, run, starts, most_starts = 5 *
     list(lca_embed(lca_search(simpler, responses, persons, run, starts, most_starts), problem))
   }
   batch <- if (is.null(model$nodes)) starts else ceiling(starts / 5)
-  most_starts <- most_starts * batch / starts
+  most_starts <- round(most_starts / starts * batch)
   solution <- lca_maximise(problem, run, batch, most_starts, as.list(also), start, se)
   while (length(model$nodes) %in% 1:100) {
     model$nodes <- seq(-5.6, 5.6, length.out = 2 * length(model$nodes) - 1)

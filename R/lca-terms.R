@@ -12,7 +12,7 @@ lca_terms <- function(problem, solution, x = solution$x, jacobian = FALSE) {
 # The values alone, for a solution of the model of `fit`.
 lca_values <- function(fit, problem, solution = fit, x = solution$x) {
   values <- problem$kernel$terms(problem, solution, x, FALSE, FALSE)$values
-  stats::setNames(values, fit$terms$term)
+  stats::setNames(values, names(fit$coefficients))
 }
 
 # term_table() from the `terms` of a fit. `...` place them among the `values` that a core reports.

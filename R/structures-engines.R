@@ -41,10 +41,12 @@ lca_engine <- list(
   },
   arguments = function(form, course, solution) {
     types <- ifelse(solution$model$ordinal, "ordinal", "nominal")
-    list("fitLCA",
-      classes = form$classes, type = by_item_or_one(types, course),
-      start = lca_summarise(solution, course$responses, solution$model, NULL)$coefficients
-    )
+    cells <- lca_cells(course$responses$coding)
+    class <- c(col(solution$probabilities))
+    start <- stats::setNames(c(solution$sizes, solution$probabilities), c(
+      term_names("pi", seq_len(form$classes)), term_names("p", cells$item, cells$category, class)
+    ))
+    list("fitLCA", classes = form$classes, type = by_item_or_one(types, course), start = start)
   }
 )
 

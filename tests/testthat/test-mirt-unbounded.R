@@ -80,15 +80,17 @@ test_that("a covariate that separates classes is unbounded", {
   expect_unbounded(fit(class * rbinom(400, 1, 0.5)), "gamma[2,x]")
 })
 
-test_that("a theory with unbounded terms is never the better one", {
+test_that("a theory with unbounded terms is the better one only if its rivals have them too", {
   answers <- plain_answers()
   answers$i2 <- answers$i1
   theories <- list(one = list(A = 1:8), two = list(A = 1:3, B = 4:8))
-  expect_warning(
-    result <- compareTheories(answers, theories, seed = 1), class = "saltus_warning_unbounded"
-  )
-  expect_true(all(is.na(tidy(result)$better)))
-  expect_output(print(result), "set no limit")
+  result <- compareTheories(answers, theories, against = "one", seed = 1)
+  better <- tidy(result)$better[2]
+  expect_true(better %in% names(theories))
+  fits <- result$fits
+  fits[[setdiff(names(fits), better)]]$unbounded <- NULL
+  expect_true(is.na(mirt_theory_row(2, 1, fits, lapply(fits, tested_form))$better))
+  expect_match(mirt_unbounded_theories(fits), paste0("never called better: ", better))
 })
 
 test_that("a model that gains by running off gets no chi-square test", {
