@@ -231,7 +231,10 @@ check_no_total_row <- function(columns) {
       means = foot[near(x[foot], above / count)]
     )
   }
-  # Most tables are cleared by their first column. Up to two, such as IDs, may have no total.
+  # Up to two columns, such as IDs, may have no total, so the first three clear most tables.
+  if (length(unlist(lapply(utils::head(numbers, 3), suspects))) == 0) {
+    return(invisible())
+  }
   found <- lapply(utils::head(numbers, 12), suspects)
   for (kind in c("sums", "means")) {
     votes <- table(unlist(lapply(found, function(column) unique(column[[kind]]))))
