@@ -74,7 +74,7 @@ anova_table <- function(fits, obstacle, by_term = TRUE) {
   rows <- Map(function(smaller, larger) {
     relation <- if (by_term) constraint_relation(smaller, larger) else "nested"
     reason <- obstacle(smaller, larger) %||% if (relation != "nested") relation_notes[[relation]]
-    ratio_test(smaller, larger, reason %||% runaway_note(smaller, larger))
+    ratio_test(smaller, larger, reason %||% runaway_note(smaller, larger) %||% overlap_obstacle(larger))
   }, unname(fits[-length(fits)]), fits[-1])
   surveyed <- !is.null(fits[[1]]$responses$survey)
   columns <- c("statistic", "df", if (surveyed) "df.residual", "p.value", if (surveyed) "scaling")
@@ -99,8 +99,13 @@ ratio_test <- function(smaller, larger, reason = NULL) {
   surveyed <- !is.null(larger$responses$survey)
   tested <- list(effects = rep(1, df), df = Inf)
   if (surveyed) tested <- tested_design_effects(smaller, larger, df)
-  c(scaled_ratio_test(ratio, tested$effects, tested$df), list(
+  test <- scaled_ratio_test(ratio, tested$effects, tested$df)
+  test$p.value <- scaled_ratio_test(
+    ratio / overlap_widening(larger)^2, tested$effects, tested$df
+  )$p.value
+  c(test, list(
     notes = c(
+      overlap_ratio_note(larger),
       if (ratio < -2) {
         "A model fits worse than one nested in it, so its search fell short. Raise starts."
       },

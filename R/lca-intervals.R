@@ -1,9 +1,15 @@
 # The intervals of the terms of a class model.
 
+# tidy(), without its message.
+lca_tidy <- function(fit, level = 0.95) {
+  with_class_names(cbind(lca_intervals(fit, level), fit$terms[-1]), fit$classNames)
+}
+
 lca_intervals <- function(fit, level) {
   kinds <- fit$terms$kind
   errors <- if (is.null(fit$vcov)) NA_real_ else std_errors(fit$vcov)
-  table <- wald_table(fit$coefficients, errors, level, term_df(fit))
+  widened <- errors * overlap_widening(fit, kinds %in% setdiff(lca_share_kinds, "p"))
+  table <- wald_table(fit$coefficients, widened, level, term_df(fit))
   table <- wilson_limits(table, which(kinds %in% lca_share_kinds))
   limits <- c("conf.low", "conf.high")
   margin <- table$conf.high - table$estimate
@@ -16,7 +22,9 @@ lca_intervals <- function(fit, level) {
   pull <- (margin^2 / table$estimate / 2)[rates]
   table[rates, limits] <- table$estimate[rates] + pull +
     outer(sqrt(margin[rates]^2 + pull^2), c(-1, 1))
-  if (isTRUE(fit[["smallSample"]])) lca_normal_limits(table, fit, level) else table
+  if (isTRUE(fit[["smallSample"]])) table <- lca_normal_limits(table, fit, level)
+  table$std.error <- unname(errors)
+  table
 }
 
 # The t and chi-square intervals of a normal sample, for the number of persons that each SD's

@@ -8,6 +8,8 @@
 #'   `logit[<item>,<category>,<class>]` for nominal items, and `alpha[<item>,<category>]` and
 #'   `beta[<item>,<class>]` for ordinal ones. It needs
 #'   independent categorical items in one group.
+#' @param intervals `"adjusted"` widens the intervals where classes overlap in a small sample, and
+#'   leaves them `NA` where that is not enough; see [lca-extensions]. `"wald"` does neither.
 #' @param newdata Persons to classify, with items and covariates matched by name; by default those
 #'   of the fit.
 #' @param type `"prob"` for posterior class probabilities, `"class"` for the likeliest class, or
@@ -35,12 +37,13 @@ NULL
 
 #' @rdname lca-methods
 #' @export
-tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit"), ...) {
-  if (check_choice(scale, c("probability", "logit")) == "logit") {
-    return(lca_logit_table(x, conf.level))
-  }
-  table <- lca_intervals(x, conf.level)
-  with_class_names(cbind(table, x$terms[-1]), x$classNames)
+tidy.lca_fit <- function(x, conf.level = 0.95, scale = c("probability", "logit"), ...,
+                         intervals = c("adjusted", "wald")) {
+  if (check_choice(intervals, c("adjusted", "wald")) == "wald") x$overlap <- NULL
+  logit <- check_choice(scale, c("probability", "logit")) == "logit"
+  table <- if (logit) lca_logit_table(x, conf.level) else lca_tidy(x, conf.level)
+  for (note in lca_withheld_note(x)) rlang::inform(note, class = "saltus_message_overlap")
+  table
 }
 
 lca_logit_table <- function(fit, level) {
@@ -66,7 +69,9 @@ lca_logit_table <- function(fit, level) {
     errors <- std_errors(term_covariance(jacobian, fit$parameterVcov))
     errors[names(estimate) %in% held] <- NA
   }
-  wald_table(estimate, errors, level, term_df(fit, names(estimate)))
+  table <- wald_table(estimate, errors * overlap_widening(fit), level, term_df(fit, names(estimate)))
+  table$std.error <- unname(errors)
+  table
 }
 
 #' @rdname lca-methods
@@ -173,7 +178,7 @@ summary.lca_fit <- function(object, conf.level = 0.95, ...) {
   }
   structure(
     list(
-      fit = object, glance = glance(object), estimates = tidy(object, conf.level),
+      fit = object, glance = glance(object), estimates = lca_tidy(object, conf.level),
       classification = modal$errors
     ),
     class = "summary.lca_fit"

@@ -48,10 +48,10 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
     conf.level = !missing(conf.level) && type == "probabilities"
   ), "on this type of plot")
   labelled <- function() {
-    table <- tidy(x, conf.level)
+    table <- lca_tidy(x, conf.level)
     replace(table, "class", list(lca_class_labels(x)[table$class]))
   }
-  switch(type,
+  plot <- switch(type,
     profile = if (tables) {
       lca_profile_plot(x, plotted_items(x, items), conf.level)
     } else {
@@ -59,9 +59,10 @@ plot.lca_fit <- function(x, type = NULL, covariate = NULL, conf.level = 0.95, it
     },
     probabilities = lca_probability_plot(x, plotted_items(x, items, 25)),
     sizes = mixture_sizes_plot(x, labelled(), conf.level),
-    flows = mixture_flow_plot(x, tidy(x)),
+    flows = mixture_flow_plot(x, lca_tidy(x)),
     covariate = lca_class_covariate_plot(x, covariate, conf.level)
   )
+  if (type %in% c("probabilities", "flows")) plot else lca_caption_withheld(plot, x)
 }
 
 lca_class_covariate_plot <- function(fit, covariate, level) {
@@ -77,7 +78,7 @@ lca_class_covariate_plot <- function(fit, covariate, level) {
     cbind(if (model$intercept) 1, standardise_design(apply_design(design$recipe, grid), scales))
   }
   vcov <- if (fit$identified && !is.null(fit$vcov) && length(map) > 0) {
-    map_covariance(map, fit$parameterVcov$vcov[used, used, drop = FALSE])
+    map_covariance(map, fit$parameterVcov$vcov[used, used, drop = FALSE]) * overlap_widening(fit)^2
   }
   df <- min(term_df(fit)[fit$terms$kind == "gamma"], Inf)
   lca_covariate_plot(fit, drop(map %*% fit$x[used]), vcov, df, covariate, level, design, code)
@@ -118,7 +119,7 @@ lca_profile_limits <- function(fit, level) {
     sum(fit$vcov[cells, cells] * outer(steps, steps), na.rm = TRUE)
   }, profiles, steps, USE.NAMES = FALSE)
   ends <- vapply(profiles, max, 0L)
-  errors <- sqrt(ifelse(variances > 0, variances, NA_real_))
+  errors <- sqrt(ifelse(variances > 0, variances, NA_real_)) * overlap_widening(fit)
   table <- test_table(c(lca_profiles(fit)), errors, level, term_df(fit)[ends])
   wilson_limits(table, seq_along(ends))
 }

@@ -25,7 +25,7 @@ lca_notes <- function(fit) {
   c(
     if (!fit$identified) "The model is not identified: other estimates fit equally well.",
     if (!fit$converged) lca_problem_text(fit),
-    lca_unbounded_problem(fit),
+    lca_unbounded_problem(fit), lca_withheld_note(fit),
     if (is.null(fit$vcov)) "Standard errors were not computed: ask for them with se = TRUE.",
     if (boundary > 0) {
       paste("Probabilities on the boundary, which have no standard error:", boundary)
@@ -77,7 +77,7 @@ lca_digits <- function(table) {
 
 #' @export
 print.lca_fit <- function(x, ...) {
-  mixture_print(x, tidy(x))
+  mixture_print(x, lca_tidy(x))
   invisible(x)
 }
 

@@ -20,6 +20,7 @@ lca_new_fit <- function(solution, input, call, se, run, target = NULL) {
     fit[c("parameterVcov", "scaling")] <- list(spread[c("vcov", "flat")], spread$scaling)
   }
   fit <- lca_present(fit, problem)
+  fit$overlap <- lca_overlap(fit)
   if (!is.null(target)) {
     return(fit)
   }

@@ -70,7 +70,7 @@ refitter.lca_fit <- function(fit, want, starts = if (want == "estimates") 0 else
     # A saved fit may spell its terms in an earlier way.
     names(found$coefficients) <- names(fit$coefficients)
     list(
-      coefficients = found$coefficients, converged = solution$converged, table = tidy(found),
+      coefficients = found$coefficients, converged = solution$converged, table = lca_tidy(found),
       posterior = if (model$waves > 1) found$posterior[[1]] else found$posterior
     )
   }

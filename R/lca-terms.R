@@ -37,7 +37,7 @@ term_table.lca_fit <- function(fit) lca_term_table(fit$terms)
 # Binary items alone need one column for each class.
 #' @export
 item_table.lca_fit <- function(fit, ...) {
-  table <- tidy(fit)
+  table <- lca_tidy(fit)
   table <- table[table$kind %in% c("p", "mean", "sd", "rate"), ]
   items <- new_table(list(item = fit$model$items$name))
   column <- fit$classNames[table$class] %||% paste0("class", table$class)

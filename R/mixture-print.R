@@ -119,9 +119,11 @@ mixture_print <- function(fit, table, summary = NULL) {
   others <- table$kind %in% c("piCluster", mixture_logit_kinds)
   if (any(others)) {
     df <- term_df(fit, table$term[others])
-    tests <- test_table(table$estimate[others], table$std.error[others], 0.95, df)
+    widened <- table$std.error[others] * overlap_widening(fit)
+    tests <- test_table(table$estimate[others], widened, 0.95, df)
     tests[table$kind[others] == "piCluster", ] <- NA
     slopes <- cbind(table[others, 1:3], tests[c("statistic", "p.value")], table[others, 4:5])
+    if (lca_is_withheld(fit)) slopes <- slopes[1:3]
     only_slopes <- all(table$kind[others] == "gamma")
     lca_print_tests(slopes, if (only_slopes) "Covariates of the class" else "Other terms", df)
   }
@@ -140,7 +142,7 @@ mixture_print <- function(fit, table, summary = NULL) {
     } else if (all(model$items$by_wave) || all(model$items$by_group)) {
       "No item is shared, so classes with one number need not mean the same."
     },
-    lca_notes(fit), unname(mixture_problems(fit))
+    if (any(others)) lca_widened_note(fit), lca_notes(fit), unname(mixture_problems(fit))
   ))
 }
 

@@ -7,7 +7,7 @@ tidy_custom.saltus_model <- function(x, ...) {
   if (is.null(x$responses) || !is.null(x$draws) || !identical(table$term, names(x$coefficients))) {
     return(NULL)
   }
-  tests <- test_table(table$estimate, table$std.error, 0.95, term_df(x))
+  tests <- test_table(table$estimate, table$std.error * overlap_widening(x), 0.95, term_df(x))
   terms <- term_table(x)
   signed <- terms$range[match(table$term, terms$term)] %in% c("real", "cor")
   tests[!signed, ] <- NA
