@@ -31,7 +31,7 @@ lca_is_withheld <- function(fit) isTRUE(fit[["overlap"]]$withheld)
 # is 1 for a fit without `overlap`. The errors of `sizes` fall shortest.
 overlap_widening <- function(fit, sizes = FALSE) {
   index <- if (lca_is_withheld(fit)) NA_real_ else fit[["overlap"]]$index %||% 0
-  1 + index + 10 * index^2 * sizes
+  1 + max(index - 0.02, 0) * ifelse(sizes, 2.5, 1.2)
 }
 
 # Why a fit that has standard errors has no intervals, or NULL.

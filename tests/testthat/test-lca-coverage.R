@@ -101,8 +101,8 @@ test_that("intervals widen with the overlap of the classes, and then give way to
   plain_p <- function(fits) pchisq(2 * (fits[[2]]$logLik - fits[[1]]$logLik), 2, lower.tail = FALSE)
 
   clear <- fits(6)
-  expect_within(widths(clear[[2]]) / widths(clear[[2]], intervals = "wald"), 1, 1e-3)
-  expect_within(anova(clear[[1]], clear[[2]])$p.value[2], plain_p(clear), 1e-3)
+  expect_identical(tidy(clear[[2]]), tidy(clear[[2]], intervals = "wald"))
+  expect_equal(anova(clear[[1]], clear[[2]])$p.value[2], plain_p(clear))
   expect_no_match(capture_output(print(clear[[2]])), "overlap")
 
   near <- fits(2)
@@ -110,8 +110,9 @@ test_that("intervals widen with the overlap of the classes, and then give way to
   noise <- colMeans(fit$posterior * (1 - fit$posterior)) / (diag(var(fit$posterior)) * 149 / 150)
   index <- max(noise * fit$npar / 3 / colSums(fit$posterior))
   slopes <- fit$terms$kind == "gamma"
-  expect_gt(index, 0.01)
-  expect_within(widths(fit)[slopes] / widths(fit, intervals = "wald")[slopes], 1 + index, 1e-8)
+  expect_gt(index, 0.02)
+  ratios <- widths(fit) / widths(fit, intervals = "wald")
+  expect_within(ratios[slopes], 1 + 1.2 * (index - 0.02), 1e-8)
   expect_equal(tidy(fit)$std.error, unname(sqrt(diag(vcov(fit)))))
   expect_gt(anova(near[[1]], fit)$p.value[2], plain_p(near))
   expect_output(print(fit), "As the classes overlap")

@@ -12,7 +12,7 @@ test_that("tidy(), coef() and confint() agree, and intervals stay between 0 and 
   expect_equal(table$term, names(coef(fit)))
   expect_equal(unname(confint(fit, level = 0.9)[, 1]), table$conf.low)
   expect_true(all(table$conf.low[1:18] > 0 & table$conf.high[1:18] < 1))
-  row <- table[table$term == "p[FRAUD,2,1]", ]
+  row <- tidy(fit, conf.level = 0.9, intervals = "wald")[table$term == "p[FRAUD,2,1]", ]
   n <- row$estimate * (1 - row$estimate) / row$std.error^2
   wilson <- prop.test(n * row$estimate, n, conf.level = 0.9, correct = FALSE)$conf.int
   expect_within(c(row$conf.low, row$conf.high), c(wilson), 1e-10)
