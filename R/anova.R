@@ -74,7 +74,8 @@ anova_table <- function(fits, obstacle, by_term = TRUE) {
   rows <- Map(function(smaller, larger) {
     relation <- if (by_term) constraint_relation(smaller, larger) else "nested"
     reason <- obstacle(smaller, larger) %||% if (relation != "nested") relation_notes[[relation]]
-    ratio_test(smaller, larger, reason %||% runaway_note(smaller, larger) %||% overlap_obstacle(larger))
+    reason <- reason %||% runaway_note(smaller, larger) %||% overlap_obstacle(larger)
+    ratio_test(smaller, larger, reason)
   }, unname(fits[-length(fits)]), fits[-1])
   surveyed <- !is.null(fits[[1]]$responses$survey)
   columns <- c("statistic", "df", if (surveyed) "df.residual", "p.value", if (surveyed) "scaling")

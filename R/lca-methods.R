@@ -69,7 +69,8 @@ lca_logit_table <- function(fit, level) {
     errors <- std_errors(term_covariance(jacobian, fit$parameterVcov))
     errors[names(estimate) %in% held] <- NA
   }
-  table <- wald_table(estimate, errors * overlap_widening(fit), level, term_df(fit, names(estimate)))
+  widened <- errors * overlap_widening(fit)
+  table <- wald_table(estimate, widened, level, term_df(fit, names(estimate)))
   table$std.error <- unname(errors)
   table
 }

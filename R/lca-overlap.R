@@ -2,8 +2,8 @@
 #
 # Where a class is hard to tell from the others, its parameters also fit noise, which makes the
 # classes look further apart than they are. The information is taken at that estimate, so it is too
-# large, and other maxima come close. The limits below were set by simulation: see
-# tests/testthat/test-lca-coverage.R.
+# large, and other maxima come close. The limits below were set by simulation, and the slow
+# tier of the tests checks them.
 
 # The `index` is the largest, over the classes, of the parameters per person times the odds of noise
 # in membership. It is 0 for classes that are certain, and falls as 1 / persons. `withheld` says
@@ -20,6 +20,10 @@ lca_overlap <- function(fit) {
   # The variance of membership that the answers leave, over that which they explain.
   noise <- pmax(shares - squares, 0) / pmax(squares - shares^2, 1e-300)
   index <- max(0, noise * fit$npar / (fit$classes * fit$nobs * waves * shares), na.rm = TRUE)
+  # Varying variances let a class narrow onto chance clumps, which hides its overlap.
+  if (fit$model$variances == "varying" && any(fit$model$items$type == "continuous")) {
+    index <- 2 * index
+  }
   maxima <- fit$starts$maxima$value
   rivalled <- isTRUE(maxima[1] - maxima[2] < 10)
   list(index = index, withheld = index > if (rivalled) 0.05 else 0.15)

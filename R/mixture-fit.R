@@ -25,10 +25,24 @@
 #' maximum likelihood, where only a variance of 0 fails.
 #'
 #' Means have t intervals and SDs chi-square ones, for the number of persons that the SD's standard
-#' error implies. They and the intervals of class sizes are too short where three or more classes
-#' overlap much in a small sample, above all with varying variances. In simulated samples of 300
-#' with a relative entropy near 0.65, 95% intervals of the sizes covered 89% with equal variances
-#' and 75% with varying ones.
+#' error implies.
+#'
+#' @section Overlapping classes:
+#' Where classes of any kind of item overlap in a small sample, the estimate overstates how far
+#' apart they are, and standard errors are too small. `fit$overlap$index` measures this. For each
+#' class, the variance of membership that the answers leave is divided by that which they explain,
+#' and multiplied by the parameters per class over the persons in the class. The index is the
+#' largest of these, and twice that with varying variances.
+#'
+#' * Up to 0.02, nothing changes.
+#' * Above it, intervals and tests take the standard errors times 1 + 1.2 (index - 0.02), with 2.5
+#'   in place of 1.2 for sizes and transitions. `anova()` takes its p-value from the statistic over
+#'   the square of the larger fit's factor. `std.error` and `vcov()` are never changed.
+#' * Above 0.15, or above 0.05 if another maximum is within 10 of the best, there are no intervals
+#'   or p-values. Use [bootstrapFit()] and [bootstrapLRT()].
+#'
+#' These constants were set by simulation, with 150 to 500 persons and 6 to 12 items.
+#' `tidy(fit, intervals = "wald")` gives the intervals without any allowance for overlap.
 #'
 #' @section Terms without a limit:
 #' Where a covariate rules out a class, a move or an answer, its log-odds has no finite maximum. The

@@ -9,7 +9,13 @@
 \alias{summary.lca_fit}
 \title{Methods for latent class fits}
 \usage{
-\method{tidy}{lca_fit}(x, conf.level = 0.95, scale = c("probability", "logit"), ...)
+\method{tidy}{lca_fit}(
+  x,
+  conf.level = 0.95,
+  scale = c("probability", "logit"),
+  ...,
+  intervals = c("adjusted", "wald")
+)
 
 \method{glance}{lca_fit}(x, ...)
 
@@ -40,6 +46,9 @@ against the first class and the first category: \verb{gamma[<class>,<term>]},
 independent categorical items in one group.}
 
 \item{...}{Further fits for \code{anova()}; otherwise not used.}
+
+\item{intervals}{\code{"adjusted"} widens the intervals where classes overlap in a small sample, and
+leaves them \code{NA} where that is not enough; see \link{lca-extensions}. \code{"wald"} does neither.}
 
 \item{newdata}{Persons to classify, with items and covariates matched by name; by default those
 of the fit.}
