@@ -2,7 +2,7 @@
 # fit does not record which one estimated it. A kernel is a list of functions:
 #   prepare(model, responses, persons)   the `problem` that the others take
 #   maximise(problem, run, plan, also, start, se)   the best `x` from a search_plan() and the values
-#       in `also`, with its `logLik`, `npar`, `starts`, and whether the optimiser `climbed` all the way
+#       in `also`, with its `logLik`, `npar`, `starts`, and whether the optimiser `climbed`
 #   weaken(problem, bayes)               the problem under another Bayes constant
 #   obstacle(problem)                    why the answers cannot determine `x`, or NULL
 #   profiles(problem, x)                 features x classes x groups x waves, to match classes by

@@ -20,6 +20,8 @@ tidy.lca_distal <- function(x, conf.level = 0.95,
     table["term"], class = rep(seq_len(x$classes), each = nrow(table) / x$classes),
     table[c("estimate", "std.error", "conf.low", "conf.high")]
   )
+  margin <- (table$conf.high - table$estimate) * (x[["widening"]][table$class] %||% 1)
+  table[c("conf.low", "conf.high")] <- table$estimate + cbind(-margin, margin)
   table <- with_class_names(table, x$classNames)
   if (is.null(x$categories)) {
     replace(table, "sd", list(x[["sd"]]))

@@ -14,12 +14,8 @@ lca_overlap <- function(fit) {
   }
   waves <- fit$model$waves
   posterior <- if (waves > 1) do.call(rbind, fit$posterior) else fit$posterior
-  weights <- rep(fit$responses$weights, waves) / (waves * sum(fit$responses$weights))
-  shares <- drop(crossprod(weights, posterior))
-  squares <- drop(crossprod(weights, posterior^2))
-  # The variance of membership that the answers leave, over that which they explain.
-  noise <- pmax(shares - squares, 0) / pmax(squares - shares^2, 1e-300)
-  index <- max(0, noise * fit$npar / (fit$classes * fit$nobs * waves * shares), na.rm = TRUE)
+  weights <- rep(fit$responses$weights, waves)
+  index <- max(0, overlap_indices(posterior, weights, fit$npar / (fit$nobs * waves)), na.rm = TRUE)
   # Varying variances let a class narrow onto chance clumps, which hides its overlap.
   if (fit$model$variances == "varying" && any(fit$model$items$type == "continuous")) {
     index <- 2 * index
@@ -27,6 +23,25 @@ lca_overlap <- function(fit) {
   maxima <- fit$starts$maxima$value
   rivalled <- isTRUE(maxima[1] - maxima[2] < 10)
   list(index = index, withheld = index > if (rivalled) 0.05 else 0.15)
+}
+
+# The index of each class. `load` is the parameters per person.
+overlap_indices <- function(posterior, weights, load) {
+  shares <- drop(crossprod(proportions(weights), posterior))
+  squares <- drop(crossprod(proportions(weights), posterior^2))
+  # The variance of membership that the answers leave, over that which they explain.
+  noise <- pmax(shares - squares, 0) / pmax(squares - shares^2, 1e-300)
+  noise * load / (ncol(posterior) * shares)
+}
+
+# By class, what the intervals of step 3 are widened by. A poorly defined class that lies among
+# two or more others takes in their persons, which step 3 cannot correct.
+overlap_step_widening <- function(step) {
+  if (ncol(step$probabilities) > 2) {
+    load <- length(step$estimate) / count_persons(step$responses)
+    indices <- overlap_indices(step$probabilities, step$responses$weights, load)
+    1 + 1.7 * sqrt(pmin(pmax(indices - 0.015, 0), 0.05))
+  }
 }
 
 lca_is_withheld <- function(fit) isTRUE(fit[["overlap"]]$withheld)

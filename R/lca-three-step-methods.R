@@ -56,6 +56,12 @@ lca_slope_table <- function(x, estimate, vcov, level, df) {
     class = rep(classes, each = length(terms)), term = terms,
     test_table(estimate, std_errors(vcov), level, df %||% x$df)
   )
+  # Persons of other classes draw a slope towards 0, so its interval is widened away from 0.
+  widening <- x[["widening"]] %||% rep(1, x$classes)
+  reach <- (table$conf.high - table$estimate) *
+    pmax(widening[table$class], max(widening[x$reference %||% TRUE]))
+  table$conf.low <- ifelse(table$estimate < 0, table$estimate - reach, table$conf.low)
+  table$conf.high <- ifelse(table$estimate > 0, table$estimate + reach, table$conf.high)
   table <- with_df(table, df %||% x$df)
   table$versus <- x$reference
   lca_with_pair_names(table, x$classNames)

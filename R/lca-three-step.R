@@ -22,7 +22,9 @@
 #' level.
 #'
 #' @section Standard errors:
-#' `"corrected"` adds the first-order effect of the uncertainty in step 1 to the sandwich.
+#' `"corrected"` adds the first-order effect of the uncertainty in step 1 to the sandwich. A poorly
+#' defined class among three or more also draws its slopes towards 0, so their intervals then reach
+#' up to 38% further on the side away from 0.
 #' `"sandwich"` treats \eqn{D} as known, and with modal ML and `direct = "keep"` is Mplus's R3STEP.
 #' `"hessian"` is there for comparison with other programs: it is too small for BCH and too large
 #' for proportional assignment.
@@ -156,6 +158,7 @@ lca_step_three <- function(setup, two, correction, call = NULL) {
     },
     call = call, assignment = two$assignment, correction = correction, reference = setup$reference,
     effectCoded = setup$effect_coded,
+    widening = if (setup$se == "corrected") overlap_step_widening(setup$step),
     npar = ncol(pieces$tangent), logLik = if (correction != "BCH") pieces$value,
     scaling = if (!is.null(setup$step$responses$survey)) {
       mean(diag(coordinate_spread(pieces)$vcov %*% total_variance(pieces$scores, sample$origin)))

@@ -101,8 +101,8 @@ tests of proportions therefore add two thirds of any gap between their variance 
 equal proportions would give. A corrected proportion's interval spans Wilson's and Wald's.
 
 Both corrections take step 1's classes for the true ones. Where a few hundred persons leave a
-small class poorly defined, its estimate stays biased towards those of the others, and its
-interval covers too seldom. Tests that the classes are alike keep their level.
+small class poorly defined, its estimate stays biased towards those of the others. With three or
+more classes, corrected errors then give an interval that is up to 38\% wider than they imply.
 
 With covariates, BCH fits a weighted regression on class and covariates: linear for a mean, and a
 multinomial logit for proportions. Each class's estimate is its prediction averaged over all the

@@ -99,7 +99,9 @@ level.
 
 \section{Standard errors}{
 
-\code{"corrected"} adds the first-order effect of the uncertainty in step 1 to the sandwich.
+\code{"corrected"} adds the first-order effect of the uncertainty in step 1 to the sandwich. A poorly
+defined class among three or more also draws its slopes towards 0, so their intervals then reach
+up to 38\% further on the side away from 0.
 \code{"sandwich"} treats \eqn{D} as known, and with modal ML and \code{direct = "keep"} is Mplus's R3STEP.
 \code{"hessian"} is there for comparison with other programs: it is too small for BCH and too large
 for proportional assignment.

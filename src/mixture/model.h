@@ -33,6 +33,11 @@ struct Law {
   int size;
 };
 
+// A log density is linear in the features: 1, then the numbers, then their products.
+inline int feature_count(Type type, int size) {
+  return type == Type::kNormal ? 1 + size + size * (size + 1) / 2 : type == Type::kPoisson ? 2 : 1;
+}
+
 // Indicators that depend on one another within a class.
 struct Block {
   Type type;
@@ -42,12 +47,7 @@ struct Block {
   // By normal item: the least variance, and the share of persons in its largest heap of ties.
   Vector least_variance, heap;
 
-  // A log density is linear in the features: 1, then the numbers, then their products.
-  int features() const {
-    return type == Type::kNormal    ? 1 + size + size * (size + 1) / 2
-           : type == Type::kPoisson ? 2
-                                    : 1;
-  }
+  int features() const { return feature_count(type, size); }
 
   // Calls visit(f, value) for each feature, given a wave's numbers.
   template <typename Visit>

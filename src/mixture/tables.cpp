@@ -162,7 +162,8 @@ void Tables::use_case(int index, double* gradient) {
     } else {
       use_normal(law, seen, own, gradient);
     }
-    for (int f = 0; f < Block{law.type, 0, law.size}.features(); ++f) own[f * stride] = 0;
+    const int features = feature_count(law.type, law.size);
+    for (int f = 0; f < features; ++f) own[f * stride] = 0;
   }
 }
 

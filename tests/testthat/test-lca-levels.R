@@ -176,3 +176,18 @@ test_that("checks of fit, transitions and the bootstrap test hold their level wi
   })
   expect_lt(max(rates), 0.1)
 })
+
+test_that("step 3 widens the intervals of a poorly defined class, and of no other", {
+  withr::local_seed(1)
+  widths <- function(n) {
+    classes <- sample(3, n, TRUE, 4:2)
+    data <- cbind(lca_level_answers(classes, 6, 0.8), x = rnorm(n, classes == 3))
+    fit <- fitLCA(data, 3, 1:6, starts = 6, seed = 1)
+    slopes <- tidy(fitThreeStep(fit, ~x, data, direct = "keep"))
+    expect_equal(slopes$conf.low * slopes$conf.high > 0, slopes$p.value < 0.05)
+    tables <- list(slopes, tidy(fitDistal(fit, x ~ 1, data)))
+    sapply(tables, function(table) with(table, max((conf.high - conf.low) / std.error / 3.92)))
+  }
+  expect_gt(min(widths(300)), 1.08)
+  expect_within(widths(5000), 1, 1e-4)
+})
