@@ -50,9 +50,9 @@ code_item <- function(x, name, directed, counted) {
   )
 }
 
-# The coding of each column. Those of one set are the same item at several waves. A numeric item has
-# its kind of `number`, and how many `distinct` values, up to two.
-code_sets <- function(columns, sets, numeric, directed, counted) {
+# The coding of each column; see R/coding-sets.R for `sets`. A numeric item has its kind of `number`,
+# and how many `distinct` values, up to two. The `reversed` columns are not yet turned round.
+code_sets <- function(columns, sets, numeric, directed, counted, reversed) {
   coding <- lapply(split(seq_along(columns), sets), function(own) {
     name <- names(columns)[own[1]]
     if (name %in% names(numeric)) {
@@ -60,11 +60,15 @@ code_sets <- function(columns, sets, numeric, directed, counted) {
         read_numbers(columns[[j]], names(columns)[j], numeric[[name]])[counted]
       }))
       ends <- c(min(x, Inf, na.rm = TRUE), max(x, -Inf, na.rm = TRUE))
-      return(list(number = numeric[[name]], distinct = length(unique(ends[is.finite(ends)]))))
+      item <- list(number = numeric[[name]], distinct = length(unique(ends[is.finite(ends)])))
+      rep(list(item), length(own))
+    } else if (length(own) == 1) {
+      list(code_item(columns[[own]], name, directed[own], counted))
+    } else {
+      code_set(columns[own], directed[own[1]], counted, names(columns)[own] %in% reversed)
     }
-    code_item(stack_waves(columns[own]), name, directed[own[1]], rep(counted, length(own)))
   })
-  stats::setNames(coding[as.character(sets)], names(columns))
+  stats::setNames(unlist(coding, recursive = FALSE)[order(order(sets))], names(columns))
 }
 
 read_numbers <- function(x, name, kind) {
@@ -81,39 +85,6 @@ read_numbers <- function(x, name, kind) {
     )
   }
   numbers
-}
-
-# One item's columns, end to end.
-stack_waves <- function(columns) {
-  if (length(columns) == 1) {
-    return(columns[[1]])
-  }
-  seen <- Filter(length, lapply(columns, function(x) unique(x[!is.na(x)])))
-  keys <- lapply(seen, category_keys)
-  worded <- vapply(seen, is.factor, TRUE)
-  declared <- any(worded) && length(unique(lapply(seen, levels))) == 1
-  shifted <- all(lengths(keys) == 2) && length(unique(unlist(keys))) > 2
-  apart <- length(keys) > 1 && all(lengths(keys) > 1) && !anyDuplicated(unlist(keys))
-  if (length(unique(worded)) > 1 || (!declared && (shifted || apart))) {
-    abort_saltus(c(
-      "The columns {.val {names(seen)}} are one item, but their answers are coded differently.",
-      i = "Code every wave alike. If the codes do agree, make them factors with the same levels."
-    ))
-  }
-  base <- columns[[which.max(vapply(columns, function(x) length(distinct_values(x)), 0L))]]
-  if (!any(worded)) {
-    return(structure(unlist(columns, use.names = FALSE), labels = attr(base, "labels")))
-  }
-  values <- unlist(lapply(columns, as.character), use.names = FALSE)
-  distinct <- unique(values)
-  same <- levels(base)[match(text_key(distinct), text_key(levels(base)))]
-  values <- ifelse(is.na(same), distinct, same)[match(values, distinct)]
-  added <- setdiff(values, c(levels(base), NA))
-  levels <- if (length(added) > 0) sort(c(levels(base), added), method = "radix") else levels(base)
-  structure(
-    factor(values, levels, ordered = is.ordered(base)),
-    sorted = attr(base, "sorted") || length(added) > 0
-  )
 }
 
 abort_order <- function(name, labels, ordered) {

@@ -162,8 +162,10 @@ fitLPA <- function(data, classes, variances = "equal", covariances = "zero", ...
 #' With two waves it is weakly determined. Test it with [bootstrapLRT()].
 #'
 #' @inheritParams fitLCA
-#' @param waves A list with the columns of each wave, in matching order, for up to 100 waves. The
-#'   items take their names from the first wave's: its own names if it has any, or else its columns.
+#' @param waves A list with the columns of each wave, for up to 100 waves. Waves that give their
+#'   columns the same names are matched by those, and others by their order. The items take their
+#'   names from the first wave: its own names if it has any, or else its columns. See [saltus-data]
+#'   for `reverse` and value labels.
 #' @param equal `"items"` ties the items over the waves, and `character()` frees them.
 #' @param stationary Whether every step has the same transitions.
 #' @param randomIntercept Whether each person has one.
@@ -227,12 +229,31 @@ mixture_wave_columns <- function(waves, table, taken) {
     abort_argument("waves", "a list of two or more waves with as many columns each", waves)
   }
   check_limit(length(waves), 100, "waves", "waves")
-  columns <- lapply(waves, select_columns, table = table, arg = "waves")
+  named <- Find(rlang::is_named, waves)
+  columns <- lapply(waves, function(wave) {
+    select_item_columns(table, wave[mixture_wave_order(names(wave), names(named))], "waves")
+  })
   if (anyDuplicated(c(unlist(columns), unique(taken))) || any(lengths(columns) != lengths(waves))) {
     abort_saltus("{.arg waves} uses a column twice, or one that is also a covariate or a group.")
   }
   names <- if (rlang::is_named(waves[[1]])) names(waves[[1]]) else columns[[1]]
   matrix(unlist(columns), ncol = length(waves), dimnames = list(names, names(waves)))
+}
+
+# Where a wave with these `names` has each of the `items`. Names that are all its own, such as those
+# of its columns, say nothing.
+mixture_wave_order <- function(names, items) {
+  at <- match(items, respell(names, items))
+  if (all(is.na(at))) {
+    return(TRUE)
+  }
+  if (anyNA(at) || anyDuplicated(at)) {
+    abort_saltus(c(
+      "{.arg waves} names the items {.val {items}} in one wave and {.val {names}} in another.",
+      i = "Name each item once in every wave, or leave the names out to match them by their order."
+    ))
+  }
+  at
 }
 
 # One fit, or a set. `input` comes from mixture_read(), and `given` has the user's `fixed`, `tied`

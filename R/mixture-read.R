@@ -37,6 +37,10 @@ mixture_read <- function(table, sample, columns, types, options, reverse, chosen
   for (name in names(specs)) {
     complete <- complete & !is.na(rowSums(build_design(specs[[name]], table, args[[name]])$x))
   }
+  if (is.character(reverse)) {
+    whole <- reverse %in% setdiff(names, columns)
+    reverse <- union(reverse[!whole], columns[reverse[whole], ])
+  }
   by_column <- stats::setNames(rep(unname(types), ncol(columns)), columns)
   responses <- as_responses(table, c(columns), sample,
     directed = names(which(by_column == "ordinal")), keep = complete, reverse = reverse,

@@ -46,6 +46,13 @@
 #' (Rasch, partial credit, guessing) and sums stop at items that clearly oppose the others of their
 #' item group or trait, unless `reverse = NA` says that none is keyed backwards.
 #'
+#' @section Waves:
+#' The columns of one item at several waves share their categories. Words and value labels are
+#' matched by their text, whatever numbers lie behind them. `reverse` turns round just the columns
+#' that it names; a name that `waves` gives an item stands for all of its columns. The call stops
+#' where the numbers of one wave are shifted against another's, as 0 to 4 are beside 1 to 5. If
+#' such answers are real, make the columns factors with the same levels.
+#'
 #' @section Refusals:
 #' A column that is not a factor is refused as a categorical item when it holds fractions,
 #' infinities, more than 15 distinct values, or a code more than 3 away from its other codes. A
@@ -99,16 +106,22 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
   screen_columns(columns[categorical], "item", counted)
   screen_columns(columns[names(numeric)], "indicator", counted, isTRUE(attr(numeric, "chosen")))
   is_directed <- if (is.character(directed)) items %in% directed else rep(directed, length(items))
-  coding <- code_sets(columns, sets %||% seq_along(items), numeric, is_directed, counted)
-  check_shared_order(columns, coding[is_directed])
   reversed <- select_reversed(table, items, reverse)
   if (any(reversed %in% names(numeric))) {
     abort_saltus("{.arg reverse} cannot turn a count or a continuous item. Recode it instead.")
   }
-  if (!is.null(sets)) reversed <- items[sets %in% sets[items %in% reversed]]
+  sets <- stats::setNames(sets %||% seq_along(items), items)
+  coding <- code_sets(columns, sets, numeric, is_directed, counted, reversed)
+  check_shared_order(columns, coding[is_directed])
   coding[reversed] <- lapply(coding[reversed], reverse_coding)
+  for (own in Filter(function(own) length(own) > 1, split(categorical, sets[categorical]))) {
+    coding[own] <- settle_set(columns[own], coding[own], counted)
+  }
   coding <- drop_constant_items(coding, min_items)
   codes <- code_matrix(columns, coding)
+  if (length(reversed) > 0) {
+    check_partly_reversed(codes, weights * counted, sets[names(coding)], reversed)
+  }
   c(with_sample(new_responses(codes, coding, table, weights, counted), sample), list(
     dropped = setdiff(items, names(coding)), na = attr(table, "na_codes"),
     reversed = intersect(names(coding), reversed), keyed = length(reverse) > 0 && anyNA(reverse)

@@ -45,8 +45,10 @@ ways in which answers may be coded.}
 
 \item{classes}{The number of classes, up to 30. A vector gives a \link[=saltus-sets]{set of fits}.}
 
-\item{waves}{A list with the columns of each wave, in matching order, for up to 100 waves. The
-items take their names from the first wave's: its own names if it has any, or else its columns.}
+\item{waves}{A list with the columns of each wave, for up to 100 waves. Waves that give their
+columns the same names are matched by those, and others by their order. The items take their
+names from the first wave: its own names if it has any, or else its columns. See \link{saltus-data}
+for \code{reverse} and value labels.}
 
 \item{equal}{\code{"items"} ties the items over the waves, and \code{character()} frees them.}
 

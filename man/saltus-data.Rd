@@ -60,6 +60,15 @@ gives it a place.
 item group or trait, unless \code{reverse = NA} says that none is keyed backwards.
 }
 
+\section{Waves}{
+
+The columns of one item at several waves share their categories. Words and value labels are
+matched by their text, whatever numbers lie behind them. \code{reverse} turns round just the columns
+that it names; a name that \code{waves} gives an item stands for all of its columns. The call stops
+where the numbers of one wave are shifted against another's, as 0 to 4 are beside 1 to 5. If
+such answers are real, make the columns factors with the same levels.
+}
+
 \section{Refusals}{
 
 A column that is not a factor is refused as a categorical item when it holds fractions,
