@@ -1,5 +1,5 @@
-# One item in several columns, as at several waves. The columns of such a set share their categories,
-# and each has its own `keys` and `values` for them.
+# One item in several columns, as at several waves. The columns of such a set share their
+# categories, and each has its own `keys` and `values` for them.
 
 abort_set <- function(names, cause, advice = "Code every wave alike.") {
   abort_saltus(c("The columns {.val {names}} are one item, but {cause}.", i = "{advice}"))
@@ -146,7 +146,8 @@ check_partly_reversed <- function(codes, weights, sets, reversed) {
     agreement <- sign(z[[1]] * z[[2]]) * pmin(abs(z[[1]]), abs(z[[2]]))
     if (sum(agreement, na.rm = TRUE) < -3 * sqrt(length(agreement))) {
       abort_set(
-        columns[set, waves], "`reverse` turns only the first, which then runs opposite to the second",
+        columns[set, waves],
+        "`reverse` turns only the first, which then runs opposite to the second",
         "If the item is keyed backwards at every wave, name all of its columns."
       )
     }

@@ -50,8 +50,8 @@ code_item <- function(x, name, directed, counted) {
   )
 }
 
-# The coding of each column; see R/coding-sets.R for `sets`. A numeric item has its kind of `number`,
-# and how many `distinct` values, up to two. The `reversed` columns are not yet turned round.
+# The coding of each column; see R/coding-sets.R for `sets`. A numeric item has its kind of
+# `number`, and how many `distinct` values, up to two. The `reversed` columns are not yet turned.
 code_sets <- function(columns, sets, numeric, directed, counted, reversed) {
   coding <- lapply(split(seq_along(columns), sets), function(own) {
     name <- names(columns)[own[1]]

@@ -48,10 +48,10 @@ is_alphabetical <- function(x) {
 }
 
 # The named columns of a table from as_table(), plain and without the codes in its `na`. They are
-# not yet screened; see screen_columns() for the roles.
+# not yet screened; see screen_columns() for the roles, of which there is one or one for each.
 read_columns <- function(table, names, role) {
   na <- attr(table, "na_codes")
-  new_table(Map(function(x, name) {
+  new_table(Map(function(x, name, role) {
     answers <- role %in% c("item", "indicator")
     if (answers && inherits(x, c("Date", "POSIXt", "hms"))) {
       abort_saltus(c(
@@ -63,20 +63,24 @@ read_columns <- function(table, names, role) {
     codes <- if (own) na$own[[name]] else na$shared
     no_codes <- length(codes) > 0 && all(is.na(codes))
     if (role == "weight" && !own) codes <- NULL
-    plain <- plain_column(x, name, codes, text_na = answers)
-    if (!answers && !own) check_codes_outside(x, plain, name, codes)
+    plain <- if (role == "id") id_column(x, name, codes) else plain_column(x, name, codes, answers)
+    if (role != "item" && !own) check_codes_outside(x, plain, name, codes)
     if (no_codes) attr(plain, "no_codes") <- TRUE
     plain
-  }, table[names], names), nrow(table))
+  }, table[names], names, rep_len(role, length(names))), nrow(table))
 }
 
-# A code that is meant for the items, such as 9, may be a real value of a covariate, such as age.
+# A code that is meant for categorical items, such as 9, may be a real age, count, group or cluster.
+# It may be so where it lies among the other values, or one step above a long run of them.
 check_codes_outside <- function(x, plain, name, codes) {
-  if (!is.numeric(plain) || length(codes) == 0 || all(is.na(plain))) {
+  codes <- stats::na.omit(as_number(codes))
+  if (length(codes) == 0 || all(is.na(plain)) || is.null(numbers_of(plain))) {
     return(invisible())
   }
-  lost <- stats::na.omit(as_number(as.vector(plain_column(x, name))[is.na(plain)]))
-  inside <- lost[lost > min(plain, na.rm = TRUE) & lost < max(plain, na.rm = TRUE)]
+  lost <- intersect(codes, distinct_numbers(id_column(x, name)[is.na(plain)]))
+  values <- if (length(lost) > 0) sort(distinct_numbers(plain)) else 0
+  step <- if (length(values) >= 8 && !any(attr(x, "labels") %in% lost)) stats::median(diff(values))
+  inside <- lost[lost > values[1] & lost <= max(values) + (step %||% 0)]
   if (length(inside) > 0) {
     abort_saltus(c(
       "{.arg na} has {inside[1]}, which lies among the other values of {.val {name}}.",
@@ -170,11 +174,19 @@ attach_labels <- function(x, labels) {
 
 is_unique <- function(x) !x %in% x[duplicated(x)]
 
-# Numbers the distinct IDs of a column. They are compared, never converted, so none lose digits.
-read_ids <- function(x, name) {
+# IDs are compared as they are written, so none lose digits, and "a" is not "A".
+id_column <- function(x, name, codes = NULL) {
   check_one_value_each(x, name)
   if (inherits(x, "integer64") || is.factor(x)) x <- as.character(x)
   x <- drop_declared_missing(x)
-  if (is.character(x)) x <- as.integer(fold_text(x))
-  match(x, unique(x[!is.na(x)]))
+  if (is.character(x)) x <- trim_text(utf8::as_utf8(x))
+  if (length(codes) > 0) x[is_code(x, codes)] <- NA
+  if (is.character(x)) factor(x, distinct_values(x)) else x
 }
+
+number_ids <- function(x) match(x, unique(x[!is.na(x)]))
+
+read_ids <- function(x, name) number_ids(id_column(x, name))
+
+# Whether each label puts its item in a testlet. A blank, 0 and FALSE put it in none.
+names_testlet <- function(labels) !is.na(labels) & !toupper(labels) %in% c("0", "FALSE")

@@ -28,7 +28,7 @@ cutIndicators <- function(data, items = NULL, categories = 6, weights = NULL, na
 
 # By column, its `values` and their `groups`. `chosen` says that the user named the columns.
 cut_columns <- function(table, items, sample, categories, chosen) {
-  columns <- read_columns(table, items, "item")
+  columns <- read_columns(table, items, "indicator")
   weights <- read_weights(table, sample$weights, blank_rows(columns))
   screen_columns(columns, "indicator", weights > 0, chosen)
   values <- Map(read_numbers, columns, items, "continuous")

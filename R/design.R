@@ -63,10 +63,7 @@ build_design <- function(spec, table, arg, rows = seq_len(nrow(table)),
   }
   levels <- lapply(Filter(Negate(is.numeric), used), function(x) levels(factor(x)))
   check_design_size(levels, frame, arg)
-  known <- lapply(Filter(is.numeric, attr(frame, "columns")), function(x) {
-    x <- sort(x[rows])
-    x[spread_rows(length(x), 200)]
-  })
+  known <- lapply(Filter(is.numeric, attr(frame, "columns")), function(x) known_values(x[rows]))
   recipe <- list(
     terms = terms, levels = levels, contrast = contrast, known = known, na = attr(table, "na_codes")
   )

@@ -144,7 +144,7 @@ mixture_new_persons <- function(fit, newdata, na, group, cluster) {
   check_unused(c(group = !is.null(group) && model$groups == 1), "without groups")
   check_unused(c(cluster = !is.null(cluster) && model$tops == 1), "without clusterClasses")
   table <- as_new_table(newdata, names(fit$responses$coding), na, fit$responses$na)
-  responses <- match_responses(table, fit$responses$coding)
+  responses <- match_responses(table, fit$responses$coding, fit$responses$codes)
   if (model$groups > 1) group <- match_groups(table, group %||% model$group_column, model$labels)
   if (model$tops > 1) {
     cluster <- cluster %||% model$cluster_column %||%

@@ -67,9 +67,11 @@ order_tied_items <- function(table, items, sample, cut) {
     values <- ties[[name]]$values
     !is.factor(columns[[name]]) && any(values != round(values), diff(values) > 3)
   }, few)
-  screen_columns(columns[c(odd, heaped)], "indicator", weights > 0)
+  screen_columns(read_columns(table, c(odd, heaped), "indicator"), "indicator", weights > 0)
   for (name in odd) table[[name]] <- ordered(numbers[[name]])
-  cuts <- lapply(ties[heaped], quantile_cuts)
+  cuts <- lapply(rlang::set_names(as.character(heaped)), function(name) {
+    structure(quantile_cuts(ties[[name]]), known = known_values(numbers[[name]]))
+  })
   for (name in heaped) table[[name]] <- cut_at(numbers[[name]], cuts[[name]])
   if (length(c(few, heaped)) > 0) {
     warn_saltus(c(

@@ -14,10 +14,12 @@
 #' `NA`, blank text, the text `"NA"` and a file's declared missing codes are missing. A category
 #' called NA needs a factor. Give other codes in `na`: `na = c(9, -1, "N/A")` for every column, or
 #' `na = list(9, age = 99)` for 99 in `age` and 9 elsewhere. A shared code never touches the
-#' weights, and is an error where it lies among a covariate's other values. A fit applies its `na`
-#' to `newdata` too.
+#' weights. Outside categorical items it is an error where it could be a real value: among a
+#' column's other values, or next above eight or more of them. A fit applies its `na` to `newdata`
+#' too. The IDs of clusters and strata are compared as written, so `"a"` and `"A"` differ.
 #'
-#' Every column that is used is screened for codes that were not declared, and the call stops at:
+#' Every column that is used, in `newdata` too, is screened for codes that were not declared. The
+#' call stops at:
 #' * a word such as `"N/A"`, `"#N/A"` or `"."`, or one answer in two spellings, `"Y"` and `"yes"`;
 #' * a usual code, such as -9, 8, 9, 99 or 999, that lies apart at one end of the values and is no
 #'   likely part of their tail: 99 among children's ages, but not among ages that run up to 95;
@@ -96,7 +98,7 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
   sample <- read_sample(table, weights)
   items <- select_items(table, items, c(exclude, sample$columns))
   check_room(nrow(table), length(items) / 2)
-  columns <- read_columns(table, items, "item")
+  columns <- read_columns(table, items, ifelse(items %in% names(numeric), "indicator", "item"))
   blank <- blank_rows(columns)
   check_no_total_row(columns)
   weights <- read_weights(table, sample$weights, blank)
@@ -210,8 +212,8 @@ match_categories <- function(x, item) {
 }
 
 # Codes `newdata` as a fit's own data were coded, matching items by name. Rows with no answer are
-# left out, as in as_responses().
-match_responses <- function(newdata, coding) {
+# left out, as in as_responses(). Numbers are screened beside the fit's own `codes`.
+match_responses <- function(newdata, coding, codes = NULL) {
   table <- as_new_table(newdata, names(coding))
   absent <- setdiff(names(coding), names(table))
   if (length(absent) > 0) {
@@ -220,7 +222,15 @@ match_responses <- function(newdata, coding) {
       i = "Items are matched by name. Add a column of {.code NA} for an item that was not asked."
     ))
   }
-  columns <- Map(prefer_labels, read_columns(table, names(coding), "item"), coding)
+  columns <- read_columns(table, names(coding), "item")
+  for (name in names(coding)) {
+    known <- attr(coding[[name]][["cuts"]], "known")
+    if (!is.null(coding[[name]]$number)) known <- known_values(codes[, name])
+    if (!is.null(known) && is.numeric(columns[[name]])) {
+      screen_columns(columns[name], "covariate", known = stats::setNames(list(known), name))
+    }
+  }
+  columns <- Map(prefer_labels, columns, coding)
   codes <- code_matrix(columns, coding)
   for (item in names(coding)) {
     row <- which(is.na(codes[, item]) & !is.na(columns[[item]]))[1]

@@ -217,7 +217,7 @@ read_testlets <- function(table) {
     return(NULL)
   }
   testlet <- factor(table$testlet, ordered = FALSE)
-  if (is.numeric(table$testlet) && 0 %in% table$testlet) testlet[table$testlet %in% 0] <- NA
+  testlet[!names_testlet(testlet)] <- NA
   testlet <- factor(testlet, levels(testlet)[tabulate(testlet, nlevels(testlet)) > 1])
   loadings <- item_loadings(table)
   whole <- Filter(function(name) {

@@ -109,7 +109,7 @@ read_sample <- function(table, weights = NULL, weightType = "auto", cluster = NU
 }
 
 read_units <- function(table, x, arg) {
-  if (!is.null(x)) read_ids(column_or_vector(table, x, arg)[[1]], arg)
+  if (!is.null(x)) number_ids(read_argument(table, x, arg, "id"))
 }
 
 is_survey_design <- function(x) inherits(x, c("survey.design", "svyrep.design"))

@@ -1,5 +1,5 @@
 # The screen that every column passes before it is used. A column's role is "item", "indicator",
-# "covariate", "outcome" or "weight".
+# "covariate", "outcome", "weight" or "id", which is that of clusters and strata.
 
 # `columns` come from read_columns(), and `counted` marks the rows that will be used. `chosen` says
 # that the user named the columns. `known` may hold, by column, values that a fit has seen.
@@ -28,6 +28,9 @@ screen_columns <- function(columns, role, counted = TRUE, chosen = TRUE, known =
   if (role %in% c("item", "indicator")) check_no_total_column(numbers)
   columns
 }
+
+# Quantiles that stand for a fit's values `x` when new data are screened.
+known_values <- function(x) sort(x)[spread_rows(sum(!is.na(x)), 200)]
 
 says_no_codes <- function(x) isTRUE(attr(x, "no_codes"))
 
@@ -62,6 +65,9 @@ abort_code <- function(x, name, code, reason = "which looks like a code for a mi
 
 # `scale` holds the values of all items, and `known` those that a fit has seen in this column.
 check_no_codes <- function(x, name, role, numbers, scale, known) {
+  if (role == "id") {
+    return(check_id_codes(x, name, numbers))
+  }
   if (is.null(numbers)) {
     return(check_words(x, name))
   }
@@ -81,6 +87,17 @@ check_no_codes <- function(x, name, role, numbers, scale, known) {
     code <- NULL
   }
   if (!is.null(code) && code %in% numbers) abort_code(x, name, code)
+}
+
+# Any positive number may be an ID, and so may any word that is no sign for a missing value.
+check_id_codes <- function(x, name, numbers) {
+  values <- if (is.null(numbers)) distinct_values(x) else distinct_values(numbers)
+  odd <- if (is.null(numbers)) {
+    grepl(usual_words, text_key(values))
+  } else {
+    values < 0 & all(values >= 0 | values %in% usual_codes) & sum(values < 0) < sum(values > 0) / 2
+  }
+  if (any(odd)) abort_code(x, name, values[odd][1])
 }
 
 # A rare answer beyond an unused one is no code if other items use the answer between.

@@ -21,10 +21,12 @@ code, or its place among a factor's declared levels, so an unused category leave
 \code{NA}, blank text, the text \code{"NA"} and a file's declared missing codes are missing. A category
 called NA needs a factor. Give other codes in \code{na}: \code{na = c(9, -1, "N/A")} for every column, or
 \code{na = list(9, age = 99)} for 99 in \code{age} and 9 elsewhere. A shared code never touches the
-weights, and is an error where it lies among a covariate's other values. A fit applies its \code{na}
-to \code{newdata} too.
+weights. Outside categorical items it is an error where it could be a real value: among a
+column's other values, or next above eight or more of them. A fit applies its \code{na} to \code{newdata}
+too. The IDs of clusters and strata are compared as written, so \code{"a"} and \code{"A"} differ.
 
-Every column that is used is screened for codes that were not declared, and the call stops at:
+Every column that is used, in \code{newdata} too, is screened for codes that were not declared. The
+call stops at:
 \itemize{
 \item a word such as \code{"N/A"}, \code{"#N/A"} or \code{"."}, or one answer in two spellings, \code{"Y"} and \code{"yes"};
 \item a usual code, such as -9, 8, 9, 99 or 999, that lies apart at one end of the values and is no

@@ -168,3 +168,39 @@ test_that("no real data set sets off the screen", {
     expect_no_error(check_no_total_row(data))
   }
 })
+
+test_that("a shared code takes no real value of a continuous item, a count, a group or a cluster", {
+  data <- cbind(poke(earth, 1, 9)[1:4], x = rep_len(c(2:14, 5:9), 502), top = rep_len(0:9, 502))
+  fit <- function(...) fitLCA(data, 1, se = FALSE, ...)
+  for (name in c("x", "top")) {
+    for (type in c("continuous", "count")) {
+      own <- list(items = c(names(data)[1:4], name), type = stats::setNames(type, name))
+      expect_refusal(do.call(fit, c(own, na = 9)), "lies among", name)
+      kept <- do.call(fit, c(own, list(na = stats::setNames(list(9, NA), c("", name)))))
+      expect_equal(kept$responses$codes[, name], data[[name]])
+    }
+    expect_refusal(fit(items = 1:4, group = factor(data[[name]]), na = 9), "lies among")
+    expect_refusal(fit(items = 1:4, cluster = name, na = 9), "lies among")
+  }
+  expect_refusal(cutIndicators(data[5:6], na = 9), "lies among")
+  data$x <- rep_len(c(1:7, 9), 502)
+  expect_equal(sum(is.na(fit(items = 1:5, type = c(x = "count"), na = 9)$responses$codes[, 5])), 62)
+})
+
+test_that("new continuous answers are screened", {
+  fit <- fitLPA(iris[1:4], 2, starts = 4, se = FALSE, seed = 1)
+  new <- replace(iris[141:150, 1:4], "Petal.Length", -99)
+  expect_refusal(predict(fit, new), "Petal.Length", "-99")
+  expect_equal(predict(fit, new, na = -99), predict(fit, replace(new, "Petal.Length", NA)))
+  expect_equal(predict(fit, iris[150, ])[1, ], predict(fit)[150, ])
+})
+
+test_that("clusters obey `na` and keep their case, and FALSE is no testlet", {
+  fit <- function(cluster, ...) fitLCA(earth, 1, cluster = cluster, ...)
+  coded <- replace(rep_len(1:20, 502), 3, -99)
+  expect_refusal(fit(coded), "-99")
+  expect_refusal(fit(coded, na = -99), "missing in row 3")
+  expect_equal(vcov(fit(rep_len(c(letters, LETTERS), 502))), vcov(fit(rep_len(1:52, 502))))
+  expect_identical(names_testlet(c(TRUE, FALSE, NA)), names_testlet(c("a", "0", NA)))
+  expect_identical(names_testlet(c(2, 0, NA)), c(TRUE, FALSE, FALSE))
+})
