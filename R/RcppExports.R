@@ -165,6 +165,14 @@ mixture_information_cpp <- function(problem, x, run) {
     .Call(`_saltus_mixture_information_cpp`, problem, x, run)
 }
 
+mixture_approach_cpp <- function(problem, x) {
+    .Call(`_saltus_mixture_approach_cpp`, problem, x)
+}
+
+mixture_tangent_cpp <- function(problem, x) {
+    .Call(`_saltus_mixture_tangent_cpp`, problem, x)
+}
+
 mixture_gradient_cpp <- function(problem, x, run) {
     .Call(`_saltus_mixture_gradient_cpp`, problem, x, run)
 }

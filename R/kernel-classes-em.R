@@ -33,7 +33,7 @@ em_prepare <- function(model, responses, persons) {
     list(codes = responses$codes, weights = responses$weights, coding = model$coding),
     list(
       classes = model$classes, ordinal = ordinal, bayes = model$bayes,
-      constraints = model$constraints
+      constraints = if (is_classical(model)) model$constraints
     ),
     em_design(model, persons)
   )
@@ -65,6 +65,10 @@ em_design <- function(model, persons) {
 em_theta <- function(problem, x) x[problem$at] + problem$offset
 
 em_maximise <- function(problem, run, plan, also, start, se) {
+  if (!is.null(start) && !is_classical(problem$model)) {
+    also <- c(also, list(mixture_start(problem, start)))
+    start <- NULL
+  }
   found <- lca_estimate(problem, plan$starts, plan$most_starts,
     given = lapply(also, em_theta, problem = problem), se = se, start = start,
     by_size = plan$starts > 0, run = run

@@ -2,7 +2,7 @@
 # fit does not record which one estimated it. A kernel is a list of functions:
 #   prepare(model, responses, persons)   the `problem` that the others take
 #   maximise(problem, run, plan, also, start, se)   the best `x` from a search_plan() and the values
-#       in `also`, with its `logLik`, `npar`, `starts`, and whether the optimiser `climbed`
+#       in `also`, with its `logLik`, `npar`, `starts`, and whether the optimiser `climbed` to it
 #   weaken(problem, bayes)               the problem under another Bayes constant
 #   obstacle(problem)                    why the answers cannot determine `x`, or NULL
 #   profiles(problem, x)                 features x classes x groups x waves, to match classes by
@@ -18,11 +18,9 @@
 # Only the terms and the draws follow the `order` in which a solution shows its classes.
 
 choose_class_kernel <- function(model) {
-  if (has_independent_categories(model) && !isTRUE(getOption("saltus.general_kernel"))) {
-    em_kernel()
-  } else {
-    general_kernel()
-  }
+  # EM holds constraints on the terms of one group only.
+  by_em <- has_independent_categories(model) && (model$groups == 1 || is.null(model$constraints))
+  if (by_em && !isTRUE(getOption("saltus.general_kernel"))) em_kernel() else general_kernel()
 }
 
 # The classical model lists its probabilities class by class, as its tables do, and other models
@@ -54,7 +52,8 @@ general_kernel <- function() {
       problem
     },
     maximise = function(problem, run, plan, also, start, se) {
-      mixture_estimate(problem, run, plan, also)
+      if (!is.null(start)) also <- c(also, list(mixture_start(problem, start)))
+      mixture_estimate(mixture_constrain(problem), run, plan, also)
     },
     weaken = mixture_weaken, obstacle = mixture_obstacle, residuals = mixture_residuals,
     draw = mixture_draw, profiles = mixture_profiles,
@@ -72,9 +71,12 @@ general_kernel <- function() {
       )
     },
     derivatives = function(problem, x, run) {
+      problem <- mixture_constrain(problem)
+      tangent <- mixture_tangent(problem, x)
       list(
         information = function() call_core(mixture_information_cpp(problem, x, run)),
-        scores = function() mixture_scores(problem, x)
+        scores = function() along_tangent(mixture_scores(problem, x), tangent),
+        tangent = if (!is.null(tangent)) function() tangent
       )
     },
     terms = function(problem, solution, x, jacobian, table) {

@@ -116,6 +116,10 @@ reorder_classes.lca_fit <- function(fit, order) {
   if (any(fit$model$forbidden)) {
     abort_saltus("Forbidden moves fix the order of the classes. They can still be named.")
   }
+  held <- c(names(fit$model$constraints$fixed), unlist(fit$model$constraints$tied))
+  if (fit$model$waves > 1 && order[1] != 1 && any(grepl("^gamma(Move)?\\[", held))) {
+    abort_saltus("The constraints on slopes are against class 1, so it must stay the first.")
+  }
   fit$order$classes[] <- fit$order$classes[order, , ]
   lca_renumber(fit, order)
 }
@@ -128,7 +132,8 @@ lca_renumber <- function(fit, order) {
   problem <- lca_problem_of(fit)
   if (!is.null(fit$model$constraints)) {
     before <- fit$terms
-    before$class <- number[before$class]
+    classes <- intersect(c("class", "from"), names(before))
+    before[classes] <- lapply(before[classes], function(class) number[class])
     after <- lca_terms(problem, fit)$table
     renamed <- after$term[vctrs::vec_match(before[names(after)[-1]], after[-1])]
     fit$model$constraints <- rename_constraints(

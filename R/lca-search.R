@@ -69,7 +69,7 @@ lca_order <- function(problem, solution, target = NULL) {
     order$tops <- order(-mixture_flows(problem, model, mixture_laws(problem, solution$x))$tops)
   }
   if (any(model$forbidden) || any(model$items$type == "given")) {
-    return(order)
+    return(lca_allowed_order(problem, solution, order, stated))
   }
   loose <- c(
     all(model$items$by_group) && model$sizes_by_group, all(model$items$by_wave) && !model$stationary
@@ -90,11 +90,16 @@ lca_order <- function(problem, solution, target = NULL) {
     persons <- matrix(sizes, model$classes) %*% rep(lca_group_shares(problem), model$waves)
     order$classes[] <- order$classes[order(-persons), , ]
   }
-  if (is.null(model$constraints) || identical(order, stated)) {
+  lca_allowed_order(problem, solution, order, stated)
+}
+
+lca_allowed_order <- function(problem, solution, order, stated) {
+  constraints <- solution$model$constraints
+  if (is.null(constraints) || identical(order, stated)) {
     return(order)
   }
   values <- lca_terms(problem, replace(solution, "order", list(order)))$values
-  if (meets_constraints(values, model$constraints)) order else stated
+  if (meets_constraints(values, constraints)) order else stated
 }
 
 # What the classes of a refit are matched to.

@@ -30,14 +30,19 @@ mixture_starts <- function(problem, model, responses, count) {
 mixture_estimate <- function(problem, run, plan, also = list()) {
   model <- problem$model
   drawn <- with_seed(run$seed, mixture_starts(problem, model, problem$responses, plan$most_starts))
+  fixed <- model$constraints$fixed
+  holds <- function(kind) any(startsWith(rlang::names2(fixed), kind) & fixed != 0)
+  # Wide variances leave room for any covariance that is fixed.
+  covariances <- startsWith(problem$x$key, "cov")
+  if (holds("cov[")) drawn[covariances, ] <- 3 * drawn[covariances, ]
   found <- call_core(mixture_search_cpp(problem, drawn, also, plan, run))
   collapsed <- mixture_collapsed_items(problem, found$collapses)
   if (is.null(found$x)) mixture_abort_collapse(model, collapsed)
-  loadings <- startsWith(problem$x$key, "loading")
+  loadings <- startsWith(problem$x$key, "loading") & !holds("loading[")
   if (sum(found$x[loadings]) < 0) found$x[loadings] <- -found$x[loadings]
   logs <- mixture_describe(problem, found$x, run)$logs
   list(
-    x = found$x, npar = problem$size, starts = search_summary(found$peaks),
+    x = found$x, npar = found$size, starts = search_summary(found$peaks),
     logLik = sum(problem$weights * logs) + mixture_constant(model, problem$responses),
     climbed = found$converged, collapsed = collapsed
   )
@@ -100,6 +105,7 @@ mixture_obstacle <- function(problem) {
       return("every cluster has one person")
     }
     model$tops <- 1L
+    model$scales$u <- NULL
     persons$u <- persons$u[, 0, drop = FALSE]
   }
   with_seed(1, {
@@ -117,8 +123,13 @@ mixture_obstacle <- function(problem) {
     x <- problem$x$start + stats::runif(problem$size, -1, 1) *
       ifelse(startsWith(problem$x$key, "cov"), 0.2 / nrow(model$items), 1)
   })
-  rank <- column_span(mixture_describe(problem, x, scores = TRUE)$scores, tolerance = 1e-10)$rank
-  if (rank < problem$size) {
-    sprintf("it has %d parameters, but the answers determine only %d", problem$size, rank)
+  problem <- mixture_constrain(c(problem, list(model = model)))
+  x <- mixture_approach(problem, x)
+  scores <- mixture_describe(problem, x, scores = TRUE)$scores
+  scores <- along_tangent(scores, mixture_tangent(problem, x))
+  # Constraints are differentiated numerically, which leaves more noise.
+  rank <- column_span(scores, tolerance = if (ncol(scores) < length(x)) 1e-7 else 1e-10)$rank
+  if (rank < ncol(scores)) {
+    sprintf("it has %d parameters, but the answers determine only %d", ncol(scores), rank)
   }
 }

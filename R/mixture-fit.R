@@ -76,10 +76,16 @@
 #' "cluster")` gives each row's cluster's probabilities.
 #'
 #' @section Limits:
-#' 1,500 parameters. These models take no `tied` or `start`, and `fixed` only forbids
-#' transitions. Classes of clusters take no sampling weights, strata, random intercept or
+#' 1,500 parameters. Classes of clusters take no sampling weights, strata, random intercept or
 #' [bootstrapFit()]. `direct` joins no count with another item, and no continuous with a categorical
 #' one. Where nothing is shared, groups take no covariates, classes of clusters or `directByClass`.
+#'
+#' `fixed`, `tied` and `start` (see [saltus-constraints]) take every term but these averages:
+#' * `size`, which follows from the first sizes and the transitions;
+#' * `pi` with classes of clusters, and `piWithin` with `clusterCovariates`;
+#' * `trans` with covariates or classes of clusters, except that it can be fixed at 0.
+#'
+#' [testInvariance()] takes no fit with fixed or tied terms, other than forbidden transitions.
 #'
 #' [fitThreeStep()] and [fitDistal()] take fits of one wave, without covariates or classes of
 #' clusters. Items that differ by group, or on which a covariate acts, are left out of their
@@ -172,8 +178,9 @@ fitLPA <- function(data, classes, variances = "equal", covariances = "zero", ...
 #' @param interaction Whether the covariates' slopes differ by the class of origin.
 #' @param groupEqual What groups share, of `"items"` and `"sizes"`, which includes the transitions.
 #' @param free The items that differ between waves and between groups all the same.
-#' @param fixed Forbidden moves, as in `c("trans[1,2,1]" = 0)`. Classes then keep the numbers that
-#'   these give them.
+#' @param fixed Values of terms; see [saltus-constraints]. A transition that is fixed at 0, as in
+#'   `c("trans[1,2,1]" = 0)`, is forbidden in all groups. Classes then keep the numbers that these
+#'   give them.
 #' @return A fit like that of [fitLCA()]. `predict()` gives an array of rows by classes by waves, or
 #'   with `type = "class"` a matrix of rows by waves. `plot()` draws the flows between classes.
 #' @references Muthén and Asparouhov (2022). Latent transition analysis with random intercepts
@@ -186,8 +193,8 @@ fitLPA <- function(data, classes, variances = "equal", covariances = "zero", ...
 #' @export
 fitLTA <- function(data, classes, waves, equal = "items", stationary = FALSE, covariates = NULL,
                    randomIntercept = FALSE, ..., interaction = FALSE, type = "auto", free = NULL,
-                   fixed = NULL, direct = NULL, directByClass = FALSE, group = NULL,
-                   groupEqual = "items", cluster = NULL, clusterClasses = 1,
+                   fixed = NULL, tied = NULL, start = NULL, direct = NULL, directByClass = FALSE,
+                   group = NULL, groupEqual = "items", cluster = NULL, clusterClasses = 1,
                    clusterCovariates = NULL, variances = "equal", covariances = "zero",
                    weights = NULL, weightType = c("auto", "frequency", "sampling"), strata = NULL,
                    starts = 50, maxStarts = 5 * starts, bayesConstant = 1, se = NULL, na = NULL,
@@ -218,7 +225,7 @@ fitLTA <- function(data, classes, waves, equal = "items", stationary = FALSE, co
     sample <- mixture_sample(table, options, weights, weightType, strata)
     mixture_fit_all(
       mixture_read(table, sample, columns, types, options, reverse), search, seed,
-      list(fixed = fixed), call
+      list(fixed = fixed, tied = tied, start = start), call
     )
   })
 }
@@ -268,24 +275,13 @@ mixture_fit_all <- function(input, search, seed, given, call) {
   seed <- resolve_seed(seed)
   fit_one <- function(model, call) {
     model$starts <- search$starts
-    start <- NULL
-    if (is_classical(model)) {
-      terms <- once(function() {
-        problem <- lca_prepare(model, input$responses, input$persons, em_kernel())
-        em_term_table(problem, list(model = model, order = lca_own_order(model)))
-      })
-      model$constraints <- read_constraints(given$fixed, given$tied, terms(), "lca_fit")
-      start <- read_start(given$start, terms(), "lca_fit")
-    } else {
-      mixture_refuse(c(tied = !is.null(given$tied), start = !is.null(given$start)))
-      model$forbidden <- mixture_forbidden(given$fixed, model)
-    }
+    given <- lca_constrain(model, input$responses, input$persons, given)
     run <- new_run(seed, search$threads, "Latent classes")
     # The cost of standard errors is cubic in the number of parameters.
     se <- if (is.null(input$responses$survey)) search$se %||% NA else TRUE
     solution <- mixture_search_holding(
-      model, input$responses, input$persons, run, search$starts, search$most_starts,
-      start = start, se = se
+      given$model, input$responses, input$persons, run, search$starts, search$most_starts,
+      start = given$start, se = se
     )
     if (is.na(se)) se <- length(solution$x) <= 1500
     fit <- lca_new_fit(solution, input, call, se, run)

@@ -3,6 +3,12 @@ mixture_invariance <- function(fit, threads) {
   if (!isTRUE(fit$model$groups > 1)) {
     abort_saltus("{.arg fit} has no groups. Fit it again with {.arg group}.")
   }
+  if (!is.null(fit$model$constraints)) {
+    abort_saltus(c(
+      "{.arg fit} has fixed or tied terms, and each level of invariance has other terms.",
+      i = "Fit each model with its own constraints, and compare them with {.fn anova}."
+    ), "unsupported")
+  }
   input <- list(
     responses = fit$responses, persons = fit$persons, person_columns = fit$personColumns
   )

@@ -1,15 +1,6 @@
 # Reading the persons and the model of fitLCA(), fitLPA() and fitLTA(). `options` holds the
 # arguments that shape the model.
 
-mixture_refuse <- function(given) {
-  if (any(given)) {
-    abort_saltus(c(
-      "This model takes no {.arg {names(which(given))[1]}}.",
-      i = "{.code ?\"lca-extensions\"} lists what combines."
-    ), "unsupported")
-  }
-}
-
 mixture_read_wave <- function(table, sample, items, type, options, reverse) {
   chosen <- !is.null(items)
   items <- select_items(table, items, c(options$columns, sample$columns))
@@ -237,12 +228,8 @@ mixture_forbidden <- function(fixed, model) {
   if (length(fixed) == 0) {
     return(forbidden)
   }
-  if (model$waves == 1 || !is.numeric(fixed) ||
-        !isTRUE(all(fixed == 0 & startsWith(rlang::names2(fixed), "trans")))) {
-    abort_saltus(c(
-      "In this model {.arg fixed} can only hold transitions at 0.",
-      i = "{.code ?\"lca-extensions\"} lists what combines."
-    ), "unsupported")
+  if (!is.numeric(fixed) || !isTRUE(all(fixed == 0 & startsWith(rlang::names2(fixed), "trans")))) {
+    abort_saltus("In this model {.arg fixed} can only hold transitions at 0.", "unsupported")
   }
   terms <- term_names(
     "trans", slice.index(forbidden, 3), slice.index(forbidden, 2), slice.index(forbidden, 1)

@@ -175,7 +175,10 @@ mixture_search_holding <- function(model, ...) {
 mixture_abort_collapse <- function(model, items) {
   names <- model$items$name[items]
   if (length(names) == 0) {
-    abort_saltus("With {model$classes} class{?es}, every start failed.", "numerical")
+    abort_saltus(c(
+      "With {model$classes} class{?es}, every start failed.",
+      i = if (!is.null(model$constraints)) "Check that the fixed SDs and covariances are possible."
+    ), "numerical")
   }
   abort_saltus(c(
     "With {model$classes} class{?es}, every start failed: a class narrowed onto a few values of

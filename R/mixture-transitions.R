@@ -26,6 +26,7 @@
 #'   [fitThreeStep()], in order of time and optionally named. Their data must have the same rows,
 #'   with a blank row for a person who missed that wave. Their weights and design carry over.
 #' @param data The `covariates`, in those rows.
+#' @param fixed Forbidden moves, as in `c("trans[1,2,1]" = 0)`.
 #' @param ... Must be empty.
 #' @inheritParams fitLTA
 #' @return A fit like that of [fitLTA()], without terms for items. `classOrder` lists, for each

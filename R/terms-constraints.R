@@ -1,7 +1,7 @@
 #' Fixed, tied and starting values
 #'
-#' [fitSaltusMD()], [fitLCA()] and [fitMIRT()] take `fixed`, `tied` and `start`, and
-#' [fitThreeStep()] the first two. They name terms as `coef()` does.
+#' [fitSaltusMD()], [fitLCA()], [fitLPA()], [fitLTA()] and [fitMIRT()] take `fixed`, `tied` and
+#' `start`, and [fitThreeStep()] the first two. They name terms as `coef()` does.
 #'
 #' * `fixed = c("a[Q1,F1]" = 1)` holds a term at a value. It then has no standard error. An earlier
 #'   fit holds all the terms of the items that the two share (anchoring). An IRT fit then estimates
@@ -22,7 +22,8 @@
 #' Under constraints on `tau`, which state a stage theory, that maximum must also be the highest.
 #'
 #' Rotated terms cannot be constrained; give a `Q` instead. Nor can Saltus class shares that
-#' covariates predict, or design effects with item error.
+#' covariates predict, or design effects with item error. [lca-extensions] lists the averages of
+#' class models that cannot.
 #'
 #' @examples
 #' answers <- fciSim[1:1000, 1:8]

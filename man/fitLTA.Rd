@@ -17,6 +17,8 @@ fitLTA(
   type = "auto",
   free = NULL,
   fixed = NULL,
+  tied = NULL,
+  start = NULL,
   direct = NULL,
   directByClass = FALSE,
   group = NULL,
@@ -68,8 +70,11 @@ types are \code{"continuous"} and \code{"count"}.}
 
 \item{free}{The items that differ between waves and between groups all the same.}
 
-\item{fixed}{Forbidden moves, as in \code{c("trans[1,2,1]" = 0)}. Classes then keep the numbers that
-these give them.}
+\item{fixed}{Values of terms; see \link{saltus-constraints}. A transition that is fixed at 0, as in
+\code{c("trans[1,2,1]" = 0)}, is forbidden in all groups. Classes then keep the numbers that these
+give them.}
+
+\item{start}{An earlier fit, or values named by term, from which to start as well.}
 
 \item{direct}{Pairs of names, as in \code{list(c("a", "b"))}: two items that depend on each other
 within classes, or an item and a covariate that acts on it.}

@@ -32,8 +32,7 @@ with a blank row for a person who missed that wave. Their weights and design car
 
 \item{interaction}{Whether the covariates' slopes differ by the class of origin.}
 
-\item{fixed}{Forbidden moves, as in \code{c("trans[1,2,1]" = 0)}. Classes then keep the numbers that
-these give them.}
+\item{fixed}{Forbidden moves, as in \code{c("trans[1,2,1]" = 0)}.}
 
 \item{bayesConstant}{The strength of the prior; 0 gives plain maximum likelihood.}
 

@@ -93,10 +93,18 @@ and \code{clusterCovariates} the cluster's (\code{gammaCluster}). Choose \code{c
 
 \section{Limits}{
 
-1,500 parameters. These models take no \code{tied} or \code{start}, and \code{fixed} only forbids
-transitions. Classes of clusters take no sampling weights, strata, random intercept or
+1,500 parameters. Classes of clusters take no sampling weights, strata, random intercept or
 \code{\link[=bootstrapFit]{bootstrapFit()}}. \code{direct} joins no count with another item, and no continuous with a categorical
 one. Where nothing is shared, groups take no covariates, classes of clusters or \code{directByClass}.
+
+\code{fixed}, \code{tied} and \code{start} (see \link{saltus-constraints}) take every term but these averages:
+\itemize{
+\item \code{size}, which follows from the first sizes and the transitions;
+\item \code{pi} with classes of clusters, and \code{piWithin} with \code{clusterCovariates};
+\item \code{trans} with covariates or classes of clusters, except that it can be fixed at 0.
+}
+
+\code{\link[=testInvariance]{testInvariance()}} takes no fit with fixed or tied terms, other than forbidden transitions.
 
 \code{\link[=fitThreeStep]{fitThreeStep()}} and \code{\link[=fitDistal]{fitDistal()}} take fits of one wave, without covariates or classes of
 clusters. Items that differ by group, or on which a covariate acts, are left out of their

@@ -4,8 +4,8 @@
 \alias{saltus-constraints}
 \title{Fixed, tied and starting values}
 \description{
-\code{\link[=fitSaltusMD]{fitSaltusMD()}}, \code{\link[=fitLCA]{fitLCA()}} and \code{\link[=fitMIRT]{fitMIRT()}} take \code{fixed}, \code{tied} and \code{start}, and
-\code{\link[=fitThreeStep]{fitThreeStep()}} the first two. They name terms as \code{coef()} does.
+\code{\link[=fitSaltusMD]{fitSaltusMD()}}, \code{\link[=fitLCA]{fitLCA()}}, \code{\link[=fitLPA]{fitLPA()}}, \code{\link[=fitLTA]{fitLTA()}} and \code{\link[=fitMIRT]{fitMIRT()}} take \code{fixed}, \code{tied} and
+\code{start}, and \code{\link[=fitThreeStep]{fitThreeStep()}} the first two. They name terms as \code{coef()} does.
 }
 \details{
 \itemize{
@@ -29,7 +29,8 @@ with that order exists.
 Under constraints on \code{tau}, which state a stage theory, that maximum must also be the highest.
 
 Rotated terms cannot be constrained; give a \code{Q} instead. Nor can Saltus class shares that
-covariates predict, or design effects with item error.
+covariates predict, or design effects with item error. \link{lca-extensions} lists the averages of
+class models that cannot.
 }
 \examples{
 answers <- fciSim[1:1000, 1:8]

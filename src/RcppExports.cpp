@@ -535,6 +535,28 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// mixture_approach_cpp
+Rcpp::NumericVector mixture_approach_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& x);
+RcppExport SEXP _saltus_mixture_approach_cpp(SEXP problemSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(mixture_approach_cpp(problem, x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// mixture_tangent_cpp
+Rcpp::NumericMatrix mixture_tangent_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& x);
+RcppExport SEXP _saltus_mixture_tangent_cpp(SEXP problemSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type problem(problemSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(mixture_tangent_cpp(problem, x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // mixture_gradient_cpp
 Rcpp::NumericVector mixture_gradient_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& x, const Rcpp::List& run);
 RcppExport SEXP _saltus_mixture_gradient_cpp(SEXP problemSEXP, SEXP xSEXP, SEXP runSEXP) {
@@ -927,6 +949,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_saltus_mixture_search_cpp", (DL_FUNC) &_saltus_mixture_search_cpp, 5},
     {"_saltus_mixture_describe_cpp", (DL_FUNC) &_saltus_mixture_describe_cpp, 4},
     {"_saltus_mixture_information_cpp", (DL_FUNC) &_saltus_mixture_information_cpp, 3},
+    {"_saltus_mixture_approach_cpp", (DL_FUNC) &_saltus_mixture_approach_cpp, 2},
+    {"_saltus_mixture_tangent_cpp", (DL_FUNC) &_saltus_mixture_tangent_cpp, 2},
     {"_saltus_mixture_gradient_cpp", (DL_FUNC) &_saltus_mixture_gradient_cpp, 3},
     {"_saltus_mixture_laws_cpp", (DL_FUNC) &_saltus_mixture_laws_cpp, 2},
     {"_saltus_saltus_mode_cpp", (DL_FUNC) &_saltus_saltus_mode_cpp, 5},

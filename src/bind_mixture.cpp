@@ -1,4 +1,5 @@
 #include "bind.h"
+#include "mixture/report.h"
 #include "mixture/search.h"
 #include "mixture/sweep.h"
 
@@ -68,6 +69,26 @@ Model read_model(const List& problem) {
   return model;
 }
 
+// The `constraints` of a problem are made by mixture_constraints() in R.
+Report read_report(const Model& model, const List& problem) {
+  std::vector<Reading> readings;
+  if (as_constraints(problem, "constraints").targets.size() > 0) {
+    const List constraints = problem["constraints"];
+    for (const List own : List(constraints["readings"])) {
+      readings.push_back({static_cast<Link>(Rcpp::as<int>(own["link"])), integers(own, "at"),
+                          Rcpp::as<std::vector<double>>(own["weights"])});
+    }
+  }
+  return make_report(model, readings);
+}
+
+Chart read_chart(const Model& model, const List& problem) {
+  Rng rng(0, 0);
+  Vector reference(model.size);
+  for (Eigen::Index j = 0; j < reference.size(); ++j) reference[j] = rng.uniform() - 0.5;
+  return {read_report(model, problem), as_constraints(problem, "constraints"), reference};
+}
+
 }  // namespace
 
 // If every start fails, the result has only the `collapses`.
@@ -79,11 +100,14 @@ Rcpp::List mixture_search_cpp(const Rcpp::List& problem, const Rcpp::NumericMatr
   SearchPlan plan = as_plan(options);
   for (const Rcpp::NumericVector x : given) plan.given.push_back(as_vector(x));
   std::vector<int> collapses;
-  const Peaks peaks = find_peaks(read_model(problem), as_matrix(starts), plan, collapses, runner);
+  const Model model = read_model(problem);
+  const Chart chart = read_chart(model, problem);
+  const Peaks peaks = find_peaks(model, chart, as_matrix(starts), plan, collapses, runner);
   if (peaks.distinct.empty()) return List::create(Named("collapses") = collapses);
   const Peak& best = peaks.distinct.front();
   return List::create(Named("x") = to_r(best.x), Named("converged") = best.converged,
-                      Named("peaks") = to_r(peaks), Named("collapses") = collapses);
+                      Named("size") = chart.size(), Named("peaks") = to_r(peaks),
+                      Named("collapses") = collapses);
 }
 
 // Matrices have a row for each unit or member.
@@ -102,7 +126,29 @@ Rcpp::List mixture_describe_cpp(const Rcpp::List& problem, const Rcpp::NumericVe
 Rcpp::NumericMatrix mixture_information_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& x,
                                             const Rcpp::List& run) {
   Runner runner = make_runner(run);
-  return to_r(observed_information(read_model(problem), as_vector(x), runner));
+  const Model model = read_model(problem);
+  const Chart chart = read_chart(model, problem);
+  const Matrix information = observed_information(model, as_vector(x), runner);
+  if (!chart.constrains()) return to_r(information);
+  Vector gradient;
+  Sweep(model, nullptr, runner.simd())(as_vector(x), gradient);
+  return to_r(chart.information(chart.reduce(as_vector(x)), gradient, information));
+}
+
+// The point near `x` that meets the constraints, or comes nearest to them.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector mixture_approach_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& x) {
+  const Model model = read_laws(problem);
+  return to_r(
+      approach(read_report(model, problem), as_constraints(problem, "constraints"), as_vector(x)));
+}
+
+// The derivatives of x in the parameters that the constraints leave free.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix mixture_tangent_cpp(const Rcpp::List& problem, const Rcpp::NumericVector& x) {
+  const Model model = read_laws(problem);
+  const Chart chart = read_chart(model, problem);
+  return to_r(chart.tangent(chart.expand(chart.reduce(as_vector(x)))));
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -17,7 +17,7 @@
 // which F depends.
 //
 // Every distribution in it is a law, whose parameters are a run of eta = offset + X x for a sparse
-// X. All that models share, tie or regress is in X.
+// X. All that models share or regress is in X, and a Chart holds the terms that users fix or tie.
 namespace saltus::mixture {
 
 enum class Type : std::uint8_t {
@@ -31,6 +31,8 @@ struct Law {
   Type type;
   int first;
   int size;
+
+  int entries() const { return type == Type::kNormal ? size + size * (size + 1) / 2 : size; }
 };
 
 // A log density is linear in the features: 1, then the numbers, then their products.
@@ -98,6 +100,12 @@ struct Model {
   const double* weights;
 
   int units() const { return static_cast<int>(unit_starts.size()) - 1; }
+
+  double eta(Eigen::Index entry, const Vector& x) const {
+    double sum = 0;
+    for (int e = starts[entry]; e < starts[entry + 1]; ++e) sum += slopes[e] * x[columns[e]];
+    return offset[entry] + sum;
+  }
 };
 
 }  // namespace saltus::mixture

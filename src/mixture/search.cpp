@@ -14,10 +14,13 @@ namespace {
 
 class Climb {
  public:
-  Climb(const Model& model, const Vector& start, const Tiles& tiles, double tolerance,
-        int plain_steps, bool simd)
-      : sweep_(model, &tiles, simd), tolerance_(tolerance), plain_steps_(plain_steps) {
-    begin(start);
+  Climb(const Model& model, const Chart& chart, const Vector& start, const Tiles& tiles,
+        double tolerance, int plain_steps, bool simd)
+      : chart_(chart),
+        sweep_(model, &tiles, simd),
+        tolerance_(tolerance),
+        plain_steps_(plain_steps) {
+    begin(chart.reduce(start));
   }
 
   bool step() {
@@ -25,6 +28,10 @@ class Climb {
     if (steps_ < plain_steps_ || steps_ % 6 == 0) {
       if (sweep_.tables.collapsed() >= 0) return true;
       Matrix information = sweep_.tables.information();
+      if (chart_.constrains()) {
+        const Matrix tangent = chart_.tangent(chart_.expand(bfgs_->x()));
+        information = crossprod(tangent, product(information, tangent));
+      }
       // A coordinate that the data hardly hold moves by about 2 at most.
       information.diagonal().array() =
           information.diagonal().array().max(0.5 * bfgs_->gradient().array().abs()) * (1 + 1e-9) +
@@ -37,10 +44,11 @@ class Climb {
 
   // `collapsed` gets the number whose variance made the run fail, if one did.
   Peak peak(int& collapsed) {
-    if (!std::isfinite(bfgs_->value()) || !sweep_.tables.set(bfgs_->x())) return {};
+    const Vector x = chart_.expand(bfgs_->x()).x;
+    if (!std::isfinite(bfgs_->value()) || !sweep_.tables.set(x)) return {};
     collapsed = sweep_.tables.collapsed();
     if (collapsed >= 0) return {};
-    return {bfgs_->x(), -bfgs_->value(), bfgs_->converged(), {}};
+    return {x, -bfgs_->value(), bfgs_->converged(), {}};
   }
 
  private:
@@ -59,9 +67,11 @@ class Climb {
         x[j] = (x[j] - lower_.col(j).tail(rest).dot(x.tail(rest))) / lower_(j, j);
       return x;
     };
-    bfgs_ = std::make_unique<Bfgs>(objective, start, BfgsOptions{3000, tolerance_, 2, 2, 3}, guess);
+    bfgs_ = std::make_unique<Bfgs>(chart_.wrap(objective), start,
+                                   BfgsOptions{3000, tolerance_, 2, 2, 3}, guess);
   }
 
+  const Chart& chart_;
   Sweep sweep_;
   double tolerance_;
   int plain_steps_;
@@ -70,8 +80,8 @@ class Climb {
   std::unique_ptr<Bfgs> bfgs_;
 };
 
-void climb_all(const Model& model, std::vector<Peak>& batch, const Tiles& tiles, bool last,
-               std::vector<int>& collapses, Runner& runner) {
+void climb_all(const Model& model, const Chart& chart, std::vector<Peak>& batch, const Tiles& tiles,
+               bool last, std::vector<int>& collapses, Runner& runner) {
   // Rounding in the log-likelihood grows with the persons.
   const double finest =
       std::max(1e-9, 1e-11 * Eigen::Map<const Vector>(model.weights, model.units()).sum());
@@ -80,9 +90,9 @@ void climb_all(const Model& model, std::vector<Peak>& batch, const Tiles& tiles,
   runner.expect(static_cast<int>(batch.size()));
   runner.until_done(static_cast<int>(batch.size()), [&](int s, int /*slot*/) {
     if (!climbs[s]) {
-      climbs[s] =
-          std::make_unique<Climb>(model, batch[s].x, tiles, last ? finest : 1e-5 * tiles.stride(),
-                                  last ? 0 : 4, runner.simd());
+      climbs[s] = std::make_unique<Climb>(model, chart, batch[s].x, tiles,
+                                          last ? finest : 1e-5 * tiles.stride(), last ? 0 : 4,
+                                          runner.simd());
     }
     if (!climbs[s]->step()) return false;
     const int hits = batch[s].hits;
@@ -99,13 +109,13 @@ void climb_all(const Model& model, std::vector<Peak>& batch, const Tiles& tiles,
 
 class MixtureLandscape : public Landscape {
  public:
-  MixtureLandscape(const Model& model, const Matrix& starts, const Tiles& tiles,
+  MixtureLandscape(const Model& model, const Chart& chart, const Matrix& starts, const Tiles& tiles,
                    std::vector<int>& collapses)
-      : model_(model), starts_(starts), tiles_(tiles), collapses_(collapses) {}
+      : model_(model), chart_(chart), starts_(starts), tiles_(tiles), collapses_(collapses) {}
 
   Vector start(int index, Rng& /*rng*/) override { return starts_.col(index); }
   void climb(std::vector<Peak>& batch, Runner& runner) override {
-    climb_all(model_, batch, tiles_, false, collapses_, runner);
+    climb_all(model_, chart_, batch, tiles_, false, collapses_, runner);
   }
   bool same(const Peak& a, const Peak& b) const override {
     return std::abs(a.value - b.value) < 0.02 * tiles_.stride() + 1e-8 * std::abs(a.value);
@@ -113,6 +123,7 @@ class MixtureLandscape : public Landscape {
 
  private:
   const Model& model_;
+  const Chart& chart_;
   const Matrix& starts_;
   const Tiles& tiles_;
   std::vector<int>& collapses_;
@@ -120,12 +131,12 @@ class MixtureLandscape : public Landscape {
 
 }  // namespace
 
-Peaks find_peaks(const Model& model, const Matrix& starts, const SearchPlan& plan,
-                 std::vector<int>& collapses, Runner& runner) {
+Peaks find_peaks(const Model& model, const Chart& chart, const Matrix& starts,
+                 const SearchPlan& plan, std::vector<int>& collapses, Runner& runner) {
   collapses.assign(model.width, 0);
   const int stride = plan.starts > 0 && model.units() > 30000 ? model.units() / 10000 : 1;
   const Tiles tiles(model, stride);
-  MixtureLandscape landscape(model, starts, tiles, collapses);
+  MixtureLandscape landscape(model, chart, starts, tiles, collapses);
   Peaks peaks = search(landscape, plan, runner);
   std::vector<Peak>& all = peaks.distinct;
   std::size_t finalists = std::min<std::size_t>(all.size(), 1);
@@ -134,14 +145,14 @@ Peaks find_peaks(const Model& model, const Matrix& starts, const SearchPlan& pla
     ++finalists;
   std::vector<Peak> best(all.begin(), all.begin() + static_cast<int>(finalists));
   const Tiles whole(model, 1);
-  climb_all(model, best, whole, true, collapses, runner);
+  climb_all(model, chart, best, whole, true, collapses, runner);
   // A leader that collapses only when it is finished gives way to the next.
   while (finalists > 0 && !std::isfinite(best[0].value)) {
     best.erase(best.begin());
     all.erase(all.begin());
     if (--finalists > 0 || all.empty()) continue;
     best.assign(finalists = 1, all[0]);
-    climb_all(model, best, whole, true, collapses, runner);
+    climb_all(model, chart, best, whole, true, collapses, runner);
   }
   // The others keep their distance from the leader.
   for (std::size_t at = finalists; at < all.size(); ++at) {

@@ -74,12 +74,8 @@ bool Tables::set_normal(const Law& law, const Case& seen, double* to) const {
 }
 
 bool Tables::set(const Vector& x) {
-  for (Eigen::Index entry = 0; entry < eta.size(); ++entry) {
-    double sum = 0;
-    for (int e = model_.starts[entry]; e < model_.starts[entry + 1]; ++e)
-      sum += model_.slopes[e] * x[model_.columns[e]];
-    p[entry] = eta[entry] = model_.offset[entry] + sum;
-  }
+  for (Eigen::Index entry = 0; entry < eta.size(); ++entry)
+    p[entry] = eta[entry] = model_.eta(entry, x);
   for (const Law& law : model_.laws) {
     if (law.type == Type::kSoftmax) softmax(&p[law.first], law.size);
     if (law.type == Type::kPoisson) p[law.first] = std::exp(eta[law.first]);

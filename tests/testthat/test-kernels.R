@@ -86,3 +86,20 @@ test_that("the origin of a covariate changes no class model's slopes", {
     expect_equal(slopes[, 1], slopes[, 2], tolerance = 1e-4)
   }
 })
+
+test_that("both kernels for classes hold the same constraints", {
+  data <- earthSim[c(1:4, 10)]
+  data$item3 <- data$item3 > 3
+  models <- list(
+    list(fixed = c("pi[2]" = 0.6, "p[item3,TRUE,1]" = 0)),
+    list(tied = list(c("p[item1,2,1]", "p[item2,2,1]"), c("p[item3,TRUE,1]", "p[item3,FALSE,2]"))),
+    list(covariates = ~age, reference = 2, fixed = c("gamma[1,age]" = 0.3, "pi[1]" = 0.45))
+  )
+  for (options in models) {
+    found <- by_each_kernel(function() {
+      fit <- do.call(fitLCA, c(list(data, 2, 1:4, starts = 12, seed = 1), options))
+      list(logLik(fit), tidy(fit), tidy(relabelClasses(fit, 2:1)))
+    })
+    expect_equal(found[[1]], found[[2]], tolerance = 2e-3)
+  }
+})
