@@ -84,6 +84,20 @@ anova.saltus_model <- function(object, ...) refuse_verb("anova", object, ...)
 predict.saltus_model <- function(object, ...) refuse_verb("predict", object, ...)
 
 #' @export
+fitted.saltus_model <- function(object, ...) refuse_expected_answers("fitted")
+
+#' @export
+residuals.saltus_model <- function(object, ...) refuse_expected_answers("residuals")
+
+refuse_expected_answers <- function(verb) {
+  abort_saltus(c(
+    "{.fn {verb}} needs an expected answer for each person and item, which this result lacks.",
+    i = "For a class model, {.fn predict} gives the persons' classes, and {.fn checkFit} the
+         residuals of pairs of items."
+  ), "unsupported")
+}
+
+#' @export
 simulate.saltus_model <- function(object, nsim = 1, seed = NULL, ...) {
   refuse_verb("simulate", object, ...)
 }

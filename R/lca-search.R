@@ -72,7 +72,8 @@ lca_order <- function(problem, solution, target = NULL) {
     return(lca_allowed_order(problem, solution, order, stated))
   }
   loose <- c(
-    all(model$items$by_group) && model$sizes_by_group, all(model$items$by_wave) && !model$stationary
+    all(model$items$by_group) && model$sizes_by_group && is.null(model$scales$w),
+    all(model$items$by_wave) && !model$stationary
   )
   if (any(loose) || !is.null(target)) {
     profiles <- problem$kernel$profiles(problem, solution$x)

@@ -65,7 +65,8 @@
 #' By default groups share their `"items"` and differ in their class sizes. `equal` may add
 #' `"sizes"`, or be `character()`, and `free` exempts items. A term that differs has the group as
 #' its last index. Where nothing is shared, each group's classes are matched with the first group's
-#' by their answers. The likelihood is conditional on the group. See [testInvariance()].
+#' by their answers, or by the slopes of any `covariates`, which all groups share. The likelihood is
+#' conditional on the group. See [testInvariance()].
 #'
 #' @section Classes of clusters:
 #' With `clusterClasses`, each `cluster` is in a class of its own, which sets the class sizes of its
@@ -78,7 +79,7 @@
 #' @section Limits:
 #' 1,500 parameters. Classes of clusters take no sampling weights, strata, random intercept or
 #' [bootstrapFit()]. `direct` joins no count with another item, and no continuous with a categorical
-#' one. Where nothing is shared, groups take no covariates, classes of clusters or `directByClass`.
+#' one. Where nothing is shared, groups take no classes of clusters or `directByClass`.
 #'
 #' `fixed`, `tied` and `start` (see [saltus-constraints]) take every term but these averages:
 #' * `size`, which follows from the first sizes and the transitions;
@@ -315,7 +316,6 @@ mixture_check_options <- function(model, responses) {
     `a formula without an intercept with groups, waves or {.arg clusterClasses}` =
       !model$intercept && max(model$groups, model$waves, model$tops) > 1,
     `{.arg randomIntercept} with {.arg clusterClasses}` = !is.null(model$nodes) && model$tops > 1,
-    `groups that share nothing with {.arg covariates}` = apart && !is.null(model$scales$w),
     `groups that share nothing with {.arg clusterClasses}` = apart && model$tops > 1,
     `groups or waves that share no item with {.arg directByClass}` = model$by_class &&
       (apart || all(model$items$by_wave))

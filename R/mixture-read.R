@@ -39,6 +39,8 @@ mixture_read <- function(table, sample, columns, types, options, reverse, chosen
     numeric = structure(by_column[by_column %in% c("continuous", "count")], chosen = chosen),
     sets = c(row(columns))
   )
+  lacking <- c("covariate", "group", "cluster")[lengths(list(specs, group, cluster)) > 0]
+  warn_lost_rows(table, c(columns), complete, paste(lacking, collapse = " or "))
   kept <- unname(columns[, 1] %in% names(responses$coding))
   if (!is.null(group)) group <- check_groups(factor(group[responses$rows]))
   designs <- Map(build_design, specs, list(table), args[names(specs)], list(responses$rows))

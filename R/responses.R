@@ -68,7 +68,8 @@
 #' @section What is left out:
 #' Rows with no answer, or with weight 0, are left out of the fit; per-person output has `NA` for
 #' them and so stays aligned with the input. An item that nobody answered, or that everyone
-#' answered alike, is left out with a warning that names it.
+#' answered alike, is left out with a warning that names it. Class and Saltus models also warn of
+#' persons who are left out for a missing covariate.
 #'
 #' @section Size:
 #' Frequencies may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000
@@ -128,6 +129,16 @@ as_responses <- function(data, items = NULL, weights = NULL, exclude = character
     dropped = setdiff(items, names(coding)), na = attr(table, "na_codes"),
     reversed = intersect(names(coding), reversed), keyed = length(reverse) > 0 && anyNA(reverse)
   ))
+}
+
+# Warns of the persons who answered some of the `items`, but whose other columns are not `complete`.
+warn_lost_rows <- function(table, items, complete, lacking = "covariate") {
+  lost <- if (!all(complete)) sum(!complete & !blank_rows(read_columns(table, items, "item")))
+  if (isTRUE(lost > 0)) {
+    warn_saltus(
+      "{lost} row{?s} with a missing {lacking} {cli::qty(lost)}{?is/are} left out.", "rows"
+    )
+  }
 }
 
 # Keeps the `counted` rows of `table` that have an answer.

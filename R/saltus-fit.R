@@ -249,10 +249,7 @@ saltus_responses <- function(table, items, weights, person_specs, itemType, reve
   if (itemType != "pcm") {
     check_binary_items(responses, "For partial credit use `itemType = \"pcm\"`.")
   }
-  if (!all(complete)) {
-    lost <- sum(!complete & !blank_rows(read_columns(table, columns, "item")))
-    if (lost > 0) warn_saltus("{lost} row{?s} with a missing covariate {?is/are} left out.", "rows")
-  }
+  warn_lost_rows(table, columns, complete)
   c(fill_gaps(responses), list(columns = columns))
 }
 

@@ -79,7 +79,8 @@ may predict the class. \code{\link[=checkFit.lca_fit]{checkFit.lca_fit()}} finds
 By default groups share their \code{"items"} and differ in their class sizes. \code{equal} may add
 \code{"sizes"}, or be \code{character()}, and \code{free} exempts items. A term that differs has the group as
 its last index. Where nothing is shared, each group's classes are matched with the first group's
-by their answers. The likelihood is conditional on the group. See \code{\link[=testInvariance]{testInvariance()}}.
+by their answers, or by the slopes of any \code{covariates}, which all groups share. The likelihood is
+conditional on the group. See \code{\link[=testInvariance]{testInvariance()}}.
 }
 
 \section{Classes of clusters}{
@@ -95,7 +96,7 @@ and \code{clusterCovariates} the cluster's (\code{gammaCluster}). Choose \code{c
 
 1,500 parameters. Classes of clusters take no sampling weights, strata, random intercept or
 \code{\link[=bootstrapFit]{bootstrapFit()}}. \code{direct} joins no count with another item, and no continuous with a categorical
-one. Where nothing is shared, groups take no covariates, classes of clusters or \code{directByClass}.
+one. Where nothing is shared, groups take no classes of clusters or \code{directByClass}.
 
 \code{fixed}, \code{tied} and \code{start} (see \link{saltus-constraints}) take every term but these averages:
 \itemize{

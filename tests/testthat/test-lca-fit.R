@@ -14,12 +14,14 @@ test_that("log-likelihoods match poLCA 1.6", {
 })
 
 test_that("one-step fits match poLCA 1.6", {
-  fit <- lca_cheating_fit(covariates = ~GPA, bayesConstant = 0)
+  expect_warning(fit <- lca_cheating_fit(covariates = ~GPA, bayesConstant = 0), "4 rows")
   expect_equal(nobs(fit), 315)
   expect_within(fit$logLik, -429.63838, 1e-5)
   expect_within(coef(fit)[c("gamma[2,(Intercept)]", "gamma[2,GPA]")], c(0.11342, -0.84248), 1e-4)
   expect_equal(which(is.na(predict(fit, type = "class"))), 1:4)
-  other <- lca_cheating_fit(covariates = "GPA", bayesConstant = 0, reference = 2)
+  expect_warning(
+    other <- lca_cheating_fit(covariates = "GPA", bayesConstant = 0, reference = 2), "4 rows"
+  )
   expect_within(coef(other)[["gamma[1,GPA]"]], 0.84248, 1e-4)
 
   election <- na.omit(lca_polca_data("election")[c(1:12, 17)])

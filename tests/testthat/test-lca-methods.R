@@ -7,7 +7,7 @@ test_that("new persons are matched by name and classified as the fit's own", {
 })
 
 test_that("tidy(), coef() and confint() agree, and intervals stay between 0 and 1", {
-  fit <- lca_cheating_fit(covariates = ~GPA)
+  expect_warning(fit <- lca_cheating_fit(covariates = ~GPA), "4 rows")
   table <- tidy(fit, conf.level = 0.9)
   expect_equal(table$term, names(coef(fit)))
   expect_equal(unname(confint(fit, level = 0.9)[, 1]), table$conf.low)

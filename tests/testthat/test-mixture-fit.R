@@ -255,3 +255,28 @@ test_that("simulated data give their model back", {
   again <- relabelClasses(again, order(coef(again)[rates])[rank(coef(fit)[rates])])
   expect_within((coef(again) - coef(fit)) / sqrt(diag(vcov(fit))), 0, 0.8)
 })
+
+test_that("lost persons are counted in a warning, and no verb gives NULL", {
+  data <- mixture_data(200)
+  data$x[1:3] <- NA
+  data$g[3:4] <- NA
+  data[1, 4:9] <- NA
+  lost <- function(text, ...) expect_warning(quick_mixture(data, items = 4:9, ...), text)
+  lost("2 rows with a missing covariate are", covariates = ~x)
+  lost("3 rows with a missing covariate or group are", covariates = ~x, group = "g")
+  fit <- expect_no_warning(quick_mixture(data, items = 4:9))
+  expect_refusal(residuals(fit), "checkFit")
+  expect_refusal(fitted(fit), "expected answer")
+})
+
+test_that("invariance is tested with covariates of the class", {
+  data <- mixture_data(600)
+  test <- function(data) testInvariance(quick_mixture(data, items = 4:9, group = "g", covariates = ~x))
+  same <- test(data)
+  expect_equal(tidy(same)$npar, c(33, 18, 17))
+  expect_gt(tidy(same)$p.value[2], 0.05)
+  configural <- same$fits$configural
+  expect_equal(configural$order$classes[, 1, 1], configural$order$classes[, 2, 1])
+  expect_lt(abs(diff(coef(configural)[c("mean[y1,1,a]", "mean[y1,1,b]")])), 0.6)
+  expect_lt(tidy(test(transform(data, y1 = y1 + (g == "a"))))$p.value[2], 0.001)
+})
