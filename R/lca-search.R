@@ -23,12 +23,17 @@ lca_search <- function(model, responses, persons, run, starts, most_starts = 5 *
     simpler$items[c("by_group", "by_wave")] <- FALSE
   }
   if (!is.null(model$nodes)) simpler <- replace(model, "nodes", list(NULL))
-  also <- if (!identical(simpler, model) && model$classes > 1) {
-    list(lca_embed(lca_search(simpler, responses, persons, run, starts, most_starts), problem))
+  base <- if (!identical(simpler, model) && model$classes > 1) {
+    lca_search(simpler, responses, persons, run, starts, most_starts)
   }
+  also <- if (!is.null(base)) list(lca_embed(base, problem))
   batch <- if (is.null(model$nodes)) starts else ceiling(starts / 5)
-  most_starts <- round(most_starts / starts * batch)
+  if (!is.null(base) && shares_only_slopes(model)) batch <- 0
+  most_starts <- most_starts * batch / starts
   solution <- lca_maximise(problem, run, batch, most_starts, as.list(also), start, se)
+  if (batch < min(starts, 1)) {
+    solution[c("starts", "converged")] <- list(base$starts, base$converged && solution$climbed)
+  }
   while (length(model$nodes) %in% 1:100) {
     model$nodes <- seq(-5.6, 5.6, length.out = 2 * length(model$nodes) - 1)
     finer <- lca_prepare(model, responses, persons)
@@ -40,6 +45,12 @@ lca_search <- function(model, responses, persons, run, starts, most_starts = 5 *
     solution[c("model", "x", "logLik")] <- better[c("model", "x", "logLik")]
   }
   c(solution, list(problem = problem))
+}
+
+# Random starts would pair such groups' classes by their slopes, whatever their answers. So these
+# models start only from the fit whose items are shared.
+shares_only_slopes <- function(model) {
+  all(model$items$by_group) && model$sizes_by_group && !is.null(model$scales$w)
 }
 
 # The solution's parameters, as a start for a problem that has more.

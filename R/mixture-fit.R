@@ -65,8 +65,9 @@
 #' By default groups share their `"items"` and differ in their class sizes. `equal` may add
 #' `"sizes"`, or be `character()`, and `free` exempts items. A term that differs has the group as
 #' its last index. Where nothing is shared, each group's classes are matched with the first group's
-#' by their answers, or by the slopes of any `covariates`, which all groups share. The likelihood is
-#' conditional on the group. See [testInvariance()].
+#' by their answers. Groups always share the slopes of `covariates`; if they share nothing else, the
+#' search starts from the fit with equal items alone, so that the classes stay matched. The
+#' likelihood is conditional on the group. See [testInvariance()].
 #'
 #' @section Classes of clusters:
 #' With `clusterClasses`, each `cluster` is in a class of its own, which sets the class sizes of its

@@ -13,11 +13,12 @@ screen_columns <- function(columns, role, counted = TRUE, chosen = TRUE, known =
     values,
     function(x) all(x %in% c(NA, 0:6)) && all((x + 1) %in% c(x, max(x, -1, na.rm = TRUE) + 1)), TRUE
   )
+  check_codes <- if (role == "id") check_id_codes else check_no_codes
   for (name in setdiff(names(used), names(values)[plain])) {
     x <- used[[name]]
     if (role == "item" && !is.factor(x)) check_item_values(x, name)
     if (role == "indicator" && !chosen) check_not_id(numbers, name)
-    if (!says_no_codes(x)) check_no_codes(x, name, role, numbers[[name]], scale, known[[name]])
+    if (!says_no_codes(x)) check_codes(x, name, role, numbers[[name]], scale, known[[name]])
     check_not_mistyped(x, name)
     if (role %in% c("item", "indicator") && is.factor(x)) check_item_values(x, name)
   }
@@ -65,9 +66,6 @@ abort_code <- function(x, name, code, reason = "which looks like a code for a mi
 
 # `scale` holds the values of all items, and `known` those that a fit has seen in this column.
 check_no_codes <- function(x, name, role, numbers, scale, known) {
-  if (role == "id") {
-    return(check_id_codes(x, name, numbers))
-  }
   if (is.null(numbers)) {
     return(check_words(x, name))
   }
@@ -90,7 +88,7 @@ check_no_codes <- function(x, name, role, numbers, scale, known) {
 }
 
 # Any positive number may be an ID, and so may any word that is no sign for a missing value.
-check_id_codes <- function(x, name, numbers) {
+check_id_codes <- function(x, name, role, numbers, ...) {
   values <- if (is.null(numbers)) distinct_values(x) else distinct_values(numbers)
   odd <- if (is.null(numbers)) {
     grepl(usual_words, text_key(values))

@@ -79,8 +79,9 @@ may predict the class. \code{\link[=checkFit.lca_fit]{checkFit.lca_fit()}} finds
 By default groups share their \code{"items"} and differ in their class sizes. \code{equal} may add
 \code{"sizes"}, or be \code{character()}, and \code{free} exempts items. A term that differs has the group as
 its last index. Where nothing is shared, each group's classes are matched with the first group's
-by their answers, or by the slopes of any \code{covariates}, which all groups share. The likelihood is
-conditional on the group. See \code{\link[=testInvariance]{testInvariance()}}.
+by their answers. Groups always share the slopes of \code{covariates}; if they share nothing else, the
+search starts from the fit with equal items alone, so that the classes stay matched. The
+likelihood is conditional on the group. See \code{\link[=testInvariance]{testInvariance()}}.
 }
 
 \section{Classes of clusters}{

@@ -276,7 +276,8 @@ test_that("invariance is tested with covariates of the class", {
   expect_equal(tidy(same)$npar, c(33, 18, 17))
   expect_gt(tidy(same)$p.value[2], 0.05)
   configural <- same$fits$configural
-  expect_equal(configural$order$classes[, 1, 1], configural$order$classes[, 2, 1])
-  expect_lt(abs(diff(coef(configural)[c("mean[y1,1,a]", "mean[y1,1,b]")])), 0.6)
+  expect_true(configural$converged)
+  opposed <- test(transform(data, x = ifelse(g == "a", x, -x)))$fits$configural
+  expect_lt(abs(diff(coef(opposed)[c("mean[y1,1,a]", "mean[y1,1,b]")])), 0.6)
   expect_lt(tidy(test(transform(data, y1 = y1 + (g == "a"))))$p.value[2], 0.001)
 })
