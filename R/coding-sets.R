@@ -119,10 +119,10 @@ settle_set <- function(columns, coding, counted) {
 # another alone the highest. Rare answers can fall so by chance, but seldom when the lowest is 0.
 # `counts` is categories x columns.
 check_not_shifted <- function(counts, columns, scores) {
-  ends <- counts[c(1, nrow(counts))[nrow(counts) > 1], , drop = FALSE]
-  if (nrow(ends) < 2) {
+  if (nrow(counts) < 3) {
     return(invisible())
   }
+  ends <- counts[c(1, nrow(counts)), ]
   low <- ends[1, ] * (ends[2, ] == 0)
   high <- ends[2, ] * (ends[1, ] == 0)
   uses <- c(max(low), max(high))

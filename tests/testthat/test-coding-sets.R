@@ -59,3 +59,8 @@ test_that("named waves are matched by name, and shifted codes are refused", {
   expect_refusal(lta(shifted), "\"b3\"", "1, 2, 3, 4, 5 and 0, 1, 2, 3, 4")
   expect_s3_class(lta(recode(shifted, c("a3", "b3"), function(x) ordered(x, 0:5))), "lca_fit")
 })
+
+test_that("a task that all fail at one wave and all solve at the next is no shifted scale", {
+  learnt <- as_responses(transform(clean, a1 = 0, b1 = 1), sets = rep(1:4, 2))
+  expect_equal(colMeans(learnt$codes[, c("a1", "b1")]), c(a1 = 0, b1 = 1))
+})
