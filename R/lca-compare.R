@@ -31,7 +31,7 @@
 #' plot(comparison)
 #' @order 1
 #' @export
-compareThreeStep <- function(fit, formula, data, coding = c("reference", "effect"),
+compareThreeStep <- function(fit, formula, data, coding = c("effect", "reference"),
                              se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
                              reference = NULL, contrasts = c("treatment", "sum"), seed = NULL,
                              threads = getOption("saltus.threads", 2), na = NULL) {

@@ -30,7 +30,7 @@ lca_intervals <- function(fit, level) {
 # The t and chi-square intervals of a normal sample, for the number of persons that each SD's
 # standard error implies, less one for each mean about which it is taken.
 lca_normal_limits <- function(table, fit, level) {
-  sds <- which(fit$terms$kind == "sd")
+  sds <- which(fit$terms$kind == "sd" & !is.na(table$std.error))
   means <- match(sub("^sd", "mean", table$term[sds]), table$term)
   persons <- (table$estimate[sds] / table$std.error[sds])^2 / 2
   spent <- if (fit$model$variances == "equal") fit$classes else 1

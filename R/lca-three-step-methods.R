@@ -4,12 +4,12 @@
 #' @param conf.level The coverage of the intervals.
 #' @param type For `tidy()`, the table to give. For `predict()`, `"prob"` or `"class"`.
 #' @param newdata Covariates to predict from; by default those of the fit.
-#' @param ... In `tidy()`, `exponentiate = TRUE` turns the slopes and their limits into odds ratios.
+#' @param ... In `tidy()`, `exponentiate = TRUE` gives odds ratios against the reference class, or
+#'   under effect coding against class 1. modelsummary gets their logs, under any coding.
 #' @param na Codes that mean missing in `newdata`; by default those of the fit.
 #' @return
-#' * `tidy()`: the slopes by `class` and `term`, with tests and intervals. They are log odds ratios
-#'   of `class` against the class `versus`. Under effect coding there is no such class, and each
-#'   `term` ends in "(effect-coded)", as do factors under `contrasts = "sum"`.
+#' * `tidy()`: the slopes by `class` and `term`, with tests, intervals and their `coding`. Under
+#'   reference coding they are log odds ratios of `class` against the class `versus`.
 #'   `type = "tests"` gives a Wald test of each term, as does `anova()`.
 #'   `type = "oddsRatios"` gives, for every pair of classes, the factor by which one unit
 #'   of a term multiplies the odds of `class` against `versus`; its `std.error` is that of the log
@@ -33,15 +33,13 @@ tidy.lca_three_step <- function(x, conf.level = 0.95,
   check_dots_empty(..., .allowed = c(tidy_extras, "exponentiate"))
   switch(check_choice(type, c("coefficients", "tests", "oddsRatios")),
     coefficients = if (isTRUE(list(...)$exponentiate)) {
-      if (is.null(x$reference) || any(x$effectCoded)) {
-        abort_saltus(c(
-          "Effect-coded slopes are not log odds ratios.",
-          i = "Use {.code tidy(x, type = \"oddsRatios\")}, or fit with the default codings."
-        ))
-      }
-      lca_exponentiate(lca_own_slopes(x, conf.level))
+      lca_exponentiate(lca_log_odds_ratios(x, x$reference %||% 1, conf.level))
+    } else if ("coef_rename" %in% ...names()) {
+      # modelsummary gives that argument, and exponentiates whatever it gets.
+      lca_log_odds_ratios(x, x$reference %||% 1, conf.level)
     } else {
-      lca_name_coding(lca_own_slopes(x, conf.level), x$effectCoded | is.null(x$reference))
+      coding <- if (is.null(x$reference)) "effect" else "reference"
+      cbind(lca_own_slopes(x, conf.level), coding = coding)
     },
     tests = x$tests,
     oddsRatios = lca_odds_ratios(x, conf.level)
@@ -71,7 +69,7 @@ lca_own_slopes <- function(x, level = 0.95) {
   lca_slope_table(x, x$coefficients, x$vcov, level, x$termDf)
 }
 
-# Tables of other packages show the term alone, and exponentiate whatever they are given.
+# Under `contrasts = "sum"` a level is compared with the mean of the levels, and its term says so.
 lca_name_coding <- function(table, effect_coded) {
   rows <- which(rep(as.logical(effect_coded), length.out = nrow(table)))
   table$term[rows] <- paste(table$term[rows], "(effect-coded)")
@@ -83,13 +81,23 @@ lca_exponentiate <- function(table) {
   replace(table, ratios, exp(table[ratios]))
 }
 
+# The slopes of each other class against the class `versus`.
+lca_log_odds_ratios <- function(x, versus, level) {
+  table <- if (isTRUE(x$reference == versus)) {
+    lca_own_slopes(x, level)
+  } else {
+    contrasts <- lca_contrasts(x$classes, x$covariates$transform, versus)
+    lca_slope_table(
+      replace(x, "reference", versus), drop(contrasts %*% x$logits),
+      map_covariance(contrasts, x$logitVcov), level, x$ratioDf[[versus]]
+    )
+  }
+  lca_name_coding(table, x$effectCoded)
+}
+
 lca_odds_ratios <- function(x, level) {
   tables <- lapply(seq_len(x$classes - 1), function(versus) {
-    contrasts <- lca_contrasts(x$classes, x$covariates$transform, versus)
-    vcov <- map_covariance(contrasts, x$logitVcov)
-    x$reference <- versus
-    table <- lca_slope_table(x, drop(contrasts %*% x$logits), vcov, level, x$ratioDf[[versus]])
-    table <- lca_name_coding(table, x$effectCoded)
+    table <- lca_log_odds_ratios(x, versus, level)
     table[table$class > versus & x$covariates$assign > 0, ]
   })
   table <- lca_exponentiate(do.call(rbind, tables))

@@ -54,14 +54,14 @@
 #' @param assignment `"proportional"` shares each person among the classes by their posterior
 #'   probabilities, and `"modal"` puts them in the likeliest.
 #' @param correction The correction for errors of assignment.
-#' @param coding With `"reference"` the slopes compare each class with class `reference`, and are
-#'   log odds ratios. With `"effect"`, as in Latent GOLD, each term's slopes sum to zero over the
-#'   classes, and are not.
+#' @param coding With `"effect"`, as in Latent GOLD, each term's slopes sum to zero over the
+#'   classes, and are not log odds ratios. With `"reference"` they are those of each class against
+#'   class `reference`.
 #' @param se The kind of standard error.
 #' @param cluster Groups of dependent persons, such as classrooms: a vector or a column name.
 #' @param ... Must be empty.
 #' @inheritParams saltus-arguments
-#' @param reference The reference class, by default the first.
+#' @param reference The reference class. Giving it selects reference coding.
 #' @param contrasts How factors are coded: against their first level, or against the mean of their
 #'   levels.
 #' @param direct `"keep"` assigns persons by every item, as other programs do.
@@ -83,7 +83,7 @@
 #' fitThreeStep(fit, ~ age + sex, earthSim, cluster = "classroom")
 #' @export
 fitThreeStep <- function(fit, formula, data, assignment = c("proportional", "modal"),
-                         correction = c("ML", "BCH", "none"), coding = c("reference", "effect"),
+                         correction = c("ML", "BCH", "none"), coding = c("effect", "reference"),
                          se = c("corrected", "sandwich", "hessian"), cluster = NULL, ...,
                          reference = NULL, contrasts = c("treatment", "sum"), na = NULL,
                          fixed = NULL, tied = NULL, direct = c("auto", "keep")) {
@@ -113,7 +113,7 @@ lca_regression_setup <- function(fit, formula, data, coding, se, cluster, refere
   if (!is.null(reference) && identical(coding, "effect")) {
     abort_saltus("Effect coding has no reference class: drop {.arg coding} or {.arg reference}.")
   }
-  if (check_choice(coding, c("reference", "effect")) == "reference") reference <- reference %||% 1
+  if (check_choice(coding, c("effect", "reference")) == "reference") reference <- reference %||% 1
   step <- lca_join(fit, data, cluster, na)
   classes <- ncol(step$probabilities)
   if (!is.null(reference)) reference <- check_count(reference, max = classes)

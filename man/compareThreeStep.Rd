@@ -11,7 +11,7 @@ compareThreeStep(
   fit,
   formula,
   data,
-  coding = c("reference", "effect"),
+  coding = c("effect", "reference"),
   se = c("corrected", "sandwich", "hessian"),
   cluster = NULL,
   ...,
@@ -36,9 +36,9 @@ compareThreeStep(
 
 \item{data}{The covariates, in the same rows as the data of \code{fit}.}
 
-\item{coding}{With \code{"reference"} the slopes compare each class with class \code{reference}, and are
-log odds ratios. With \code{"effect"}, as in Latent GOLD, each term's slopes sum to zero over the
-classes, and are not.}
+\item{coding}{With \code{"effect"}, as in Latent GOLD, each term's slopes sum to zero over the
+classes, and are not log odds ratios. With \code{"reference"} they are those of each class against
+class \code{reference}.}
 
 \item{se}{The kind of standard error.}
 
@@ -46,7 +46,7 @@ classes, and are not.}
 
 \item{...}{Must be empty in \code{compareThreeStep()}; not used by the methods.}
 
-\item{reference}{The reference class, by default the first.}
+\item{reference}{The reference class. Giving it selects reference coding.}
 
 \item{contrasts}{How factors are coded: against their first level, or against the mean of their
 levels.}

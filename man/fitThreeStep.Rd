@@ -10,7 +10,7 @@ fitThreeStep(
   data,
   assignment = c("proportional", "modal"),
   correction = c("ML", "BCH", "none"),
-  coding = c("reference", "effect"),
+  coding = c("effect", "reference"),
   se = c("corrected", "sandwich", "hessian"),
   cluster = NULL,
   ...,
@@ -35,9 +35,9 @@ probabilities, and \code{"modal"} puts them in the likeliest.}
 
 \item{correction}{The correction for errors of assignment.}
 
-\item{coding}{With \code{"reference"} the slopes compare each class with class \code{reference}, and are
-log odds ratios. With \code{"effect"}, as in Latent GOLD, each term's slopes sum to zero over the
-classes, and are not.}
+\item{coding}{With \code{"effect"}, as in Latent GOLD, each term's slopes sum to zero over the
+classes, and are not log odds ratios. With \code{"reference"} they are those of each class against
+class \code{reference}.}
 
 \item{se}{The kind of standard error.}
 
@@ -45,7 +45,7 @@ classes, and are not.}
 
 \item{...}{Must be empty.}
 
-\item{reference}{The reference class, by default the first.}
+\item{reference}{The reference class. Giving it selects reference coding.}
 
 \item{contrasts}{How factors are coded: against their first level, or against the mean of their
 levels.}

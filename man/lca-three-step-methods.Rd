@@ -31,7 +31,8 @@
 
 \item{type}{For \code{tidy()}, the table to give. For \code{predict()}, \code{"prob"} or \code{"class"}.}
 
-\item{...}{In \code{tidy()}, \code{exponentiate = TRUE} turns the slopes and their limits into odds ratios.}
+\item{...}{In \code{tidy()}, \code{exponentiate = TRUE} gives odds ratios against the reference class, or
+under effect coding against class 1. modelsummary gets their logs, under any coding.}
 
 \item{newdata}{Covariates to predict from; by default those of the fit.}
 
@@ -39,9 +40,8 @@
 }
 \value{
 \itemize{
-\item \code{tidy()}: the slopes by \code{class} and \code{term}, with tests and intervals. They are log odds ratios
-of \code{class} against the class \code{versus}. Under effect coding there is no such class, and each
-\code{term} ends in "(effect-coded)", as do factors under \code{contrasts = "sum"}.
+\item \code{tidy()}: the slopes by \code{class} and \code{term}, with tests, intervals and their \code{coding}. Under
+reference coding they are log odds ratios of \code{class} against the class \code{versus}.
 \code{type = "tests"} gives a Wald test of each term, as does \code{anova()}.
 \code{type = "oddsRatios"} gives, for every pair of classes, the factor by which one unit
 of a term multiplies the odds of \code{class} against \code{versus}; its \code{std.error} is that of the log

@@ -102,19 +102,23 @@ test_that("codings, units and origins leave the tests as they are", {
   )
 })
 
-test_that("the default slopes exponentiate to odds ratios, and effect codes say what they are", {
+test_that("whatever is exponentiated is an odds ratio, and slopes say how they are coded", {
   fit <- relabelClasses(lca_earth_fit(classes = 2), names = c("many", "few"))
   step <- fitThreeStep(fit, ~sex, earthSim, "modal", "none")
   counts <- table(predict(fit, type = "class"), earthSim$sex)
   ratio <- counts[1, 1] * counts[2, 2] / (counts[1, 2] * counts[2, 1])
-  expect_equal(exp(tidy(step)$estimate[2]), ratio, tolerance = 1e-6)
-  expect_equal(tidy(step, exponentiate = TRUE)$estimate[2], ratio, tolerance = 1e-6)
-  expect_refusal(tidy(update(step, coding = "effect"), exponentiate = TRUE), "not log odds ratios")
-  expect_identical(c(tidy(step)$className[2], tidy(step)$versusName[2]), c("few", "many"))
-  expect_output(print(summary(step)), "against class 1 many.*2 few +\\(Intercept.*2 few +1 many")
-  expect_match(tidy(update(step, coding = "effect"))$term, "(effect-coded)", fixed = TRUE)
+  reference <- update(step, coding = "reference")
+  expect_equal(exp(tidy(reference)$estimate[2]), ratio, tolerance = 1e-6)
+  for (own in list(step, reference)) {
+    expect_equal(tidy(own, exponentiate = TRUE)$estimate[2], ratio, tolerance = 1e-6)
+    expect_equal(exp(tidy(own, coef_rename = FALSE)$estimate[2]), ratio, tolerance = 1e-6)
+  }
+  expect_identical(c(tidy(step)$coding[1], tidy(reference)$coding[1]), c("effect", "reference"))
+  expect_identical(unlist(tidy(reference)[2, c("className", "versusName")], use.names = FALSE),
+                   c("few", "many"))
+  expect_output(print(summary(reference)), "against class 1 many.*2 few +\\(Inter.*2 few +1 many")
   expect_identical(
-    tidy(fitThreeStep(fit, ~ age + sex, earthSim, contrasts = "sum"))$term,
+    tidy(fitThreeStep(fit, ~ age + sex, earthSim, contrasts = "sum"), exponentiate = TRUE)$term,
     c("(Intercept)", "age", "sexfemale (effect-coded)")
   )
   three <- relabelClasses(lca_earth_fit(), names = c("a", "b", "c"))

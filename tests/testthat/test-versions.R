@@ -92,7 +92,12 @@ test_that("tidy() and glance() take the arguments with which modelsummary calls 
   results <- lapply(readRDS(test_path("fixtures", "results-5.rds")), `[[`, "fit")
   fits <- c("saltus", "saltusML", "lca", "profiles", "threeStep", "distal", "mirt", "mirtGroups")
   for (fit in results[fits]) {
-    expect_identical(tidy(fit, conf.int = FALSE, vcov = NULL, coef_rename = FALSE), tidy(fit))
+    table <- tidy(fit, conf.int = FALSE, vcov = NULL, coef_rename = FALSE)
+    if (inherits(fit, "lca_three_step")) {
+      expect_equal(exp(table$estimate[2:3]), tidy(fit, type = "oddsRatios")$estimate)
+    } else {
+      expect_identical(table, tidy(fit))
+    }
     expect_identical(glance(fit, gof_map = NULL), glance(fit))
   }
 })
