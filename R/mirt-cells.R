@@ -5,10 +5,9 @@
 #   delta               traits x covariates
 #   bends, symmetric    of x; see src/mirt/bend.h
 #   testlets            rows of slopes x testlets: the slopes on their standardised effects
-mirt_cells <- function(fit) UseMethod("mirt_cells")
+mirt_cells <- function(fit) irt_kernel(fit$model)$cells(fit)
 
-#' @export
-mirt_cells.mirt_fit <- function(fit) {
+mirt_standard_cells <- function(fit) {
   cor <- mirt_known_cor(fit)
   none <- numeric(ncol(cor))
   list(list(
@@ -18,8 +17,7 @@ mirt_cells.mirt_fit <- function(fit) {
   ))
 }
 
-#' @export
-mirt_cells.mirt_composite <- function(fit) {
+composite_cells <- function(fit) {
   lapply(
     seq_along(fit$model$labels), function(k) composite_cell(fit$model, fit$estimate$values[, k])
   )
@@ -29,9 +27,7 @@ composite_cell <- function(model, values) {
   of <- function(...) values[model$slots$kind %in% c(...)]
   traits <- colnames(model$pattern)
   slopes <- matrix(of("a"), ncol = length(traits), byrow = TRUE, dimnames = list(NULL, traits))
-  cor <- structure(diag(length(traits)), dimnames = list(traits, traits))
-  pairs <- mirt_free_pairs(length(traits), 0)
-  cor[pairs] <- cor[pairs[, 2:1, drop = FALSE]] <- of("cor")
+  cor <- structure(mirt_correlation_matrix(model, values), dimnames = list(traits, traits))
   root <- if (model$shape$bent) {
     axes <- eigen(cor, symmetric = TRUE)
     axes$vectors %*% (sqrt(pmax(axes$values, 0)) * t(axes$vectors))
@@ -46,6 +42,14 @@ composite_cell <- function(model, values) {
     symmetric = model$density == "symmetric",
     testlets = members * outer(rowSums(slopes), of("sd_testlet"))
   )
+}
+
+# The traits' correlations from one cell's `values`, with 0 for any that is unknown.
+mirt_correlation_matrix <- function(model, values) {
+  cor <- diag(model$shape$traits)
+  cor[upper.tri(cor)] <- values[model$slots$kind == "cor"]
+  cor[is.na(cor)] <- 0
+  cor + t(cor) - diag(ncol(cor))
 }
 
 # Intercepts x cells, with any shifts added.
@@ -138,7 +142,7 @@ mirt_fit_covariates <- function(fit) {
 mirt_cell_priors <- function(fit, covariates) {
   model <- fit$model
   if (!identical(model$by, "class")) {
-    return(diag(max(length(model$labels), 1))[covariates$group, , drop = FALSE])
+    return(diag(length(model$labels))[covariates$group, , drop = FALSE])
   }
   softmax_rows(covariates$w %*% fit$estimate$values[model$slots$kind == "gamma", , drop = FALSE])
 }

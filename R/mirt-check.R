@@ -56,19 +56,17 @@ checkFit.mirt_fit <- function(fit, ..., seed = NULL, threads = getOption("saltus
 mirt_check <- function(fit, run, most_margins = mirt_limits$margins) {
   effect <- residual_design_effect(fit)
   fit$responses$weights <- fit$responses$weights / effect
-  composite <- inherits(fit, "mirt_composite")
-  state <- list(
-    fit = fit, booklets = (if (composite) composite_booklets else mirt_booklets)(fit, run)
-  )
+  kernel <- irt_kernel(fit$model)
+  state <- list(fit = fit, booklets = kernel$booklets(fit, run))
   sizes <- vapply(state$booklets, function(booklet) booklet$layout$size, 0)
   if (max(sizes) > most_margins || sum(sizes) > 4 * most_margins) {
     test <- list(
       reason = sprintf("There are %s margins, too many for M2.", format_count(sum(sizes)))
     )
   } else {
-    found <- (if (composite) composite_linearise else mirt_linearise)(fit, state$booklets, run)
+    found <- kernel$margins(fit, state$booklets, run)
     state[names(found)] <- found
-    test <- mirt_m2(state$residuals, state$derivatives, if (composite) 1e-5 else 1e-6)
+    test <- mirt_m2(state$residuals, state$derivatives, kernel$rank_tolerance)
   }
   items <- names(fit$model$types)
   pairs <- do.call(rbind, lapply(state$booklets, mirt_booklet_pairs, state$fit))
@@ -89,13 +87,7 @@ mirt_booklet_pairs <- function(booklet, fit) {
   layout <- booklet$layout
   is_pair <- seq_len(layout$size) > length(layout$item)
   observed <- booklet$observed$correlations
-  expected <- if (inherits(fit, "mirt_composite")) {
-    composite_margins(fit, booklet)$correlations
-  } else {
-    call_core(
-      mirt_margins_cpp(mirt_booklet_parts(fit, booklet), matrix(0L, 0, 2), FALSE)
-    )$correlations
-  }
+  expected <- irt_kernel(fit$model)$correlations(fit, booklet)
   data.frame(
     first = booklet$items[layout$pairs[, 1]], second = booklet$items[layout$pairs[, 2]],
     n = round(booklet$observed$n[is_pair], 6), observed, expected, residual = observed - expected,

@@ -57,45 +57,14 @@ mirt_relation_notes <- c(
   )
 )
 
-# How a fit relates to one with at least as many parameters: "nested"; "edge", which is nested with
-# a trait split or a small one added; "trait", with any other added; "boundary", with guessing
-# added; "same", which is nested with the same count; or "apart".
-mirt_relation <- function(smaller, larger) {
-  if (inherits(smaller, "mirt_composite") || inherits(larger, "mirt_composite")) {
-    return(composite_relation(smaller, larger))
-  }
-  map <- mirt_trait_map(smaller$model, larger$model)
-  if (smaller$npar == larger$npar) {
-    within <- function(a, b) {
-      !is.null(mirt_trait_map(a$model, b$model)) && constraint_relation(a, b) != "apart"
-    }
-    if (within(smaller, larger) || within(larger, smaller)) "same" else "apart"
-  } else if (is.null(map)) {
-    "apart"
-  } else if (constraint_relation(smaller, larger) != "nested") {
-    constraint_relation(smaller, larger)
-  } else if (!all(mirt_free_guesses(larger) %in% names(coef(smaller)))) {
-    "boundary"
-  } else if (!all(mirt_small_traits(larger$model)[map == 0])) {
-    "trait"
-  } else if (length(map) > ncol(smaller$model$pattern)) {
-    "edge"
-  } else {
-    "nested"
-  }
-}
-
 # By trait: whether it is uncorrelated, and has at most three items or one shared slope. Its slopes
 # then stand for as many covariances of items, so the chi-square test of adding it is conservative.
 mirt_small_traits <- function(model) {
   traits <- seq_len(ncol(model$pattern))
   slopes <- vapply(traits, function(k) length(unique(model$index[model$pattern[, k], k])), 0L)
-  !model$exploratory & (traits <= model$independent | length(traits) - model$independent == 1) &
+  !model$exploratory & mirt_is_basic(model) &
+    (traits <= model$independent | length(traits) - model$independent == 1) &
     (colSums(model$pattern) <= 3 | slopes == 1)
-}
-
-mirt_free_guesses <- function(fit) {
-  setdiff(names(coef(fit))[mirt_term_kinds(fit) == "guess"], names(fit$model$constraints$fixed))
 }
 
 # Whether a difference of two log-likelihoods is under twice its integration error.
@@ -106,17 +75,16 @@ mirt_within_error <- function(difference, first, second) {
 # Fits again each model that one nested in it beats, from the smallest up.
 mirt_repair <- function(fits, threads = getOption("saltus.threads", 2)) {
   refitted <- logical(length(fits))
-  plain <- which(!vapply(fits, inherits, TRUE, "mirt_composite"))
+  plain <- which(vapply(fits, function(fit) fit$model$kernel == "standard", TRUE))
   for (i in intersect(order(vapply(fits, function(fit) as.numeric(fit$npar), 0)), plain)) {
     for (other in fits[setdiff(plain, i)]) {
       fit <- fits[[i]]
       if (other$npar > fit$npar || other$logLik < fit$logLik + 1e-3) next
-      if (is.null(mirt_trait_map(other$model, fit$model))) next
-      if (constraint_relation(other, fit) == "apart") next
+      if (!mirt_is_within(other, fit)) next
       run <- new_run(fit$seed, threads, "Fitting again")
       better <- mirt_outdo(fit, other, mirt_fitting_patterns(fit$responses), run)
       if (better$logLik == fit$logLik) next
-      fits[[i]] <- mirt_new_fit(better, fit$responses, fit$rotation, fit$call, fit$seed)
+      fits[[i]] <- mirt_new_fit(better, fit$responses, NULL, fit$call, fit$seed, fit$rotation)
       refitted[i] <- refitted[i] || better$logLik > fit$logLik + 2 * fit$logLik.se
     }
   }

@@ -1,4 +1,4 @@
-# M2 for composite fits. The margins and their covariance are averages over points that stand for
+# M2 by the general kernel. The margins and their covariance are averages over points that stand for
 # the persons of each booklet of each group, and their derivatives are differences.
 
 # As mirt_linearise() gives them.

@@ -1,4 +1,4 @@
-# Estimation of composite models. A solution is a list with the `model` and its `estimate`.
+# Estimation by the general kernel. A solution is a list with the `model` and its `estimate`.
 
 # As mirt_patterns(), for persons with `covariates`. The patterns come group by group, with their
 # `v` and `w`, and `sizes` counts them by group.
@@ -20,51 +20,29 @@ composite_patterns <- function(responses, covariates, model) {
   )
 }
 
-composite_default_starts <- function(model, patterns) {
-  if (model$shape$classes > 1) {
-    line <- composite_is_placed(model) && model$shape$traits == 1
-    effort <- if (line) 2 else if (length(patterns$codes) > 2e5) 3 else 8
-    return(as.integer(effort * model$shape$classes))
-  }
-  alone <- colSums(model$pattern & rowSums(model$pattern) == 1)
-  loose <- any(model$kinds == 6) && (min(alone) < 4 || sum(patterns$weights) < 1000)
-  if (any(model$kinds == 4 & !mirt_keyed(model))) {
-    6L
-  } else {
-    if (loose || any(model$kinds == 1)) 3L else 1L
-  }
-}
-
-# `also` holds more starts, and `wanted` is the argument `start`.
-composite_estimate <- function(patterns, model, run, starts = NULL, also = list(),
-                               most_starts = NULL, wanted = NULL) {
-  starts <- starts %||% composite_default_starts(model, patterns)
-  searched <- starts > 0 || !is.null(wanted)
+composite_maximise <- function(patterns, model, run, plan, also, wanted) {
+  searched <- plan$starts > 0 || !is.null(wanted)
   start <- if (searched) composite_starter(patterns, model, run) else identity
   if (!is.null(wanted)) also <- c(also, list(composite_wanted_start(start(1), model, wanted)))
-  one_peak <- !searched || (starts == 1 && model$shape$classes == 1)
-  plan <- search_plan(starts, most_starts %||% if (one_peak) starts else 5 * starts)
   found <- call_core(composite_search_cpp(patterns, model, start, also, plan, run))
-  starts <- mirt_search_summary(found)
   list(
-    model = model, logLik = sum(patterns$weights * found$by_pattern), logLik.se = found$error,
+    starts = mirt_search_summary(found), model = model, npar = model$npar,
+    logLik = sum(patterns$weights * found$by_pattern), logLik.se = found$error,
     estimate = list(
       values = composite_arrange(found$values, model, patterns), converged = found$converged
-    ),
-    npar = model$npar, starts = starts,
-    converged = found$converged && best_recurred(starts, one_peak)
+    )
   )
 }
 
-# A term of an earlier fit without groups or classes starts that term in all of them. A composite
-# fit also lends the values that are no terms.
+# A term of an earlier fit without groups or classes starts that term in all of them. A fit with
+# the same cells also lends the values that are no terms.
 composite_wanted_start <- function(values, model, wanted) {
   if (inherits(wanted, "saltus_model")) {
     fit <- earlier_fit(wanted, "mirt_fit", "start")
     wanted <- stats::na.omit(coef(fit))
     if (identical(fit$model$labels, model$labels)) values <- composite_borrow(values, model, fit)
   } else {
-    wanted <- read_term_values(c(wanted), composite_term_table(model), "start")
+    wanted <- read_term_values(c(wanted), mirt_term_table(model), "start")
   }
   at <- match(model$map$term, names(wanted))
   common <- match(composite_keys(model), names(wanted))
@@ -80,7 +58,7 @@ composite_keys <- function(model) term_names(model$slots$kind, model$slots$insid
 composite_borrow <- function(values, model, solution) {
   at <- match(composite_keys(model), composite_keys(solution$model))
   if (!identical(solution$model$density, model$density)) at[model$slots$kind == "bend"] <- NA
-  values[!is.na(at), ] <- solution$estimate$values[at[!is.na(at)], ]
+  values[!is.na(at), ] <- irt_kernel(solution$model)$values(solution)[at[!is.na(at)], ]
   values
 }
 
@@ -132,7 +110,7 @@ composite_arrange <- function(values, model, patterns) {
 composite_meets <- function(values, model) {
   index <- model$map$index
   wanted <- ifelse(index > 0, values[match(index, index)], model$map$held)
-  all(abs(values - wanted)[!composite_unseen(model)] < 1e-7)
+  all(abs(values - wanted)[!composite_unseen(model)] < 2e-5)
 }
 
 # Values x cells: those of items that nobody there answered.
@@ -175,8 +153,9 @@ composite_refer <- function(values, model) {
   values[kind == "gamma", ] <- logits - logits[, model$reference]
   for (cell in if (!model$shape$points) c(model$reference, seq_along(model$labels))) {
     held <- function(what) model$map$index[kind == what, cell] == 0
-    origin <- ifelse(held("mu"), values[kind == "mu", cell], 0)
-    unit <- ifelse(held("sd"), pmax(values[kind == "sd", cell], 1e-3), 1)
+    wanted <- function(what) model$map$held[kind == what, cell]
+    unit <- ifelse(held("sd"), pmax(values[kind == "sd", cell], 1e-3) / pmax(wanted("sd"), 1e-3), 1)
+    origin <- ifelse(held("mu"), values[kind == "mu", cell] - unit * wanted("mu"), 0)
     cells <- if (cell == model$reference) TRUE else cell
     if (any(origin != 0 | unit != 1)) {
       values <- composite_rescale(values, model, origin, unit, cells)
@@ -199,7 +178,7 @@ composite_part_shifts <- function(values, model) {
 # The solution's model fitted to `patterns` from its estimate.
 composite_polish <- function(solution, patterns, run) {
   start <- composite_loosen(solution$estimate$values, solution$model)
-  composite_estimate(patterns, solution$model, run, 0, list(start))
+  mirt_estimate(patterns, solution$model, run, 0, list(start))
 }
 
 # By pattern: the log-likelihood; the `classes`' posterior probabilities; and the traits' posterior

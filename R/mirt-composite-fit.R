@@ -11,18 +11,22 @@
 #' intercepts. A term that differs has the group as its last index, as in `d[Q1,male]`. Each group
 #' has its own correlations. With `"steps"` in place of `"intercepts"`, an ordered item keeps the
 #' spacing of its thresholds and moves them all by one `shift[item,group]` in \eqn{a'\theta}.
-#' See [testInvariance()] and [testDIF()].
+#' The means are then estimated only if some shifts are fixed, as `fixed = c("shift[Q1,male]" = 0)`
+#' does for an anchor item. See [testInvariance()] and [testDIF()].
 #'
 #' @section Linking a new form:
 #' With an earlier fit as `fixed`, the items that the two share keep that fit's types, categories
 #' and parameters. The new persons' `mu[1,trait]` and `sd[1,trait]` are then estimated, so they and
-#' the new items are on the old scale.
+#' the new items are on the old scale. Parameters given as values do the same. Value labels count
+#' before the numbers behind them, and `reverse` names the items that the new file codes the other
+#' way round. An item that the earlier fit reversed stays reversed.
 #'
 #' @section Latent regression:
 #' `traitCovariates` shift the traits: \eqn{\theta = \delta'v + e}, with terms `delta[trait,term]`.
 #' There is no intercept and \eqn{e} has SD 1, so `delta` is in residual SDs: the reference's if
 #' there are groups or classes. In a linked fit it is in the units of the old scale. For Rasch
 #' items, multiply it by their slope to get logits. Persons who lack a covariate are left out.
+#' A covariate is refused if no item links persons who differ in it.
 #' Scores and [plausibleValues()] are conditional on the covariates. A covariate that is never near
 #' 0, such as a year, is measured from a round value near its mean, which the printout gives; that
 #' holds for the covariates of classes too.
@@ -101,63 +105,62 @@
 #' @name mirt-composite
 NULL
 
-# The arguments that make a model composite, as users write them.
-composite_options <- function(design, types, testlet, fixed) {
-  c(
-    design$used, if (!is.null(testlet)) "testlet",
-    sprintf("itemType = \"%s\"", intersect(c("nominal", "nested", "product"), types)),
-    if (inherits(fixed, "saltus_model")) "fixed = <a fit>"
-  )
-}
-
-# The theory, checked for what the grid can do.
-composite_theory <- function(theory, types, correlated, design, testlet, settings, options) {
+# The model, if the general kernel can fit it. Groups and anchors can be integrated by sampling, and
+# all else needs the grid.
+composite_prepare <- function(model, responses, settings, covariates) {
+  options <- c(mirt_extensions(model), "fixed")
+  traits <- model$shape$traits
   others <- c(
-    `factors = <2 or more>` = any(theory$factors > 1), `engine = "sampling"` = !settings$grid,
+    `factors = <2 or more>` = model$exploratory, `engine = "sampling"` = !settings$grid,
     `unidentified = "shrink"` = settings$unidentified == "shrink"
   )
-  if (any(others)) mirt_refuse_together(c(options[1], names(which(others))[1]))
-  if (!is.null(theory$factors)) {
-    one <- matrix(TRUE, length(types), 1, dimnames = list(names(types), "F1"))
-    theory <- mirt_theory(one, FALSE, NULL)
+  if (any(others) && mirt_is_basic(model)) {
+    abort_saltus(c(
+      "{.code {names(which(others))[1]}} cannot be combined with constraints that give the traits
+       their own means or SDs.", i = mirt_standard_advice
+    ), "unsupported")
   }
-  traits <- ncol(theory$pattern)
-  needs_traits <- c(Q = traits > 1, itemType = any(types %in% c("3pl", "product")))
-  if (design$density != "points") {
-    composite_check_traits(traits, options)
-  } else if (identical(design$equal, "steps") && any(needs_traits)) {
+  if (any(others)) mirt_refuse_together(c(options[1], names(which(others))[1]))
+  needs_traits <- c(Q = traits > 1, itemType = any(model$types %in% c("3pl", "product")))
+  if (composite_is_placeless(model) && any(needs_traits)) {
     mirt_refuse_together(c("equal = \"steps\"", names(which(needs_traits))[1]))
   }
-  if (any(types == "product")) {
-    theory[c("general", "independent")] <- list(NULL, if (isFALSE(correlated)) traits else 0)
-  }
-  theory
-}
-
-# Groups and anchors can be integrated by sampling. All else needs the grid.
-composite_check_traits <- function(traits, options) {
-  most <- ifelse(
-    options == "testlet", 2, ifelse(options %in% c("group", "fixed = <a fit>"), Inf, 3)
-  )
-  if (traits > min(most)) {
+  most <- ifelse(options == "testlet", 2, ifelse(options %in% c("group", "fixed"), Inf, 3))
+  if (traits > min(most) && !model$shape$points) {
     abort_saltus(c(
       "{.code {options[which.min(most)]}} takes at most {min(most)} traits, and {.arg Q} has
        {traits}.",
       i = "Fit the traits in sets, with {.arg items}."
     ), c("unsupported", "limit"))
   }
+  composite_check_identified(model, responses)
+  if (model$shape$shifts > 0 && anyNA(responses$codes)) {
+    mirt_check_covariates_linked(model, responses, covariates$v)
+  }
+  model
 }
+
+mirt_standard_advice <- "To keep a trait standard, add its {.code mu[1,trait]} as 0 and its
+  {.code sd[1,trait]} as 1 to {.arg fixed}."
 
 # Items with several rows of slopes carry more than their pairs do, so they are not judged here.
 composite_check_identified <- function(model, responses) {
-  plain <- all(model$kinds < 4) && is.null(model$constraints) && !model$shape$points
+  classes <- model$shape$classes
+  check_limit(model$npar, mirt_limits$parameters, "parameters", "data")
+  check_limit(classes * nrow(model$slots), 2 * mirt_limits$parameters, "values", "classes")
+  check_room(
+    nrow(responses$codes), length(model$types) + classes, max(model$npar, nrow(model$slots))
+  )
+  constrained <- !is.null(model$constraints)
+  plain <- all(model$kinds < 4) && !model$shape$points && (!constrained || mirt_is_basic(model))
   if (plain && (model$shape$traits > 1 || length(model$types) < 3)) {
-    index <- mirt_number_slopes(model$pattern, mirt_is_rasch(model$types))
-    loose <- colSums(mirt_rank(index, model$independent, mirt_overlap(responses))$loose) > 0
+    found <- mirt_rank(model$index, model$independent, mirt_overlap(responses), model$constraints)
+    loose <- colSums(found$loose) > 0
     if (any(loose)) {
       abort_saltus(c(
-        "The slopes on {.val {colnames(index)[loose]}} are not identified.",
-        i = "Give each trait three items, or use {.arg tied}. See {.fn checkIdentification}."
+        "The slopes on {.val {colnames(model$pattern)[loose]}} are not identified.",
+        i = "Give each trait three items, or use {.arg tied}. See {.fn checkIdentification}.",
+        i = if (constrained) mirt_standard_advice
       ), "identification")
     }
   }
@@ -168,17 +171,19 @@ composite_check_identified <- function(model, responses) {
        {model$shape$classes} classes need {model$npar}.", i = "Use fewer classes."
     ), "identification")
   }
-  if (identical(model$by, "group") && any(mirt_sharable %in% model$equal) &&
-        is.null(model$anchored)) {
+  if (identical(model$by, "group") && any(mirt_sharable %in% model$equal)) {
     composite_check_linked(model)
   }
 }
 
-# Every group with a mean or an SD of its own must reach the reference through shared items.
+# Every group with a mean or an SD of its own must reach the reference through shared items, or
+# through constraints.
 composite_check_linked <- function(model) {
   for (k in seq_len(model$shape$traits)) {
     seen <- model$seen[model$pattern[, k] & !model$free, , drop = FALSE]
-    linked <- seq_along(model$labels) == model$reference
+    follows <- model$map$conventions$mu[k, ]
+    linked <- seq_along(model$labels) == model$reference |
+      (!is.null(model$constraints) & follows == follows[model$reference])
     for (round in seq_along(linked)) linked <- linked | drop(crossprod(seen, seen %*% linked)) > 0
     if (nrow(seen) > 0 && !all(linked)) {
       abort_saltus(c(
@@ -190,63 +195,19 @@ composite_check_linked <- function(model) {
   }
 }
 
-# One fit, or a set with one for each number of classes. `plain` gives the fit of one class where
-# nothing else makes it composite.
-composite_fit_all <- function(responses, types, theory, design, testlet, settings, search, call,
-                              plain) {
-  build <- function(classes, types, settings) {
-    composite_model(responses, types, theory, design, testlet, settings, classes)
+# For Rasch classes, the criteria of one class with free slopes.
+mirt_fit_rival <- function(model, responses, design, testlet, run) {
+  if (model$shape$classes > 1 && model$density == "normal" && any(mirt_is_rasch(model$types))) {
+    settings <- model[c("slope_limit", "guess_prior")]
+    types <- mirt_free_slopes(model$types)
+    model <- mirt_model(responses, types, model, design, testlet, settings)
+    solution <- mirt_estimate(composite_patterns(responses, design$covariates, model), model, run)
+    likelihood_glance(mirt_new_fit(solution, responses, design$covariates, mark = FALSE))
   }
-  models <- lapply(design$classes, build, types, settings)
-  for (model in models) composite_check_identified(model, responses)
-  mirt_check_keying(responses, models[[1]])
-  rival <- NULL
-  if (max(design$classes) > 1 && design$density == "normal" && any(mirt_is_rasch(types))) {
-    model <- build(1, mirt_free_slopes(types), settings[c("slope_limit", "guess_prior")])
-    patterns <- composite_patterns(responses, design$covariates, model)
-    rival <- composite_new_fit(
-      composite_estimate(patterns, model, search$run), responses, design$covariates, mark = FALSE
-    )
-    rival <- likelihood_glance(rival)
-  }
-  fits <- Map(function(model, classes) {
-    if (length(models) > 1) call$classes <- as.numeric(classes)
-    if (classes == 1) call[c("covariates", if (is.null(design$group)) c("equal", "free"))] <- NULL
-    if (classes == 1 && !is.null(plain)) {
-      return(plain(call))
-    }
-    patterns <- composite_patterns(responses, design$covariates, model)
-    solution <- composite_estimate(
-      patterns, model, search$run, search$starts, most_starts = search$most, wanted = search$start
-    )
-    fit <- composite_new_fit(solution, responses, design$covariates, call, search$run$seed)
-    fit$personColumns <- design$person_columns
-    if (classes > 1) fit$rival <- rival
-    fit$problems <- composite_problems(fit)
-    warn_of_problems(fit$problems, if (length(models) > 1) sprintf("With %d classes:", classes))
-    fit
-  }, models, design$classes)
-  if (length(fits) == 1) {
-    return(fits[[1]])
-  }
-  new_fit_set(stats::setNames(fits, design$classes), "classes", "mirt_class_set")
 }
 
 mirt_free_slopes <- function(types) {
   replace(types, mirt_is_rasch(types), c(rasch = "2pl", pcm = "gpcm")[types[mirt_is_rasch(types)]])
-}
-
-# Without `mark` it does not look for unbounded terms, which can cost the information matrix.
-composite_new_fit <- function(solution, responses, covariates, call = NULL, seed = 1L,
-                              mark = TRUE) {
-  fit <- new_fit(c(solution, list(
-    call = call, nobs = count_persons(responses), responses = responses, covariates = covariates,
-    seed = seed, rotation = "none"
-  )), c("mirt_composite", "mirt_fit"))
-  fit <- composite_present(fit)
-  if (mark) fit <- composite_mark_unbounded(fit)
-  if (!is.null(responses$survey)) fit$scaling <- mirt_spread(fit)$scaling
-  fit
 }
 
 # Adds the terms, and the reference cell's slopes, loadings and correlations.
@@ -256,10 +217,13 @@ composite_present <- function(fit) {
   # Without a trait the slopes only carry the testlets' effects.
   fit$slopes <- mirt_item_slopes(fit$model, cell$slopes) * mirt_has_traits(fit)
   fit$cor <- cell$cor
+  fit$intercepts <- stats::setNames(cell$intercepts, mirt_intercept_names(fit$model))
+  if (all(cell$sd > 0) && any(cell$mean != 0 | cell$sd != 1)) {
+    standard <- composite_rescale(fit$estimate$values, fit$model, cell$mean, cell$sd)
+    cell <- composite_cell(fit$model, standard[, fit$model$reference])
+  }
+  cell$slopes <- mirt_item_slopes(fit$model, cell$slopes) * mirt_has_traits(fit)
   shared <- rowsum(rowSums(cell$testlets^2), mirt_row_items(fit$model))
-  lengths <- sqrt(mirt_slope_lengths(fit)^2 + drop(shared))
-  scale <- mirt_loading_scale(fit$model, lengths, cell$intercepts)
-  fit$loadings <- structure(fit$slopes / scale, class = "loadings")
-  fit$communality <- (lengths / scale)^2
-  fit
+  lengths <- sqrt(mirt_slope_lengths(cell)^2 + drop(shared))
+  mirt_add_loadings(fit, cell, lengths)
 }

@@ -1,24 +1,4 @@
-# What a composite fit says of itself.
-
-# Sentences on what is wrong with a fit, named by the kind of warning.
-composite_problems <- function(fit) {
-  model <- fit$model
-  cells <- mirt_cells(fit)
-  say <- function(found, text) if (length(found) > 0) sprintf(text, format_names(unique(found), 12))
-  fit$heywood <- names(model$types)[rowSums(composite_steep_items(model, cells)) > 0]
-  c(
-    mirt_problems(fit),
-    rare = say(composite_rare_answers(fit), paste(
-      "Too few persons gave these answers for their parameters to be trusted, and a weak prior",
-      "keeps them finite: %s. Merge or drop them."
-    )),
-    weak = say(composite_weak_products(fit), paste(
-      "The parts of these product items are weakly identified, with standard errors over 1: %s.",
-      "More persons, and items that measure each trait alone, would help."
-    )),
-    classes = composite_class_problem(fit)
-  )
-}
+# What a fit says of its groups, classes, covariates, anchors and options.
 
 # Options that under 10 persons chose, and categories that a group with an intercept for them never
 # used.
@@ -99,18 +79,13 @@ composite_class_problem <- function(fit) {
   }
 }
 
-#' @export
-print.mirt_composite <- function(x, ...) {
-  composite_print(x, tidy(x))
-  if (length(x$model$types) > 40) {
-    print_note("itemTable() gives the items' parameters.")
-  } else {
-    table <- itemTable(x)
-    table <- table[!endsWith(names(table), ".se") & names(table) != "type"]
-    print_table(table, composite_item_heading(x$model, names(table)), 2)
+mirt_print_items <- function(fit) {
+  if (length(fit$model$types) > 40) {
+    return(print_note("itemTable() gives the items' parameters."))
   }
-  composite_print_notes(x)
-  invisible(x)
+  table <- itemTable(fit)
+  table <- table[!endsWith(names(table), ".se") & names(table) != "type"]
+  print_table(table, composite_item_heading(fit$model, names(table)), 2)
 }
 
 composite_item_heading <- function(model, columns) {
@@ -127,60 +102,6 @@ composite_item_heading <- function(model, columns) {
       "; each distractor against the first"
     }
   )
-}
-
-#' @export
-summary.mirt_composite <- function(object, conf.level = 0.95, ...) {
-  structure(
-    list(
-      fit = object, estimates = tidy(object, conf.level = conf.level, ...),
-      traits = if (mirt_has_traits(object)) {
-        data.frame(trait = colnames(object$slopes), reliability = unname(mirt_reliability(object)))
-      }
-    ),
-    class = "summary.mirt_composite"
-  )
-}
-
-#' @export
-print.summary.mirt_composite <- function(x, ...) {
-  composite_print(x$fit, x$estimates)
-  if (!is.null(x$traits)) print_table(x$traits, "Reliability of the EAP scores", 2)
-  items <- composite_term_kinds(x$fit$model) %in% c("a", "d", "g", "shift")
-  source <- if (is.null(x$fit$scaling)) "observed information" else "survey design"
-  print_table(x$estimates[items, 1:5], paste("Items, with errors from the", source))
-  mirt_print_guessing_note(x$estimates)
-  composite_print_notes(x$fit)
-  invisible(x)
-}
-
-composite_print <- function(fit, estimates) {
-  model <- fit$model
-  shape <- c(
-    normal = "", skewed = ", skewed", symmetric = ", symmetric, with free tails",
-    points = ", with each class at one place"
-  )
-  traits <- paste0(mirt_describe_traits(fit), shape[[model$density]])
-  if (composite_is_placeless(model)) traits <- "none; each class has its own level on each item"
-  print_title("Item response model", c(
-    person_facts(fit$responses), Items = mirt_describe_items(fit),
-    Traits = traits, composite_cell_facts(fit),
-    Testlets = if (length(model$testlets) > 0) format_names(model$testlets, 12),
-    if (is.null(model$anchored)) {
-      constraint_facts(model$constraints)
-    } else {
-      composite_anchor_facts(model)
-    },
-    likelihood_facts(fit, mirt_describe_error(fit)),
-    Starts = if (fit$starts$tried > 1) format_starts(fit$starts)
-  ))
-  others <- !composite_term_kinds(model) %in% c("a", "d", "g", "shift")
-  if (any(others)) {
-    print_table(estimates[others, 1:5], "The population, with 95% intervals")
-    if (anyNA(estimates$std.error[others & !estimates$term %in% names(model$constraints$fixed)])) {
-      print_note("A term with no standard error is on a boundary, or the data do not determine it.")
-    }
-  }
 }
 
 composite_anchor_facts <- function(model) {
@@ -207,19 +128,26 @@ composite_cell_facts <- function(fit) {
   )
 }
 
-composite_print_notes <- function(fit) {
+mirt_print_notes <- function(fit) {
   model <- fit$model
   origins <- unlist(unname(model$origins))
   estimated <- function(kind) any(model$map$index[model$slots$kind == kind, ] > 0)
+  linked <- !model$shape$points && any(mirt_is_linked(model, "mu"), mirt_is_linked(model, "sd"))
+  moved <- !all(is.na(model$map$term[model$slots$kind %in% c("mu", "sd"), model$reference]))
   print_note(c(
-    if (!is.null(model$by) && !model$shape$points && is.null(model$anchored)) {
-      if (estimated("mu")) {
+    mirt_identification_notes(model),
+    if (linked && is.null(model$anchored) && !mirt_is_standard(model)) {
+      "The constraints on the items identify the means and SDs that are estimated here. Any that is
+       not listed is 0 or 1. To hold one at a value, name it in fixed."
+    },
+    if (!is.null(model$by) && !model$shape$points && !linked && !moved) {
+      if (any(model$map$conventions$mu != seq_along(model$map$conventions$mu))) {
         sprintf(
           "The reference, %s %s, has mean 0 and SD 1.", model$by, model$labels[model$reference]
         )
       } else {
         sprintf("No intercepts are shared, so the traits' means do not compare across %s.",
-          c(group = "groups", class = "classes")[[model$by]]
+          mirt_cell_nouns[[model$by]]
         )
       }
     },
@@ -235,14 +163,15 @@ composite_print_notes <- function(fit) {
         toString(unique(paste(names(origins), "=", origins)))
       )
     },
-    composite_rival_note(fit), unname(fit$problems)
+    composite_rival_note(fit), unname(fit$problems %||% mirt_problems(fit))
   ))
 }
 
 composite_delta_unit <- function(model) {
-  sds <- model$map$index[model$slots$kind == "sd", , drop = FALSE]
-  if (any(sds[, model$reference] > 0)) {
+  if (!is.null(model$anchored)) {
     "the units of the earlier fit's scale"
+  } else if (!all(is.na(model$map$term[model$slots$kind == "sd", model$reference]))) {
+    "the units that the constraints set"
   } else if (!is.null(model$by)) {
     sprintf("residual SDs of %s %s", model$by, model$labels[model$reference])
   } else {
@@ -274,7 +203,7 @@ composite_rival_note <- function(fit) {
 }
 
 #' @export
-glance.mirt_class_set <- function(x, ...) stack_fits(x, glance.mirt_fit)
+glance.mirt_class_set <- function(x, ...) stack_fits(x, mirt_glance)
 
 #' @export
 anova.mirt_class_set <- function(object, ...) mirt_anova_by_size(object, "class", "classes")

@@ -1,4 +1,4 @@
-# Starting values of composite models.
+# Starting values of the general kernel.
 
 # A function that gives the values of the i-th start. Later starts perturb the slopes, and every
 # start sets the classes apart at random.
@@ -19,11 +19,17 @@ composite_starter <- function(patterns, model, run) {
     centre <- (-1)^i * c(2, 1.5, 2.5)[(i %/% 2 - 1) %% 3 + 1]
     values[kind %in% c("a", "d", "g"), ] <-
       if (i > 1 && unkeyed) composite_item_start(sample, counts, rescored(centre), model) else first
+    values[kind == "mu", ] <- 0
     values[kind == "sd", ] <- 1
     values[kind == "sd_testlet", ] <- 0.5
     values[kind == "cor", ] <- 0.7 * rough$cor[mirt_free_pairs(model$shape$traits, 0)]
     if (i > 1 || model$shape$classes > 1) {
       values <- with_seed((run$seed + 7919 * i) %% 2e9, composite_perturb(values, model, i, rough))
+    }
+    mean <- model$map$held[kind == "mu", model$reference]
+    sd <- pmax(model$map$held[kind == "sd", model$reference], 0.1)
+    if (!model$shape$points && any(mean != 0 | sd != 1)) {
+      values <- composite_rescale(values, model, -mean / sd, 1 / sd)
     }
     composite_order_steps(ifelse(model$map$index > 0, values, model$map$held), model)
   }

@@ -90,8 +90,8 @@ mirt_new_dif <- function(tests, items, anchors, chosen, adjust, study, base, see
       table[1:3], df.residual = column("df.residual"), table[-(1:3)], scaling = column("scaling")
     )
   }
-  fit <- composite_new_fit(base, study$responses, study$covariates, NULL, seed)
-  fit$problems <- composite_problems(fit)
+  fit <- mirt_new_fit(base, study$responses, study$covariates, NULL, seed)
+  fit$problems <- mirt_problems(fit)
   structure(
     list(
       table = table, anchors = anchors, chosen = chosen, adjust = adjust, fit = fit,
@@ -171,12 +171,12 @@ mirt_choose_anchors <- function(study, scalar, run) {
 mirt_wald_forms <- function(study, scalar, run) {
   model <- mirt_unlinked_model(study, scalar$estimate$values)
   start <- list(composite_loosen(scalar$estimate$values, model))
-  values <- composite_estimate(study$patterns, model, run, 0, start)$estimate$values
+  values <- mirt_estimate(study$patterns, model, run, 0, start)$estimate$values
   information <- call_core(
     composite_derivatives_cpp(study$patterns, model, values, FALSE, run)
   )$result
   if (!is.null(study$responses$survey)) {
-    effect <- composite_new_fit(scalar, study$responses, study$covariates, mark = FALSE)$scaling
+    effect <- mirt_new_fit(scalar, study$responses, study$covariates, mark = FALSE)$scaling
     information <- information / effect
   }
   directions <- mirt_link_directions(model, values)
@@ -284,7 +284,7 @@ mirt_dif_contrast <- function(labels) {
 print.mirt_dif <- function(x, ...) {
   model <- x$fit$model
   table <- x$table
-  means <- coef(x$fit)[composite_term_kinds(model) == "mu"]
+  means <- coef(x$fit)[mirt_term_kinds(x$fit) == "mu"]
   print_title("Differential item functioning", c(
     person_facts(x$fit$responses), composite_cell_facts(x$fit)["Groups"],
     Anchors = paste0(

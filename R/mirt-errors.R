@@ -6,23 +6,24 @@ mirt_last_spread <- new.env(parent = emptyenv())
 #' @export
 vcov.mirt_fit <- function(object, form = "ad", information = c("auto", "observed", "outer"), ...,
                           threads = getOption("saltus.threads", 2)) {
-  form <- mirt_check_form(form)
+  form <- mirt_check_form(form, object)
   spread <- mirt_spread(object, information, threads)
   values <- coef(object)
   jacobian <- spread$jacobian
   if (form != "ad") {
-    reform <- mirt_differences(values, 1e-6, function(values) {
-      mirt_values(mirt_parts_from(values, object), object, form)
-    })
+    reform <- mirt_differences(unname(values), 1e-6, mirt_reformer(object, form))
     jacobian <- product(replace(reform, is.na(reform), 0), jacobian)
   }
   kinds <- mirt_term_kinds(object)
-  boundary <- (kinds == "guess" & values < 1e-3) | (kinds == "cor" & abs(values) > 0.998)
-  terms <- mirt_term_names(object, form)
-  undefined <- is.na(values + coef(object, form)) | boundary |
-    terms %in% names(object$model$constraints$fixed) | mirt_held_terms(object)
-  structure(
-    blank_terms(term_covariance(jacobian, spread), undefined), dimnames = list(terms, terms)
+  boundary <- (kinds == "g" & values < 1e-3) | (kinds == "cor" & abs(values) > 0.998) |
+    (kinds %in% c("sd", "sd_testlet") & values < 0.02)
+  shown <- coef(object, form)
+  # A difficulty that moves with a free slope has an error, even if its intercept is fixed.
+  fixed <- names(values) %in% names(object$model$constraints$fixed) & rowSums(jacobian != 0) == 0
+  fixed <- fixed | names(shown) %in% names(object$model$constraints$fixed)
+  undefined <- is.na(values + shown) | boundary | fixed | mirt_held_terms(object)
+  structure(blank_terms(term_covariance(jacobian, spread), undefined),
+    dimnames = list(names(shown), names(shown))
   )
 }
 
@@ -56,26 +57,32 @@ mirt_choose_information <- function(fit, information = "auto") {
   if (information != "auto") {
     return(information)
   }
-  slow <- ncol(fit$slopes) > 2 && !inherits(fit, "mirt_composite") &&
+  slow <- ncol(fit$slopes) > 2 && mirt_is_standard(fit$model) &&
     length(fit$responses$codes) * fit$npar > 1e8
   if (slow && fit$nobs > 20 * fit$npar) "outer" else "observed"
 }
 
-# The coordinates are loadings and the like, whose whole range is worth a few logits.
 #' @export
 linearise.mirt_fit <- function(fit, information = "auto", ...) {
+  irt_kernel(fit$model)$derivatives(fit, mirt_choose_information(fit, information) == "outer")
+}
+
+# The coordinates are loadings and the like, whose whole range is worth a few logits.
+mirt_derivatives <- function(fit, outer) {
   patterns <- mirt_fitting_patterns(fit$responses)
   call_engine <- function(binding, ...) {
     run <- new_run(fit$seed, getOption("saltus.threads", 2), "Standard errors")
     call_core(binding(patterns, fit$model, fit$estimate, ..., run))
   }
-  core <- call_engine(mirt_information_cpp, mirt_choose_information(fit, information) == "outer")
+  core <- call_engine(mirt_information_cpp, outer)
   kept <- setdiff(
     seq_len(ncol(core$jacobian)), if (fit$model$exploratory) mirt_pinned_loadings(fit)
   )
+  jacobian <- matrix(0, length(fit$coefficients), length(kept))
+  jacobian[!mirt_term_kinds(fit) %in% c("mu", "sd"), ] <-
+    mirt_term_jacobian(fit, core$jacobian[, kept, drop = FALSE])
   list(
-    information = core$information[kept, kept, drop = FALSE], unit = 0.045,
-    jacobian = mirt_term_jacobian(fit, core$jacobian[, kept, drop = FALSE]),
+    information = core$information[kept, kept, drop = FALSE], unit = 0.045, jacobian = jacobian,
     scores = function() call_engine(mirt_pattern_scores_cpp)[patterns$person, kept, drop = FALSE]
   )
 }

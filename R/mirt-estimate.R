@@ -35,32 +35,54 @@ mirt_fitting_patterns <- function(responses) {
   )
 }
 
+# Whether the likelihood is taken to have one maximum, so that one start is enough.
+mirt_has_one_peak <- function(model) {
+  model$shape$traits == 1 && model$shape$classes == 1 && !any(model$types == "3pl") &&
+    !any(model$types == "nominal" & !mirt_keyed(model))
+}
+
 # Local maxima are commonest in small data sets, where starts are also cheap.
 mirt_default_starts <- function(model, patterns) {
-  if (ncol(model$pattern) == 1) {
-    return(if (any(model$types == "3pl")) 3L else 1L)
+  shape <- model$shape
+  alone <- colSums(model$pattern & rowSums(model$pattern) == 1)
+  weak <- any(model$types == "product") && (min(alone) < 4 || sum(patterns$weights) < 1000)
+  starts <- if (mirt_has_one_peak(model)) {
+    1
+  } else if (shape$classes > 1) {
+    line <- composite_is_placed(model) && shape$traits == 1
+    shape$classes * if (line) 2 else if (length(patterns$codes) > 2e5) 3 else 8
+  } else if (any(model$types == "nominal" & !mirt_keyed(model))) {
+    6
+  } else if (shape$traits > 1 && mirt_is_standard(model)) {
+    min(8, max(if (model$exploratory) 2 else 3, 2e5 %/% length(patterns$codes)))
+  } else {
+    if (weak || any(model$types == "3pl")) 3 else 2
   }
-  as.integer(min(8, max(if (model$exploratory) 2 else 3, 2e5 %/% length(patterns$codes))))
+  as.integer(starts)
 }
 
 # `also` holds more starts, such as the estimate of a neighbouring model. With no others, a best
-# value need not recur. `wanted` comes from read_start().
+# value need not recur. `wanted` is the argument `start`.
 mirt_estimate <- function(patterns, model, run, starts = NULL, also = list(), most_starts = NULL,
                           wanted = NULL) {
   starts <- starts %||% mirt_default_starts(model, patterns)
-  start <- if (starts > 0) mirt_starter(patterns, model, run) else identity
-  one_peak <- ncol(model$pattern) == 1 && !any(model$types == "3pl")
+  one_peak <- mirt_has_one_peak(model) || (starts == 0 && is.null(wanted))
   plan <- search_plan(starts, most_starts %||% if (one_peak) starts else 5 * starts)
-  plan$start <- wanted
+  solution <- irt_kernel(model)$maximise(patterns, model, run, plan, also, wanted)
+  solution$converged <- solution$estimate$converged && best_recurred(solution$starts, one_peak)
+  solution
+}
+
+mirt_maximise <- function(patterns, model, run, plan, also, wanted) {
+  start <- if (plan$starts > 0) mirt_starter(patterns, model, run) else identity
+  plan$start <- read_start(wanted, mirt_term_table(model), "mirt_fit")
   found <- if (mirt_is_simple(model) && is.null(wanted)) {
-    mirt_search_simple(patterns, model, start, also, plan, run)
+    mirt_search_by_table(patterns, model, start, also, plan, run)
   } else {
     call_core(mirt_search_cpp(patterns, model, start, also, plan, run))
   }
   best <- list(model = model, estimate = found$estimate, starts = mirt_search_summary(found))
-  solution <- c(mirt_with_likelihood(best, patterns, run), best["starts"])
-  solution$converged <- solution$converged && best_recurred(best$starts, one_peak || starts == 0)
-  solution
+  c(mirt_with_likelihood(best, patterns, run), best["starts"])
 }
 
 mirt_search_summary <- function(found) {
@@ -70,45 +92,28 @@ mirt_search_summary <- function(found) {
   search_summary(found$peaks)
 }
 
-# A model with one trait and no constraints is a composite one with a single cell, and the steps of
-# that climb take no longer than the data, however many items there are.
+# One trait without constraints is left to the general kernel's limited-memory optimiser, whose
+# steps take no longer than the data, however many items there are.
 mirt_is_simple <- function(model) {
   ncol(model$pattern) == 1 && model$grid && is.null(model$constraints) &&
     !any(model$folded, model$precision > 0)
 }
 
-mirt_search_simple <- function(patterns, model, start, also, plan, run) {
-  slopes <- max(model$index)
-  index <- cbind(c(model$index, slopes + seq_along(model$owner), 0L, 0L, 0L))
-  links <- c(integer(slopes), mirt_is_guess(model))
-  cell <- c(model, list(
-    shape = list(
-      traits = 1, points = 0, classes = 1, bent = 0, testlets = 0, shifts = 0, logits = 0
-    ),
-    map = list(
-      index = index, held = cbind(rev(seq_along(index) == 2) + 0), links = links,
-      units = 1 + 0 * links
-    ),
-    testlet = integer(length(model$types)), centre = numeric(), density = "normal", pseudo = 0,
-    rough = FALSE
-  ))
+mirt_search_by_table <- function(patterns, model, start, also, plan, run) {
   none <- matrix(0, nrow(patterns$codes), 0)
   patterns[c("v", "w", "sizes", "tolerance")] <- list(none, none, nrow(none), 0)
+  kind <- model$slots$kind
   values <- function(from) {
     if (max(abs(from$slopes)) < 0.1) from$slopes[] <- 0.2
-    cbind(c(from$slopes, pmax(from$intercepts, ifelse(mirt_is_guess(model), 0.01, -Inf)), 0, 1, 0))
+    composite_loosen(mirt_table_values(model, c(from, list(cor = diag(1)))), model)
   }
-  found <- call_core(
-    composite_search_cpp(
-      patterns, cell, function(i) values(start(i)), lapply(also, values), plan, run
-    )
-  )
+  found <- call_core(composite_search_cpp(
+    patterns, model, function(i) values(start(i)), lapply(also, values), plan, run
+  ))
   if (length(found) > 0) {
-    items <- seq_along(model$types)
     found$estimate <- list(
-      slopes = found$values[items, , drop = FALSE], root = diag(1), converged = found$converged,
-      intercepts = found$values[length(items) + seq_along(model$owner)],
-      value = found$peaks$maxima[1]
+      slopes = cbind(found$values[kind == "a"]), intercepts = found$values[kind %in% c("d", "g")],
+      root = diag(1), converged = found$converged, value = found$peaks$maxima[1]
     )
   }
   found
@@ -123,7 +128,7 @@ mirt_standardise <- function(slopes) slopes / sqrt(mirt_logit_scale^2 + rowSums(
 mirt_polish <- function(solution, patterns, run, aim = "estimate") {
   model <- solution$model
   estimate <- if (mirt_is_simple(model)) {
-    mirt_search_simple(
+    mirt_search_by_table(
       patterns, model, identity, list(solution$estimate), search_plan(0), run
     )$estimate
   } else {

@@ -6,8 +6,8 @@
 #' [mirt-composite].
 #'
 #' @section Model:
-#' The traits \eqn{\theta} have mean 0 and variance 1. With \eqn{u = a'\theta} for an item's slopes
-#' \eqn{a}, and \eqn{F} the logistic function:
+#' The traits \eqn{\theta} have mean 0 and variance 1, unless constraints set their scale. With
+#' \eqn{u = a'\theta} for an item's slopes \eqn{a}, and \eqn{F} the logistic function:
 #'
 #' | `itemType` | answer probabilities |
 #' |---|---|
@@ -21,6 +21,21 @@
 #'
 #' A shared Rasch slope is the SD that the trait would have if the slopes were 1. Missing answers
 #' are skipped, which is right if they are missing at random.
+#'
+#' Thresholds are numbered by the declared scale, whether or not somebody gave every answer:
+#' `d[item,k]` lies below the category that is `k` places above the lowest. The scale is a factor's
+#' levels. For whole numbers it is the range of the widest item that holds the item's own, and codes
+#' up to 15 count from 1 unless they start lower. Where no item shows an end of the scale, use
+#' ordered factors. A threshold in `fixed` keeps its category even if nobody chose it.
+#'
+#' @section The traits' scale:
+#' A trait's mean `mu[1,trait]` and SD `sd[1,trait]` are estimated whenever the constraints on the
+#' items identify them. A fixed intercept frees the mean, and a fixed slope other than 0 frees the
+#' SD, so known item parameters put new persons on their scale. Where the items of two traits are
+#' tied, as over two occasions, the first trait keeps mean 0 and SD 1 and the second's are
+#' estimated. To hold a mean or an SD, name it in `fixed`: `c("mu[1,F1]" = 0, "sd[1,F1]" = 1)`.
+#' Fixing or tying one never frees another. With groups or classes, the first index is the group or
+#' class.
 #'
 #' @section Integration:
 #' One or two traits are integrated on a grid whose spacing follows the slopes, to about seven
@@ -90,7 +105,8 @@
 #' @param unidentified What to do with slopes that `Q` does not identify; see below.
 #' @param ... Not used.
 #' @param starts The number of starts. By default one trait has 1 (3 with guessing), several
-#'   traits have from 2 in large data sets to 8 in small ones, and classes up to 8 each.
+#'   traits have from 2 in large data sets to 8 in small ones, and classes up to 8 each. Where the
+#'   default is over 1, the fit has not converged until two starts reach the best value.
 #'   With classes, 0 climbs from `start` alone. See [saltus-search].
 #' @param maxStarts While one start alone has reached the best value, more are added, up to this
 #'   total; by default five times `starts`.
@@ -120,11 +136,12 @@
 #'     survey design `scaling`.
 #'   * `heywood`: the items past `slopeLimit`; and `unbounded`: the terms to which the data set no
 #'     limit, or `NULL`.
+#'   * `problems`: its warnings.
 #'   * `starts`: what the search found; see [saltus-search].
 #'   * `rotation`, and `basis`, which takes unrotated scores to the reported ones.
 #'
-#'   A fit with the options of [mirt-composite] has the `slopes`, `loadings` and `cor` of its
-#'   reference group or class, and its warnings as `problems`.
+#'   With groups or classes, `slopes`, `intercepts`, `loadings` and `cor` are the reference's. The
+#'   loadings are those of standardised traits.
 #'
 #'   Terms are `a[item,trait]`, `d[item]` or `d[item,k]`, `g[item]` and `cor[trait,trait]`. See
 #'   [mirt-methods], [predict.mirt_fit()], [plot.mirt_fit()], [checkFit.mirt_fit()],
@@ -172,60 +189,86 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
       reverse = reverse, exclude = design$columns, keep = mirt_complete_rows(design, table),
       item_type = itemType
     )
+    by_cell <- !is.null(group) || max(design$classes) > 1
+    responses <- mirt_declare_scales(responses, table, itemType, fixed, by_cell)
     read <- list(responses = responses, item_type = itemType)
     if (inherits(fixed, "saltus_model")) read <- mirt_anchor_responses(responses, itemType, fixed)
     responses <- read$responses
     types <- mirt_item_types(read$item_type, responses)
     check_unused(c(guessPrior = any(guessPrior != 1) && !"3pl" %in% types), "without 3PL items")
-    theory <- mirt_read_theory(responses, Q, general, correlated, if (!missing(factors)) factors)
-    run <- new_run(seed, threads, "Fitting")
-    search <- list(run = run, starts = starts, most = maxStarts, start = start)
-    plain <- function(call) mirt_fit_all(responses, types, theory, settings, search, rotation, call)
-    testlet <- mirt_read_testlets(testlet, responses)
-    options <- composite_options(design, types, testlet, fixed)
-    if (length(options) == 0) {
-      return(plain(call))
-    }
-    theory <- composite_theory(theory, types, correlated, design, testlet, settings, options)
-    composite_fit_all(
-      responses, mirt_product_types(types, theory$pattern), theory,
-      mirt_settle_design(design, table, responses$rows), testlet, settings, search, call,
-      if (identical(options, "classes")) plain
+    theories <- mirt_read_theories(
+      responses, types, Q, general, correlated, if (!missing(factors)) factors
     )
+    if (is.null(Q)) mirt_check_bifactor(rotation, max(as.integer(names(theories))))
+    testlet <- mirt_read_testlets(testlet, responses)
+    design <- mirt_settle_design(design, table, responses$rows)
+    models <- unlist(recursive = FALSE, lapply(design$classes, function(classes) {
+      lapply(theories, mirt_specify, responses, types, design, testlet, settings, classes)
+    }))
+    search <- list(
+      run = new_run(seed, threads, "Fitting"), starts = starts, most = maxStarts, start = start
+    )
+    rival <- mirt_fit_rival(models[[length(models)]], responses, design, testlet, search$run)
+    mirt_fit_all(models, responses, design, settings, search, rotation, call, rival)
   })
 }
 
-# The theory of `Q`, or without one the numbers of exploratory `factors`.
-mirt_read_theory <- function(responses, Q, general, correlated, factors) {
+# A list with the theory of `Q`, or without one a theory for each number of exploratory `factors`.
+mirt_read_theories <- function(responses, types, Q, general, correlated, factors) {
   if (is.null(Q)) {
     factors <- sort(check_count(factors %||% 1, several = TRUE, arg = "factors"))
     check_limit(max(factors), mirt_limits$traits, "traits", "factors")
-    return(list(factors = factors))
+    return(lapply(stats::setNames(factors, factors), mirt_exploratory_theory, types = types))
   }
   pattern <- mirt_match_pattern(Q, responses, general)
   theory <- mirt_theory(pattern, general, correlated)
   if (!is.null(factors)) mirt_check_factors(factors, c(ncol(pattern), ncol(theory$pattern)))
-  theory
+  if (any(types == "product")) {
+    independent <- if (isFALSE(correlated)) ncol(theory$pattern) else 0
+    theory[c("general", "independent")] <- list(NULL, independent)
+  }
+  list(theory)
 }
 
-# One plain fit, or a set with one for each number of factors.
-mirt_fit_all <- function(responses, types, theory, settings, search, rotation, call) {
-  factors <- theory$factors
-  if (!is.null(factors)) mirt_check_bifactor(rotation, max(factors))
-  models <- if (is.null(factors)) {
-    list(mirt_constrained_model(responses, types, theory, settings))
-  } else {
-    lapply(factors, function(n) mirt_exploratory_model(responses, types, n, settings))
-  }
+# One fit, or a set with one for each number of factors or classes. A model with more factors also
+# starts from the one before, so that the likelihood never falls.
+mirt_fit_all <- function(models, responses, design, settings, search, rotation, call, rival) {
   mirt_check_keying(responses, models[[1]])
-  solutions <- mirt_estimate_series(
-    mirt_fitting_patterns(responses), models, search$run, search$starts, search$most, search$start
-  )
-  calls <- list(call)
-  if (length(models) > 1) calls <- lapply(factors, function(n) replace(call, "factors", n))
-  fits <- Map(mirt_new_fit, solutions, list(responses), list(rotation), calls, search$run$seed)
-  for (fit in fits) mirt_warn(fit, settings, length(fits) > 1)
-  if (length(fits) == 1) fits[[1]] else mirt_new_set(stats::setNames(fits, factors), search$run)
+  varied <- if (length(design$classes) > 1) "classes" else "factors"
+  sizes <- if (varied == "classes") design$classes else vapply(models, \(x) x$shape$traits, 0L)
+  fits <- list()
+  solution <- NULL
+  for (model in models) {
+    kernel <- irt_kernel(model)
+    patterns <- kernel$patterns(responses, design$covariates, model)
+    smaller <- if (model$exploratory) solution
+    also <- if (!is.null(smaller)) Filter(length, list(kernel$embed(smaller, model)))
+    solution <- mirt_estimate(
+      patterns, model, search$run, search$starts, as.list(also), search$most, search$start
+    )
+    if (length(also) > 0) solution <- mirt_outdo(solution, smaller, patterns, search$run)
+    own <- call
+    size <- sizes[length(fits) + 1]
+    if (length(models) > 1) own[[varied]] <- as.numeric(size)
+    if (model$shape$classes == 1) own$covariates <- NULL
+    if (is.null(model$by)) own[c("equal", "free")] <- NULL
+    fit <- mirt_new_fit(solution, responses, design$covariates, own, search$run$seed, rotation)
+    if (!mirt_is_basic(model)) fit$personColumns <- design$person_columns
+    if (model$shape$classes > 1) fit$rival <- rival
+    fit$problems <- mirt_problems(fit)
+    noun <- if (size %in% 1) c(classes = "class", factors = "factor")[[varied]] else varied
+    mirt_warn(fit, settings, if (length(models) > 1) sprintf("With %d %s:", size, noun))
+    fits <- c(fits, list(fit))
+  }
+  if (length(fits) == 1) {
+    return(fits[[1]])
+  }
+  names(fits) <- sizes
+  if (varied == "classes") {
+    new_fit_set(fits, "classes", "mirt_class_set")
+  } else {
+    mirt_new_set(fits, search$run)
+  }
 }
 
 # Shared slopes cannot turn an item round, and guessing lifts only the higher answer.
@@ -272,41 +315,33 @@ mirt_check_factors <- function(factors, traits) {
   }
 }
 
-# Fits models in turn, each also from the one before, so that the likelihood never falls.
-mirt_estimate_series <- function(patterns, models, run, starts, most_starts, start) {
-  solutions <- list()
-  for (model in models) {
-    smaller <- if (length(solutions) > 0) solutions[[length(solutions)]]
-    also <- if (!is.null(smaller)) list(mirt_embed(smaller, model))
-    wanted <- read_start(start, mirt_term_table(model), "mirt_fit")
-    solution <- mirt_estimate(patterns, model, run, starts, also, most_starts, wanted)
-    if (!is.null(smaller)) solution <- mirt_outdo(solution, smaller, patterns, run)
-    solutions <- c(solutions, list(solution))
-  }
-  solutions
-}
-
-mirt_new_fit <- function(solution, responses, rotation, call, seed) {
+# Without `mark` it does not look for unbounded terms, which can cost the information matrix.
+mirt_new_fit <- function(solution, responses, covariates = NULL, call = NULL, seed = 1L,
+                         rotation = "none", mark = TRUE) {
   model <- solution$model
-  lengths <- sqrt(rowSums(mirt_plain_slopes(solution$estimate)^2))
-  fit <- new_fit(c(solution, list(
+  kernel <- irt_kernel(model)
+  if (!model$exploratory || mirt_lacks_groups(rotation, ncol(model$pattern))) rotation <- "none"
+  fit <- kernel$present(new_fit(c(solution, list(
     call = call, nobs = count_persons(responses), responses = responses, seed = seed,
-    rotation = if (model$exploratory && !mirt_lacks_groups(rotation, ncol(model$pattern))) {
-      rotation
-    } else {
-      "none"
-    },
-    stretch = mirt_stretch(model, lengths, solution$estimate$intercepts),
-    heywood = names(model$types)[lengths > model$slope_limit]
-  )), "mirt_fit")
-  fit <- mirt_mark_unbounded(mirt_present(fit, mirt_basis(fit)))
+    covariates = if (model$kernel == "general") covariates, rotation = rotation
+  )), "mirt_fit"))
+  if (mark) {
+    fit$heywood <- mirt_heywood_cases(fit)
+    fit <- kernel$mark_unbounded(fit)
+  }
   if (!is.null(responses$survey)) fit$scaling <- mirt_spread(fit)$scaling
   fit
 }
 
+mirt_heywood_cases <- function(fit) {
+  names(fit$model$types)[rowSums(composite_steep_items(fit$model, mirt_cells(fit))) > 0]
+}
+
 # Sentences on what is wrong with a fit, named by the kind of warning.
 mirt_problems <- function(fit) {
+  say <- function(found, text) if (length(found) > 0) sprintf(text, format_names(unique(found), 12))
   c(
+    character(),
     convergence = if (!fit$converged) {
       search_problem(fit$starts, "Try more starts or fewer traits.")
     },
@@ -321,19 +356,27 @@ mirt_problems <- function(fit) {
     key = mirt_key_problem(fit),
     integration = if (fit$logLik.se > mirt_tolerance(fit$nobs)) {
       sprintf("The integration error is still %.2f with the most points allowed.", fit$logLik.se)
-    }
+    },
+    rare = say(composite_rare_answers(fit), paste(
+      "Too few persons gave these answers for their parameters to be trusted, and a weak prior",
+      "keeps them finite: %s. Merge or drop them."
+    )),
+    weak = say(composite_weak_products(fit), paste(
+      "The parts of these product items are weakly identified, with standard errors over 1: %s.",
+      "More persons, and items that measure each trait alone, would help."
+    )),
+    classes = composite_class_problem(fit)
   )
 }
 
 # Two traits may be one if they correlate over 0.95 and a Wald test does not reject 1.
 mirt_correlation_problem <- function(fit) {
-  composite <- inherits(fit, "mirt_composite")
-  cors <- if (composite) lapply(mirt_cells(fit), `[[`, "cor") else list(fit$cor)
+  cors <- lapply(mirt_cells(fit), `[[`, "cor")
   traits <- colnames(fit$slopes)
   labels <- if (!is.null(fit$model$by)) fit$model$labels
   where <- if (is.null(labels)) "" else paste(" in", fit$model$by, labels)
   errors <- once(function() {
-    quick <- !composite && length(traits) > 2
+    quick <- mirt_is_standard(fit$model) && length(traits) > 2
     std_errors(vcov(fit, information = if (quick) "outer" else "observed"))
   })
   alike <- unlist(lapply(seq_along(cors), function(k) {
@@ -349,8 +392,10 @@ mirt_correlation_problem <- function(fit) {
       traits[close[, 1]], " and ", traits[close[, 2]], where[k], " (", round(r, 3), ")"
     )[!distinct]
   }))
-  roots <- if (composite) lapply(cors, chol) else list(fit$estimate$root)
-  singular <- vapply(roots, function(root) min(diag(root)) < 0.06, TRUE)
+  singular <- apply(irt_kernel(fit$model)$values(fit), 2, function(values) {
+    cor <- mirt_correlation_matrix(fit$model, values)
+    min(diag(chol(cor + diag(1e-10, length(traits))))) < 0.06
+  })
   if (length(alike) > 0) {
     sprintf("Traits that correlate near 1 and may be one trait: %s.", format_names(alike))
   } else if (any(singular)) {
@@ -361,12 +406,12 @@ mirt_correlation_problem <- function(fit) {
   }
 }
 
-mirt_warn <- function(fit, settings, in_set) {
+mirt_warn <- function(fit, settings, heading) {
   notes <- mirt_identification_notes(fit$model)
   unasked <- settings$unidentified == "constrain" || length(fit$model$unseen) > 0
   problems <- c(
     identification = if (length(notes) > 0 && unasked) paste(notes, collapse = " "),
-    mirt_problems(fit)
+    fit$problems
   )
-  warn_of_problems(problems, if (in_set) cli::pluralize("With {ncol(fit$slopes)} factor{?s}:"))
+  warn_of_problems(problems, heading)
 }

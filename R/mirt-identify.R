@@ -200,11 +200,25 @@ mirt_constrain_trait <- function(theory, trait, rasch, rank_of) {
   if (rank_of(changed)$rank == theory$rank) changed else theory
 }
 
+# The slopes that are not identified, and the correlations that are unseen or have a trait with no
+# other slopes.
+mirt_unidentified_terms <- function(model) {
+  if (!any(model$unidentified)) {
+    return(model$unseen)
+  }
+  traits <- colnames(model$pattern)
+  loose <- model$unidentified[, traits, drop = FALSE]
+  unscaled <- colSums(model$pattern & !loose) == 0
+  correlations <- outer(traits, traits, term_names, name = "cor")[outer(unscaled, unscaled, `|`)]
+  c(model$unseen, mirt_slope_names(model$pattern)[loose[model$pattern]], correlations)
+}
+
 # Sentences on what was done about unidentified slopes.
 mirt_identification_notes <- function(model) {
   say <- function(traits, text) if (length(traits) > 0) sprintf(text, toString(traits))
-  loose <- colnames(model$unidentified)[colSums(model$unidentified) > 0]
-  shrunk <- colnames(model$shrunk)[colSums(model$shrunk) > 0]
+  traits_of <- function(slopes) if (any(slopes)) colnames(slopes)[colSums(slopes) > 0]
+  loose <- traits_of(model$unidentified)
+  shrunk <- traits_of(model$shrunk)
   c(
     say(loose, "Traits with slopes that are not identified: %s."),
     say(model$dropped, "Dropped, having one item or repeating a two-item trait: %s."),

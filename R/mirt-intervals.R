@@ -15,28 +15,21 @@ mirt_fieller_limits <- function(table, vcov, slopes) {
   table
 }
 
-# By term of a plain fit, the term of the one slope that divides its difficulty, or NA.
+# By term, the term of the one slope that divides its difficulty, or NA.
 mirt_dividing_slopes <- function(fit) {
   model <- fit$model
-  terms <- replace(model$pattern + NA_integer_, model$pattern, seq_len(sum(model$pattern)))
-  own <- ifelse(rowSums(model$pattern) == 1, rowSums(terms, na.rm = TRUE), NA)
-  if (length(model$general) > 0) own <- terms[, model$general]
-  kinds <- mirt_term_kinds(fit)
-  replace(rep(NA, length(kinds)), kinds == "intercept", own[model$owner[!mirt_is_guess(model)]])
+  slope <- rep(NA, nrow(model$slots))
+  slope[model$slots$kind %in% c("d", "g")] <- mirt_dividing_slots(model)
+  slope[!mirt_located(model)] <- NA
+  mirt_related_terms(fit, slope[model$terms$slot])
 }
 
-composite_dividing_slopes <- function(fit) {
+# By term, the term of the value in `slot` and in the same cell. A term that cells share goes with
+# the first cell's.
+mirt_related_terms <- function(fit, slot) {
   model <- fit$model
-  slots <- model$slots
-  present <- which(slots$kind == "a" & slots$present)
-  row <- (present - 1) %/% model$shape$traits + 1
-  single <- !vctrs::vec_duplicate_detect(row)
-  slope <- rep(NA, nrow(slots))
-  slope[slots$kind %in% c("d", "g")] <-
-    present[single][match(mirt_predictor_rows(model), row[single])]
-  terms <- model$map$term[cbind(slope[model$terms$slot], col(model$map$term)[model$terms$at])]
-  terms[is.nan(composite_difficulties(model, fit$estimate$values)[model$terms$at])] <- NA
-  match(terms, model$terms$term)[seq_along(fit$coefficients)]
+  terms <- model$map$term[cbind(as.integer(slot), col(model$map$term)[model$terms$at])]
+  match(terms, model$terms$term, incomparables = NA)[seq_along(fit$coefficients)]
 }
 
 # The likelihood of a guessing probability g is steep above its maximum and flat towards 0, so the
@@ -56,20 +49,20 @@ mirt_guessing_limits <- function(table, guess, slopes, fixed) {
 }
 
 mirt_guess_terms <- function(fit) {
-  model <- fit$model
-  kinds <- mirt_term_kinds(fit)
-  item <- c(row(model$pattern)[model$pattern], model$owner)[seq_along(kinds)]
-  which(kinds == "guess")[match(item, item[kinds == "guess"])]
+  slots <- fit$model$slots
+  guess <- which(slots$kind == "g")
+  mirt_related_terms(fit, guess[match(slots$item[fit$model$terms$slot], slots$item[guess])])
 }
 
-# A term that cells share goes with the first cell's g.
-composite_guess_terms <- function(fit) {
-  model <- fit$model
-  at <- model$terms$at
-  guess <- which(model$slots$kind == "g")
-  slot <- guess[match(model$slots$item[model$terms$slot], model$slots$item[guess])]
-  terms <- model$map$term[cbind(slot, col(model$map$term)[at])]
-  match(terms, model$terms$term, incomparables = NA)[seq_along(fit$coefficients)]
+# The limits of the two slopes of a tied pair follow from those of their product.
+mirt_pair_limits <- function(table, fit) {
+  tied <- match(mirt_pair_cells(fit$model), which(fit$model$pattern))
+  products <- table[mirt_term_kinds(fit) == "product", ]
+  ratio <- abs(table$estimate[tied]) / sqrt(rep(abs(products$estimate), each = 2))
+  low <- mirt_pair_slopes(fit, products$conf.low) * ratio
+  high <- mirt_pair_slopes(fit, products$conf.high) * ratio
+  table[tied, c("conf.low", "conf.high")] <- list(pmin(low, high), pmax(low, high))
+  table
 }
 
 # An oblique rotation takes the noise in the loadings for cross-loadings, and answers it with lower
@@ -78,7 +71,7 @@ composite_guess_terms <- function(fit) {
 # standardised terms.
 mirt_oblique_limits <- function(table, fit, vcov, pairs = 10) {
   kinds <- mirt_term_kinds(fit)
-  used <- kinds %in% c("slope", "cor")
+  used <- kinds %in% c("a", "cor")
   axes <- eigen(replace(vcov, is.na(vcov), 0)[used, used], symmetric = TRUE)
   noise <- with_seed(1, matrix(stats::rnorm(sum(used) * pairs), ncol = pairs))
   noise <- axes$vectors %*% (sqrt(pmax(axes$values, 0)) * noise)

@@ -48,8 +48,8 @@ testInvariance <- function(fit, group = NULL, ..., data = NULL,
       fit$call, equal = equal, group = match.call()$group %||% fit$call$group
     )
     if (length(equal) == 0) call$free <- NULL
-    fits[[name]] <- composite_new_fit(solution, study$responses, study$covariates, call, fit$seed)
-    fits[[name]]$problems <- composite_problems(fits[[name]])
+    fits[[name]] <- mirt_new_fit(solution, study$responses, study$covariates, call, fit$seed)
+    fits[[name]]$problems <- mirt_problems(fits[[name]])
   }
   tests <- invariance_tests(fits)
   sizes <- rowsum(study$responses$weights, study$covariates$group)
@@ -115,14 +115,14 @@ mirt_group_study <- function(fit, group, data, env) {
     )
   }
   design <- list(
-    density = model$density %||% "normal", equal = mirt_sharable, recipes = model$recipes,
+    density = model$density, equal = mirt_sharable, recipes = model$recipes,
     origins = model$origins,
     labels = labels, covariates = covariates, free = names(model$types)[model$free]
   )
   testlet <- if (length(model$testlets) > 0) {
     factor(model$testlet, seq_along(model$testlets), model$testlets)
   }
-  model <- composite_model(
+  model <- mirt_model(
     responses, model$types, model, design, testlet, model[c("slope_limit", "guess_prior")]
   )
   composite_check_identified(model, responses)
@@ -184,7 +184,7 @@ mirt_sharing_model <- function(study, equal, free) {
 mirt_share <- function(study, equal, free, from, run) {
   model <- mirt_sharing_model(study, equal, free)
   if (is.null(from)) {
-    return(composite_estimate(study$patterns, model, run))
+    return(mirt_estimate(study$patterns, model, run))
   }
   mirt_climb(model, from, study$patterns, run)
 }

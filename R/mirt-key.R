@@ -108,10 +108,7 @@ mirt_doubtful_keys <- function(responses) {
 }
 
 mirt_key_problem <- function(fit) {
-  doubtful <- c(
-    fit$responses[["key"]]$doubtful,
-    if (inherits(fit, "mirt_composite")) composite_doubtful_keys(fit)
-  )
+  doubtful <- c(fit$responses[["key"]]$doubtful, composite_doubtful_keys(fit))
   if (length(doubtful) > 0) {
     sprintf(
       paste(
@@ -244,42 +241,4 @@ mirt_check_calibrated <- function(model, responses, covariates) {
       i = "Make that answer NA, or let the groups share the item."
     ))
   }
-}
-
-# The responses, with the items of an earlier `fit` coded as they were there, and the types to ask
-# for. Its parameters would otherwise land on other categories or curves.
-mirt_anchor_responses <- function(responses, item_type, fit) {
-  fit <- earlier_fit(fit, "mirt_fit", "fixed")
-  types <- mirt_asked_types(item_type, responses)
-  shared <- intersect(names(types), names(fit$model$types))
-  old <- fit$responses
-  for (item in shared) {
-    category <- match_categories(responses$coding[[item]]$values, old$coding[[item]])
-    if (anyNA(category)) {
-      abort_saltus(c(
-        "Item {.val {item}} has the answer
-         {.val {responses$coding[[item]]$labels[is.na(category)]}}, which the fit in {.arg fixed}
-         never saw.",
-        i = "Merge it with a neighbour, or rename the item so that it is calibrated anew."
-      ))
-    }
-    responses$codes[, item] <- category[responses$codes[, item] + 1L] - 1L
-    responses$coding[[item]] <- old$coding[[item]]
-    if (isTRUE(is.na(responses[["key"]]$right[item]))) {
-      responses$key$coding[[item]] <- old$coding[[item]]
-    }
-  }
-  responses$options <- union(setdiff(responses$options, shared), intersect(old$options, shared))
-  responses$reversed <- union(setdiff(responses$reversed, shared), intersect(old$reversed, shared))
-  types[shared] <- ifelse(types[shared] == "auto", fit$model$types[shared], types[shared])
-  changed <- shared[mirt_item_types(types, responses)[shared] != fit$model$types[shared]]
-  changed <- changed[types[changed] != "product"]
-  if (length(changed) > 0) {
-    abort_saltus(c(
-      "{.val {changed[1]}} is {.val {fit$model$types[[changed[1]]]}} in {.arg fixed}, and
-       {.arg itemType} makes it {.val {types[[changed[1]]]}}.",
-      i = "Name the types of the new items alone."
-    ))
-  }
-  list(responses = responses, item_type = types)
 }

@@ -1,16 +1,24 @@
-# A composite model has groups, classes, covariates of the traits, testlets, a trait that is not
-# normal, anchors, or items with several rows of slopes. It is a model as in R/mirt-model.R, with
-#   by, labels, reference  "group", "class" or NULL; the names of these cells; the reference cell
+# The one description of an IRT model. Its groups or classes are its cells. Matrices are items by
+# traits unless stated.
+#   types, kinds, categories  by item; `kinds` numbers the curves of src/mirt/items.h
+#   steps                  by item: what its categories score
+#   owner                  by intercept: its item
+#   pattern, index         which slopes are free, and which share a parameter
+#   independent            how many leading traits are uncorrelated with all others
+#   by, labels, reference  "group", "class" or NULL; the names of the cells; the reference cell
 #   equal, free            what the cells share, and by item whether it is exempt
 #   seen                   items x cells: whether anybody answered
 #   testlet                by item: its testlet's number or 0, with `testlets`, their names
 #   density, shape, centre what src/mirt/population.h needs
-#   slots                  a row for each of a cell's values; see composite_slots()
-#   map                    values x cells: each one's `term`, coordinate `index` and `held` value
+#   slope_limit, guess_prior  the penalties
+#   slots                  the parameter table of one cell; see composite_slots()
+#   map                    values x cells: each one's `term`, parameter `index` and `held` value;
+#                          and the `conventions` of R/mirt-scale.R
 #   terms                  a row for each term that is a value, with where it is `at`
-# Its estimate is a matrix of `values`, like those of the map.
+#   constraints            see read_constraints()
+#   kernel                 see R/kernel-irt.R
 
-composite_model <- function(responses, types, theory, design, testlet, settings, classes = 1) {
+mirt_model <- function(responses, types, theory, design, testlet, settings, classes = 1) {
   covariates <- design$covariates
   model <- c(
     theory[c("pattern", "general", "independent")], mirt_item_fields(responses, types, theory),
@@ -20,7 +28,9 @@ composite_model <- function(responses, types, theory, design, testlet, settings,
       origins = design$origins, column = design[["column"]]
     ),
     list(
-      exploratory = FALSE, pseudo = 1e-3, rough = FALSE, reference = 1L,
+      exploratory = isTRUE(theory$exploratory), paired = theory$paired, kernel = "general",
+      index = mirt_number_slopes(theory$pattern, mirt_is_rasch(types)),
+      fixed_scale = theory$fixed_scale, pseudo = 1e-3, rough = FALSE, reference = 1L,
       by = if (classes > 1) "class" else if (length(design$labels) > 0) "group",
       labels = design$labels %||% as.character(seq_len(classes)),
       free = names(types) %in% composite_free_items(design$free, responses),
@@ -45,11 +55,28 @@ composite_model <- function(responses, types, theory, design, testlet, settings,
     matrix(TRUE, length(types), length(model$labels))
   }
   model$slots <- composite_slots(model, responses$coding, covariates)
-  model <- composite_constrain(model, settings$fixed, settings$tied)
-  check_limit(model$npar, mirt_limits$parameters, "parameters", "data")
-  check_limit(classes * nrow(model$slots), 2 * mirt_limits$parameters, "values", "classes")
-  check_room(nrow(responses$codes), length(types) + classes, max(model$npar, nrow(model$slots)))
-  model
+  composite_constrain(model, settings$fixed, settings$tied)
+}
+
+# What a model has beyond one normal population and one curve for each item, as users ask for it.
+mirt_extensions <- function(model) {
+  c(
+    if (!is.null(model$by)) c(group = "group", class = "classes")[[model$by]],
+    if (model$shape$shifts > 0) "traitCovariates",
+    if (model$density != "normal") sprintf("density = \"%s\"", model$density),
+    if (model$shape$testlets > 0) "testlet",
+    sprintf("itemType = \"%s\"", intersect(c("nominal", "nested", "product"), model$types))
+  )
+}
+
+mirt_is_basic <- function(model) length(mirt_extensions(model)) == 0
+
+# Whether it is basic, and each trait has its mean fixed at 0 and its SD at 1.
+mirt_is_standard <- function(model) {
+  kind <- model$slots$kind
+  scale <- kind %in% c("mu", "sd")
+  mirt_is_basic(model) &&
+    all(model$map$index[scale] == 0 & model$map$held[scale] == (kind[scale] == "sd"))
 }
 
 # By density: the term that describes its shape, and how far its bend may go. Past these a skewness
@@ -92,6 +119,7 @@ composite_slots <- function(model, coding, covariates) {
   option <- ifelse(model$kinds[item] %in% 4:5, part[row], "")
   pairs <- mirt_free_pairs(size, 0)
   letter <- ifelse(mirt_is_guess(model), "g", "d")
+  step <- replace(part, part == "" & letter == "d" & any(model$kinds %in% 2:3), "1")
   shifts <- rep(colnames(covariates$v), each = size)
   logits <- if (model$shape$logits > 0) colnames(covariates$w) %||% ""
   blocks <- list(
@@ -100,11 +128,11 @@ composite_slots <- function(model, coding, covariates) {
       join(if (size > 1) paste0("a.", traits[trait]) else rep("a", length(row)), option, ".")
     ),
     block(letter, join(names(model$types)[model$owner], part), item = model$owner,
-      label = ifelse(model$kinds[model$owner] < 4, paste0(letter, part), join(letter, part, "."))
+      label = ifelse(model$kinds[model$owner] < 4, paste0(letter, step), join(letter, part, "."))
     ),
     block("mu", traits, trait = seq_len(size)), block("sd", traits, trait = seq_len(size)),
     block("cor", paste(traits[pairs[, 1]], traits[pairs[, 2]], sep = ","),
-      pairs[, 1] > model$independent & !model$shape$points
+      (pairs[, 1] > model$independent | model$exploratory) & !model$shape$points
     ),
     block("bend", traits, model$shape$bent,
       trait = seq_len(size), unit = mirt_bends[[model$density]]$most %||% 1
@@ -130,7 +158,7 @@ composite_predictor_labels <- function(model, coding) {
       nested = c("", options[-(1:2)]),
       product = colnames(model$pattern)[model$pattern[j, ]],
       `3pl` = c("", ""),
-      if (length(options) > 2) seq_along(options[-1]) else ""
+      if ((coding[[j]]$size %||% length(options)) > 2) mirt_places(coding[[j]])[-1] else ""
     )
   }))
 }
@@ -148,26 +176,15 @@ composite_shared <- function(model) {
     (what %in% model$equal & (rasch | is.na(slots$item) | !model$free[slots$item]))
 }
 
-# Values x cells: which are estimated. A cell's mean is if intercepts link it to the reference or to
-# anchors, and its SD if slopes do.
-composite_estimated <- function(model, shared, anchored) {
+# Values x cells: which the model has as parameters, before the traits' scale is set.
+composite_estimated <- function(model, shared) {
   slots <- model$slots
   others <- seq_along(model$labels) != model$reference
   estimated <- matrix(slots$present, nrow(slots), length(others))
   own <- !is.na(slots$item) & !shared
   estimated[own, ] <- estimated[own, , drop = FALSE] & model$seen[slots$item[own], , drop = FALSE]
   estimated[slots$kind %in% c("gamma", "shift"), !others] <- FALSE
-  for (kind in c("mu", "sd")) {
-    linking <- slots$kind == c(mu = "d", sd = "a")[[kind]] & slots$present &
-      (kind == "sd" | !composite_shifted(model)[slots$item])
-    on <- function(values) model$pattern & seq_along(model$types) %in% slots$item[linking & values]
-    linked <- crossprod(on(shared), model$seen) > 0
-    estimated[slots$kind == kind, ] <- if (model$shape$points) {
-      kind == "mu"
-    } else {
-      (linked & rep(others, each = nrow(linked))) | colSums(on(anchored)) > 0
-    }
-  }
+  estimated[slots$kind == "sd" & model$shape$points, ] <- FALSE
   estimated[slots$kind %in% c("a", "mu") & composite_is_placeless(model), ] <- FALSE
   estimated
 }
@@ -191,7 +208,7 @@ composite_constrain <- function(model, fixed = NULL, tied = NULL) {
     fixed <- anchor_values(fixed, list(item = composite_anchor_items(fixed, model)), "mirt_fit")
     model$anchored <- names[, 1] %in% names(fixed)
   }
-  estimated <- composite_estimated(model, shared, model$anchored %||% FALSE)
+  estimated <- composite_estimated(model, shared)
   # The logits of classes without covariates, and the bends of the traits' parts, are no terms.
   hidden <- slots$kind == "bend" | (slots$kind == "gamma" & is.null(model$recipes[["covariates"]]))
   id <- ifelse(slots$kind == "a" & mirt_is_rasch(model$types)[slots$item],
@@ -203,9 +220,12 @@ composite_constrain <- function(model, fixed = NULL, tied = NULL) {
     held = composite_resting_values(model) * (col(estimated) > 0)
   )
   named <- which(!is.na(model$map$term) & (!shared | col(id) == 1))
-  named <- named[order(row(id)[named])]
+  # A basic model lists its slopes trait by trait.
+  by_trait <- ifelse(slots$kind == "a", slots$trait * mirt_is_basic(model), Inf)
+  named <- named[order(by_trait[row(id)[named]], row(id)[named])]
   model$terms <- new_table(list(term = names[named], at = named, slot = row(id)[named]))
-  model$constraints <- read_constraints(fixed, tied, composite_term_table(model), "mirt_fit")
+  model$constraints <- read_constraints(fixed, tied, mirt_term_table(model), "mirt_fit")
+  unconstrained <- id
   for (set in model$constraints$tied) {
     id[id %in% id[model$map$term %in% set]] <- -match(set[1], names)
   }
@@ -214,8 +234,15 @@ composite_constrain <- function(model, fixed = NULL, tied = NULL) {
   model$map$held[at] <- pmin(
     pmax(model$constraints$fixed[names[at]], range[, 1] + range[, 3]), range[, 2] - range[, 3]
   )
-  id[at] <- NA
-  model$map$index[] <- match(id, unique(id[!is.na(id)]), 0L)
+  id[at] <- 0
+  # Fits saved in formats 1 and 5 have a `fixed_scale`, which their constraints do not free.
+  model$map$conventions <- mirt_scale_conventions(
+    model, if (isTRUE(model$fixed_scale)) unconstrained else id, model$map$held
+  )
+  model$map$index <- replace(id, is.na(id), 0)
+  if (!model$shape$points) model <- mirt_fix_conventions(model)
+  id <- model$map$index
+  model$map$index[] <- match(id, unique(id[id != 0]), 0L)
   storage.mode(model$map$index) <- "integer"
   first <- row(id)[match(seq_len(max(model$map$index)), model$map$index)]
   links <- c(g = 1L, cor = 2L, bend = 2L, sd = 3L, sd_testlet = 3L)[slots$kind[first]]
@@ -252,30 +279,7 @@ composite_derived_terms <- function(model) {
   kind <- mirt_bends[[model$density]]$term
   shapes <- if (model$shape$bent) term_names(kind, colnames(model$pattern), cells)
   shares <- if (model$shape$classes > 1) term_names("pi", model$labels)
-  kinds <- c(rep(kind, length(shapes)), rep("pi", length(shares)))
-  stats::setNames(as.character(c(shapes, shares)), kinds)
+  products <- term_names("product", intersect(colnames(model$pattern), model$paired))
+  kinds <- c(rep(kind, length(shapes)), rep(c("pi", "product"), lengths(list(shares, products))))
+  stats::setNames(c(shapes, shares, products), kinds)
 }
-
-composite_term_table <- function(model) {
-  slots <- model$slots[model$terms$slot, ]
-  id <- model$map$index[model$terms$at]
-  derived <- composite_derived_terms(model)
-  rasch <- slots$kind == "a" & mirt_is_rasch(model$types)[slots$item]
-  new_term_table(
-    length(id),
-    term_rows(model$terms$term, slots$kind, seq_along(id),
-      item = names(model$types)[slots$item], range = composite_ranges(slots$kind),
-      shared = ifelse(rasch & id != 0, id, NA),
-      absent = ifelse(slots$kind == "d", NA, slots$kind == "sd"),
-      refusal = ifelse(composite_is_placed(model) & slots$kind %in% c("d", "mu"),
-        "the scale of ordered classes follows from all their places", NA
-      )
-    ),
-    term_rows(derived, names(derived),
-      range = composite_ranges(names(derived)), refusal = "it is a function of other parameters"
-    )
-  )
-}
-
-#' @export
-term_table.mirt_composite <- function(fit) composite_term_table(fit$model)

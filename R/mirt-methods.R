@@ -4,12 +4,14 @@
 #' * `"ad"`: slopes `a` and intercepts `d`, as in [fitMIRT()].
 #' * `"ab"`: slopes and difficulties \eqn{b = -d / a}. Here \eqn{a} is the item's slope on the
 #'   general trait if there is one, its only slope if it has only one, and otherwise its overall
-#'   slope \eqn{\sqrt{a' \Phi a}}. For a partial-credit item \eqn{d} is the step
+#'   slope \eqn{\sqrt{a' \Phi a}}, where \eqn{\Phi} has the traits' correlations, in the reference
+#'   group or class if there is one. For a partial-credit item \eqn{d} is the step
 #'   \eqn{d_k - d_{k-1}}.
 #' * `"standardised"`: `loading` and `threshold`, which are \eqn{a} and \eqn{-d} divided by
 #'   \eqn{\sqrt{1.702^2 + a' \Phi a}}. A partial-credit item gets those of the cut normal response
 #'   with the same shares of answers and the same covariance with the traits, so they mean what a
-#'   graded item's do.
+#'   graded item's do. Traits whose means and SDs are terms are standardised first. This form is
+#'   for one normal population with one curve per item.
 #'
 #' @section Standard errors:
 #' They are computed when first asked for. For an exploratory
@@ -57,8 +59,11 @@ NULL
 #' @rdname mirt-methods
 #' @export
 coef.mirt_fit <- function(object, form = "ad", ...) {
-  form <- mirt_check_form(form)
-  stats::setNames(mirt_values(object, object, form), mirt_term_names(object, form))
+  form <- mirt_check_form(form, object)
+  if (form == "ad") {
+    return(object$coefficients)
+  }
+  stats::setNames(mirt_reformer(object, form)(object$coefficients), mirt_form_names(object, form))
 }
 
 #' @rdname mirt-methods
@@ -69,45 +74,47 @@ tidy.mirt_fit <- function(x, form = "ad", conf.level = 0.95, ..., conf.int = TRU
   if (form == "ab") table <- mirt_fieller_limits(table, covariance, mirt_dividing_slopes(x))
   kinds <- mirt_term_kinds(x)
   table <- mirt_guessing_limits(
-    table, mirt_guess_terms(x), kinds == "slope", names(x$model$constraints$fixed)
+    table, mirt_guess_terms(x), kinds == "a", names(x$model$constraints$fixed)
   )
   if (x$model$exploratory && mirt_is_oblique(x$rotation)) {
     table <- mirt_oblique_limits(table, x, vcov(x, "standardised", ...))
   }
-  tied <- match(mirt_pair_cells(x$model), which(x$model$pattern))
-  lowest <- c(guess = 0, cor = -1)[kinds]
-  for (limit in c("conf.low", "conf.high")) {
-    table[[limit]] <- ifelse(is.na(lowest), table[[limit]], pmin(pmax(table[[limit]], lowest), 1))
-    products <- table[[limit]][kinds == "product"]
-    ratio <- rep(abs(table$estimate[kinds == "product"]), each = 2)
-    table[tied, limit] <- mirt_pair_slopes(x, products) * abs(table$estimate[tied]) / sqrt(ratio)
+  table <- wilson_limits(table, which(kinds == "pi" & !is.na(table$std.error)))
+  range <- unname(term_ranges[composite_ranges(kinds), , drop = FALSE])
+  table$conf.low <- pmax(table$conf.low, range[, 1])
+  table$conf.high <- pmin(table$conf.high, range[, 2])
+  if (any(kinds == "product")) table <- mirt_pair_limits(table, x)
+  table$identified <- !names(x$coefficients) %in% mirt_unidentified_terms(x$model)
+  if (is.null(x$classNames)) {
+    return(table)
   }
-  table[tied, c("conf.low", "conf.high")] <- list(
-    pmin(table$conf.low, table$conf.high)[tied], pmax(table$conf.low, table$conf.high)[tied]
-  )
-  loose <- x$model$unidentified[, colnames(x$slopes), drop = FALSE]
-  unscaled <- colSums(x$model$pattern & !loose) == 0
-  pairs <- mirt_free_pairs(ncol(loose), mirt_uncorrelated(x))
-  table$identified <- !table$term %in% x$model$unseen & !c(
-    loose[x$model$pattern], logical(length(x$intercepts)), outer(unscaled, unscaled, `|`)[pairs],
-    logical(length(x$model$paired))
-  )
-  table
+  own <- !composite_shared(x$model)[x$model$terms$slot]
+  cells <- ifelse(own, col(x$model$map$term)[x$model$terms$at], NA)
+  with_class_names(table, x$classNames, c(cells, seq_along(x$classNames)))
 }
 
 #' @rdname mirt-methods
 #' @export
 glance.mirt_fit <- function(x, ...) {
-  table <- likelihood_glance(x)
-  factors <- if (mirt_has_traits(x)) ncol(x$slopes) else 0L
-  data.frame(table[1:2], logLik.se = x$logLik.se, table[-(1:2)], factors = factors)
+  table <- mirt_glance(x)
+  if (!is.null(x$model$by)) table[[mirt_cell_nouns[[x$model$by]]]] <- length(x$model$labels)
+  table
+}
+
+mirt_cell_nouns <- c(group = "groups", class = "classes")
+
+mirt_glance <- function(fit) {
+  table <- likelihood_glance(fit)
+  factors <- if (mirt_has_traits(fit)) ncol(fit$slopes) else 0L
+  data.frame(table[1:2], logLik.se = fit$logLik.se, table[-(1:2)], factors = factors)
 }
 
 #' @rdname mirt-methods
 #' @export
 summary.mirt_fit <- function(object, conf.level = 0.95, ...) {
-  traits <- mirt_variance_table(object)
-  traits$reliability <- unname(mirt_reliability(object))
+  traits <- if (mirt_has_traits(object)) {
+    cbind(mirt_variance_table(object), reliability = unname(mirt_reliability(object)))
+  }
   structure(
     list(
       fit = object, traits = traits, estimates = tidy(object, conf.level = conf.level, ...),

@@ -1,13 +1,8 @@
-# A model is the list that the engine reads (see src/bind_mirt.cpp), with what R needs to describe
-# it. Matrices are items by traits.
-#   types, kinds, categories   by item; `kinds` numbers the curves of src/mirt/items.h
-#   owner                      by intercept: its item
-#   steps                      by item: what its categories score
-#   pattern, index, folded     which slopes are free, and which share a parameter; see mirt_folded()
-#   independent                how many leading traits are uncorrelated with all others
-#   precision, slope_limit, guess_prior   the penalties
-#   constraints                see read_constraints()
-#   grid                       whether one or two traits may be integrated on a grid
+# The items of a model, and what the standard kernel adds to the description in R/mirt-layout.R:
+#   folded      see mirt_folded()
+#   precision   of the normal penalty on each slope
+#   grid        whether one or two traits may be integrated on a grid
+# and what mirt_identify() did about unidentified slopes.
 
 mirt_limits <- list(
   traits = 40, items = 1000, parameters = 5000, margins = 5100, classes = 12
@@ -91,12 +86,33 @@ mirt_product_types <- function(types, pattern) {
 
 mirt_is_rasch <- function(types) types %in% c("rasch", "pcm")
 
-mirt_exploratory_model <- function(responses, types, factors, settings = mirt_settings()) {
+mirt_exploratory_theory <- function(types, factors) {
   pattern <- matrix(TRUE, length(types), factors)
   dimnames(pattern) <- list(names(types), paste0("F", seq_len(factors)))
   if (factors == 1) {
-    return(mirt_constrained_model(responses, types, mirt_theory(pattern, FALSE, NULL), settings))
+    return(mirt_theory(pattern, FALSE, NULL))
   }
+  list(pattern = pattern, general = NULL, independent = factors, exploratory = TRUE)
+}
+
+# A basic model for the standard kernel.
+mirt_constrained_model <- function(responses, types, theory, settings = mirt_settings()) {
+  model <- mirt_model(responses, types, theory, mirt_one_population(), NULL, settings)
+  mirt_standard_model(model, responses, settings)
+}
+
+mirt_exploratory_model <- function(responses, types, factors, settings = mirt_settings()) {
+  mirt_constrained_model(responses, types, mirt_exploratory_theory(types, factors), settings)
+}
+
+mirt_one_population <- function() {
+  list(density = "normal", equal = character(), covariates = mirt_covariates(0))
+}
+
+# As mirt_identify(), for exploratory factors.
+mirt_identify_factors <- function(model, responses) {
+  types <- model$types
+  factors <- ncol(model$pattern)
   if (any(mirt_is_rasch(types))) {
     abort_saltus(c(
       "Rasch items share their slopes, so they cannot have {factors} exploratory factors.",
@@ -107,7 +123,7 @@ mirt_exploratory_model <- function(responses, types, factors, settings = mirt_se
   pairs <- choose(length(types), 2)
   # Ordered items carry some information beyond their pairs, and one factor more is often tried.
   most <- max(1, sum(loadings(seq_along(types)) <= pairs))
-  ordered <- all(category_counts(responses$coding) > 2) && length(types) > 3
+  ordered <- all(model$categories > 2) && length(types) > 3
   if (factors > most + ordered) {
     abort_saltus(c(
       "{length(types)} items identify at most {most} factor{?s}, and {.arg factors} is {factors}.",
@@ -115,22 +131,10 @@ mirt_exploratory_model <- function(responses, types, factors, settings = mirt_se
     ), "identification")
   }
   check_linked(mirt_overlap(responses), names(types))
-  theory <- list(
-    pattern = pattern, general = NULL, independent = factors, index = mirt_number_slopes(pattern),
-    written = loadings(factors), rank = loadings(factors),
-    unidentified = !pattern, shrunk = !pattern
-  )
-  mirt_new_model(responses, types, theory, settings, exploratory = TRUE)
-}
-
-mirt_constrained_model <- function(responses, types, theory, settings = mirt_settings()) {
-  written <- function() mirt_term_table(c(theory, mirt_item_fields(responses, types, theory)))
-  theory$constraints <- read_constraints(settings$fixed, settings$tied, written(), "mirt_fit")
-  settings[c("fixed", "tied")] <- list(theory$constraints$fixed, theory$constraints$tied)
-  theory <- mirt_identify(
-    theory, mirt_is_rasch(types), settings$unidentified, mirt_overlap(responses)
-  )
-  mirt_new_model(responses, types, theory, settings, exploratory = FALSE)
+  c(model, list(
+    written = loadings(factors), rank = loadings(factors), unidentified = !model$pattern,
+    shrunk = !model$pattern
+  ))
 }
 
 mirt_item_fields <- function(responses, types, theory) {
@@ -154,23 +158,47 @@ mirt_item_fields <- function(responses, types, theory) {
   )
 }
 
-mirt_new_model <- function(responses, types, theory, settings, exploratory) {
-  model <- c(
-    theory, settings[c("slope_limit", "guess_prior", "grid")],
-    mirt_item_fields(responses, types, theory),
-    list(folded = mirt_folded(theory), precision = theory$shrunk / 2, exploratory = exploratory)
-  )
+mirt_standard_model <- function(model, responses, settings) {
+  model <- if (model$exploratory) {
+    mirt_identify_factors(model, responses)
+  } else {
+    mirt_identify(model, mirt_is_rasch(model$types), settings$unidentified, mirt_overlap(responses))
+  }
+  if (length(c(model$dropped, model$paired)) > 0) {
+    model <- mirt_tabulate(model, responses, model$constraints)
+  }
+  model[c("kernel", "grid", "pseudo", "folded", "precision")] <-
+    list("standard", settings$grid, 0, mirt_folded(model), model$shrunk / 2)
   intercepts <- length(model$owner)
-  size <- max(theory$index) + intercepts + choose(ncol(theory$pattern) - theory$independent, 2)
-  check_limit(length(types), mirt_limits$items, "items", "data")
+  size <- max(model$index) + intercepts + choose(ncol(model$pattern) - model$independent, 2)
   check_limit(size, mirt_limits$parameters, "parameters", "data")
-  check_room(nrow(responses$codes), length(types) + ncol(theory$pattern), size)
-  model$constraints <- read_constraints(
-    settings$fixed, settings$tied, mirt_term_table(model), "mirt_fit"
-  )
+  check_room(nrow(responses$codes), length(model$types) + ncol(model$pattern), size)
   tangents <- if (!is.null(model$constraints)) mirt_tangents(model)
+  if (!is.null(model$constraints)) {
+    # The means and SDs are none of this kernel's values.
+    binding <- rowSums(model$constraints$rows != 0) > 0
+    model$constraints$rows <- model$constraints$rows[binding, , drop = FALSE]
+    model$constraints$targets <- model$constraints$targets[binding]
+  }
   free <- intercepts - sum(vapply(tangents, function(x) nrow(x) - ncol(x), 0L))
-  c(model, list(npar = theory$rank + free, npar_written = theory$written + free))
+  replace(model, c("npar", "npar_written"), list(model$rank + free, model$written + free))
+}
+
+# The parameter table of a basic model whose traits have changed.
+mirt_tabulate <- function(model, responses, constraints) {
+  model$shape$traits <- ncol(model$pattern)
+  model$slots <- composite_slots(model, responses$coding, mirt_covariates(0))
+  composite_constrain(model, constraints$fixed, constraints$tied)
+}
+
+# The model with the correlations of exploratory factors as terms only if they are `oblique`.
+mirt_list_correlations <- function(model, oblique) {
+  correlations <- model$slots$kind == "cor"
+  if (model$exploratory && any(model$slots$present[correlations] != oblique)) {
+    model$slots$present[correlations] <- oblique
+    model[c("map", "terms")] <- composite_constrain(model)[c("map", "terms")]
+  }
+  model
 }
 
 # Which intercepts are guessing probabilities.

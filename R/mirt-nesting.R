@@ -1,125 +1,138 @@
-# Whether one model is a special case of another, and the start that this gives the larger.
+# Whether one IRT model is a special case of another. The smaller's estimates are written into the
+# larger's parameter table, with neutral values for the rest. It is nested if that can be done, and
+# the larger's constraints then hold.
 
-# For each trait of `larger`, the trait of `smaller` that it stands for, or 0 if it is added. Two
-# may stand for the same one, which is then their merger. NULL if `smaller` is not nested.
-mirt_trait_map <- function(smaller, larger) {
-  pattern <- smaller$pattern[rownames(larger$pattern), , drop = FALSE]
-  types <- smaller$types[names(larger$types)]
-  if (ncol(pattern) > ncol(larger$pattern) || !mirt_types_nested(types, larger$types)) {
+# How a fit relates to one with at least as many parameters: "nested"; "edge", which is nested with
+# a trait split or a small one added; "trait", with any other added; "boundary", with a term at the
+# edge of its range; "same", which is nested with the same count; "classes", if their numbers
+# differ; or "apart".
+mirt_relation <- function(smaller, larger) {
+  if (smaller$model$shape$classes != larger$model$shape$classes) {
+    return("classes")
+  }
+  if (smaller$npar == larger$npar) {
+    same <- mirt_is_within(smaller, larger) || mirt_is_within(larger, smaller)
+    return(if (same) "same" else "apart")
+  }
+  if (!mirt_is_within(smaller, larger)) {
+    return("apart")
+  }
+  map <- mirt_trait_map(smaller$model, larger$model)
+  if (mirt_is_on_boundary(smaller$model, larger$model)) {
+    "boundary"
+  } else if (!all(mirt_small_traits(larger$model)[map == 0])) {
+    "trait"
+  } else if (length(map) > ncol(smaller$model$pattern)) {
+    "edge"
+  } else {
+    "nested"
+  }
+}
+
+mirt_is_within <- function(smaller, larger) {
+  values <- mirt_translate(smaller, larger$model, mirt_fit_covariates(larger))
+  !is.null(values) && (larger$model$exploratory || composite_meets(values, larger$model))
+}
+
+# Whether the larger model adds guessing or a testlet, or frees a term from the edge of its range.
+mirt_is_on_boundary <- function(smaller, larger) {
+  added <- larger$slots$kind %in% c("g", "sd_testlet") &
+    !mirt_slot_keys(larger) %in% mirt_slot_keys(smaller)
+  fixed <- smaller$constraints$fixed
+  fixed <- fixed[!names(fixed) %in% names(larger$constraints$fixed)]
+  range <- term_ranges[composite_ranges(sub("[[].*", "", names(fixed))), 1:2, drop = FALSE]
+  any(larger$map$index[added, ] > 0) || any(fixed == range)
+}
+
+# What each value is, whatever the order of the items, with the model's traits numbered as in `map`.
+mirt_slot_keys <- function(model, map = seq_len(model$shape$traits)) {
+  slots <- model$slots
+  own <- vctrs::vec_group_id(slots[c("kind", "item", "trait")])
+  place <- sequence(tabulate(own))[order(order(own))]
+  keys <- paste(slots$kind, names(model$types)[slots$item], map[slots$trait], place)
+  replace(keys, slots$kind == "sd_testlet", vapply(seq_along(model$testlets), function(k) {
+    toString(c("testlet", sort(names(model$types)[model$testlet == k])))
+  }, ""))
+}
+
+# The values of `model`, for persons with these `covariates`, that give the solution's distribution
+# of answers; or NULL if none do.
+mirt_translate <- function(solution, model, covariates) {
+  own <- solution$model
+  map <- mirt_trait_map(own, model)
+  cells <- mirt_cell_map(solution, model, covariates)
+  links <- mirt_covariate_links(solution, model, covariates)
+  keys <- mirt_slot_keys(own)
+  alike <- !is.null(map) && !is.null(cells) && !is.null(links) &&
+    own$density %in% c(model$density, "normal"[model$shape$bent]) &&
+    all(keys[own$slots$kind == "sd_testlet"] %in% mirt_slot_keys(model))
+  rigid <- model$density != "normal" || any(model$types == "product")
+  if (!alike || (rigid && length(map) > own$shape$traits)) {
     return(NULL)
   }
-  map <- mirt_pattern_map(pattern, smaller, larger)
-  if (!is.null(map) && mirt_ties_hold(smaller, larger, map)) map
+  from <- irt_kernel(own)$values(solution)
+  from[own$slots$kind %in% c("d", "g"), ] <- composite_intercepts(own, from)
+  kind <- model$slots$kind
+  at <- match(mirt_slot_keys(model, map), keys)
+  at[kind %in% c("shift", "delta", "gamma", "cor") | (kind == "a" & !model$slots$present)] <- NA
+  values <- matrix((kind == "sd") + 0, length(kind), length(cells))
+  values[!is.na(at), ] <- from[at[!is.na(at)], cells]
+  # An item on several parts of one trait divides its slope among them.
+  slopes <- which(kind == "a" & !is.na(at))
+  values[slopes, ] <- values[slopes, ] / tabulate(at[slopes])[at[slopes]]
+  for (k in seq_along(cells)) {
+    of <- function(what) from[own$slots$kind == what, cells[k]]
+    cor <- mirt_correlation_matrix(own, from[, cells[k]])
+    parts <- outer(map, seq_len(ncol(cor)), `==`)
+    values[kind == "cor", k] <- tcrossprod(parts %*% cor, parts)[mirt_free_pairs(length(map), 0)]
+    delta <- tcrossprod(parts %*% matrix(of("delta"), ncol(cor)), links$v)
+    values[kind == "delta", k] <- delta[, seq_len(model$shape$shifts)]
+    group <- if (identical(model$by, "group")) k else 1
+    values[kind == "mu", k] <- values[kind == "mu", k] + delta[, model$shape$shifts + group]
+    if (own$shape$logits > 0) values[kind == "gamma", k] <- links$w %*% of("gamma")
+  }
+  composite_refer(values, model)
 }
 
-# Slopes that the larger model ties must be tied in the smaller too, or all be absent from it.
-mirt_ties_hold <- function(smaller, larger, map) {
-  index <- cbind(0, smaller$index)[rownames(larger$pattern), map + 1, drop = FALSE]
-  ties <- split(index[larger$pattern], larger$index[larger$pattern])
-  all(vapply(ties, function(own) all(own == own[1]), TRUE))
+# For each cell of `model`, the solution's cell that holds its persons; or NULL.
+mirt_cell_map <- function(solution, model, covariates) {
+  cells <- seq_along(model$labels)
+  if (identical(solution$model$by, "class")) {
+    return(if (solution$model$shape$classes == model$shape$classes) cells)
+  }
+  if (is.null(solution$model$by)) {
+    return(0 * cells + 1)
+  }
+  own <- solution$covariates$group
+  found <- own[match(cells, covariates$group)]
+  if (!anyNA(found) && identical(found[covariates$group], own)) found
 }
 
-mirt_pattern_map <- function(pattern, smaller, larger) {
-  traits <- ncol(larger$pattern)
-  if (larger$exploratory) {
-    return(c(seq_len(ncol(pattern)), integer(traits - ncol(pattern))))
+# The solution's covariates as combinations of those of `model`: `v` of its v and its groups, and
+# `w` of its w. NULL if they are not.
+mirt_covariate_links <- function(solution, model, covariates) {
+  combine <- function(x, columns) {
+    if (length(x) == 0) {
+      return(matrix(0, ncol(columns), 0))
+    }
+    solved <- if (nrow(x) == nrow(columns)) qr(columns)
+    if (!is.null(solved) && all(colSums(qr.resid(solved, x)^2) <= 1e-14 * colSums(x^2))) {
+      qr.coef(solved, x)
+    }
   }
-  correlated <- function(model) {
-    seq_len(ncol(model$pattern)) > model$independent & ncol(model$pattern) - model$independent > 1
-  }
-  holds <- crossprod(pattern, !larger$pattern) == 0 &
-    outer(!correlated(smaller), correlated(larger), `|`)
-  fits <- holds * (1 + outer(colSums(pattern), colSums(larger$pattern), `/`))
-  match <- as.integer(clue::solve_LSAP(fits, maximum = TRUE))
-  if (all(holds[cbind(seq_along(match), match)])) {
-    return(replace(integer(traits), match, seq_along(match)))
-  }
-  mirt_merger_map(pattern, larger$pattern, correlated(smaller), correlated(larger))
-}
-
-# The map when each of the smaller model's traits is a union of traits that are free to correlate.
-mirt_merger_map <- function(smaller, larger, smaller_correlated, larger_correlated) {
-  inside <- crossprod(!smaller, larger) == 0
-  map <- apply(inside / colSums(smaller), 2, which.max) * (colSums(inside) > 0)
-  covered <- vapply(seq_len(ncol(smaller)), function(k) {
-    parts <- map == k
-    free <- all(larger_correlated[parts]) || (sum(parts) == 1 && !smaller_correlated[k])
-    free && all((rowSums(larger[, parts, drop = FALSE]) > 0) == smaller[, k])
-  }, TRUE)
-  if (all(covered)) unname(map)
-}
-
-mirt_types_nested <- function(smaller, larger) {
-  wider <- c("rasch 2pl", "rasch 3pl", "2pl 3pl", "pcm gpcm")
-  all(smaller == larger | paste(smaller, larger) %in% wider)
-}
-
-# A solution as a start for `larger`, or NULL if its model is not nested there. Added traits get
-# slopes of about `size`, and merged ones a correlation near 1.
-mirt_embed <- function(solution, larger, size = 0.3) {
-  smaller <- solution$model
-  map <- mirt_trait_map(smaller, larger)
-  if (is.null(map)) {
-    return(NULL)
-  }
-  rows <- match(names(larger$types), names(smaller$types))
-  from <- solution$estimate
-  if (larger$exploratory) {
-    from[c("slopes", "root")] <- list(mirt_plain_slopes(from), diag(nrow(from$root)))
-  }
-  kept <- map > 0
-  slopes <- size * larger$pattern
-  if (larger$exploratory) slopes[] <- size * with_seed(1, stats::rnorm(length(slopes)))
-  shared <- larger$pattern[, kept, drop = FALSE] %*% outer(map[kept], map[kept], `==`)
-  slopes[, kept] <- from$slopes[rows, map[kept]] * larger$pattern[, kept] / pmax(shared, 1)
-  cor <- diag(length(map))
-  cor[kept, kept] <- tcrossprod(from$root)[map[kept], map[kept]]
-  if (anyDuplicated(map[kept])) cor <- 0.98 * cor + diag(0.02, length(map))
-  intercepts <- Map(function(own, count) c(own, size / 10)[seq_len(count)],
-    split(from$intercepts, smaller$owner)[rows], tabulate(larger$owner)
+  own <- solution[["covariates"]]
+  groups <- outer(covariates$group, seq_len(length(model$labels) / model$shape$classes), `==`)
+  links <- list(
+    v = combine(own$v, cbind(covariates$v, groups + 0)),
+    w = combine(if (solution$model$shape$logits > 0) own$w, covariates$w)
   )
-  list(slopes = slopes, intercepts = unlist(intercepts, use.names = FALSE), root = t(chol(cor)))
+  if (!any(vapply(links, is.null, TRUE))) links
 }
 
-# Returns `larger` unless the model nested in it fits better. Then it is fitted again from the
-# smaller one's estimate.
-mirt_outdo <- function(larger, smaller, patterns, run) {
-  if (larger$logLik >= smaller$logLik) {
-    return(larger)
+# The solution as a start of the general kernel, or NULL.
+composite_embed <- function(solution, model, covariates) {
+  values <- if (model$shape$classes == solution$model$shape$classes) {
+    mirt_translate(solution, model, covariates)
   }
-  model <- larger$model
-  again <- mirt_estimate(patterns, model, run, 0, list(mirt_embed(smaller, model, 0.1)))
-  if (again$logLik > larger$logLik) {
-    # A clearly higher maximum has been found only this once.
-    if (again$logLik < larger$logLik + 0.5) again$starts <- larger$starts
-    again$starts$tried <- larger$starts$tried + 1L
-    again$converged <- again$converged && best_recurred(again$starts, ncol(model$pattern) == 1)
-    larger[names(again)] <- again
-  }
-  adds_factors <- model$exploratory && identical(model$types, smaller$model$types)
-  if (larger$logLik < smaller$logLik && adds_factors) {
-    # The added factors gain less than the integration error, or than the penalty on steep items
-    # takes away. The smaller model's estimate is a point of this model too, and the best one known.
-    larger$estimate <- c(mirt_embed(smaller, model, 1e-5), smaller$estimate["value"])
-    larger[c("logLik", "logLik.se", "converged")] <- smaller[c("logLik", "logLik.se", "converged")]
-  }
-  larger
-}
-
-# The fit, or if it has shrunk slopes, the maximum that its constrained form has with no penalty.
-#' @export
-tested_form.mirt_fit <- function(fit) {
-  if (!any(fit$model$precision > 0)) {
-    return(fit)
-  }
-  settings <- c(
-    list(unidentified = "constrain"), fit$model[c("slope_limit", "guess_prior", "grid")]
-  )
-  settings[c("fixed", "tied")] <- list(fit$model$constraints$fixed, fit$model$constraints$tied)
-  theory <- fit$model[c("pattern", "general", "independent")]
-  model <- mirt_constrained_model(fit$responses, fit$model$types, theory, settings)
-  model$precision[] <- 0
-  run <- new_run(fit$seed, getOption("saltus.threads", 2), "Fitting again")
-  solution <- mirt_estimate(mirt_fitting_patterns(fit$responses), model, run)
-  mirt_new_fit(solution, fit$responses, fit$rotation, fit$call, fit$seed)
+  if (!is.null(values) && !anyNA(values)) composite_loosen(values, model)
 }

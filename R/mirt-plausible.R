@@ -70,7 +70,7 @@ mirt_draw_traits <- function(fit, codes, covariates, cluster, threads) {
   }
   traits <- seq_len(ncol(fit$slopes))
   prior <- list(effects = matrix(0, nrow(codes), length(traits)), within = traits * 0 + 1)
-  sweeps <- if (is.null(cluster) || isTRUE(fit$model$shape$points)) 1 else 12
+  sweeps <- if (is.null(cluster) || fit$model$shape$points) 1 else 12
   for (sweep in seq_len(sweeps)) {
     if (sweep > 1) prior <- draw_cluster_effects(found$rest, cluster)
     found <- mirt_by_cell(fit, cell_of, function(cell, rows) {

@@ -3,7 +3,7 @@
 # The items' thresholds in the reference cell, along each of their traits.
 mirt_thresholds <- function(fit, chosen) {
   model <- fit$model
-  cell <- mirt_cells(fit)[[model$reference %||% 1]]
+  cell <- mirt_cells(fit)[[model$reference]]
   theta <- seq(-8, 8, by = 0.02)
   category_of <- mirt_category_items(model)
   do.call(rbind, lapply(seq_along(cell$mean), function(k) {
@@ -81,7 +81,7 @@ mirt_over_cells <- function(fit, spacing, f) {
 
 mirt_plot_distributions <- function(fit, chosen) {
   traits <- colnames(fit$slopes)
-  points <- isTRUE(fit$model$shape$points)
+  points <- fit$model$shape$points
   spacing <- if (length(traits) + length(fit$model$testlets) == 1) 0.004 else 0.05
   lines <- mirt_over_cells(fit, spacing, function(cell, nodes) {
     do.call(rbind, lapply(seq_along(traits), function(k) {

@@ -47,7 +47,7 @@ plot.mirt_fit <- function(x, type = NULL, items = NULL, ...) {
 mirt_default_plot <- function(model) {
   if (identical(model$by, "class")) {
     "profiles"
-  } else if (isTRUE(model$shape$bent)) {
+  } else if (model$shape$bent) {
     "distributions"
   } else if (ncol(model$pattern) > 1 && all(model$kinds < 4)) {
     "loadings"

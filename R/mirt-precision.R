@@ -46,9 +46,7 @@ traitReliability <- function(fit, threads = getOption("saltus.threads", 2)) {
 
 mirt_open <- function(fit) open_result(check_class(fit, "mirt_fit", "one fit from fitMIRT()"))
 
-mirt_has_traits <- function(fit) {
-  !inherits(fit, "mirt_composite") || !composite_is_placeless(fit$model)
-}
+mirt_has_traits <- function(fit) !composite_is_placeless(fit$model)
 
 # Returns the fit. `what` is the thing that needs a trait.
 mirt_check_has_traits <- function(fit, what) {
@@ -76,7 +74,7 @@ mirt_omegas <- function(fit) {
     return(matrix(NA_real_, length(traits), 3))
   }
   loadings <- unclass(fit$loadings)
-  testlets <- mirt_cells(fit)[[model$reference %||% 1]]$testlets
+  testlets <- mirt_cells(fit)[[model$reference]]$testlets
   testlets <- testlets * sqrt(rowSums(loadings^2) / pmax(rowSums(fit$slopes^2), 1e-12))
   structure <- loadings %*% mirt_known_cor(fit)
   common <- tcrossprod(structure, loadings) + tcrossprod(testlets)
@@ -175,7 +173,7 @@ mirt_distinct_cells <- function(fit, items) {
   own <- lapply(
     cells, function(cell) mirt_cell_items(cell, fit$model, items)[c("slopes", "intercepts")]
   )
-  if (length(unique(own)) == 1) unname(cells[fit$model$reference %||% 1]) else cells
+  if (length(unique(own)) == 1) unname(cells[fit$model$reference]) else cells
 }
 
 mirt_cell_labels <- function(fit) {

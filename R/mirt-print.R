@@ -1,27 +1,55 @@
 #' @rdname mirt-methods
 #' @export
 print.mirt_fit <- function(x, cutoff = 0.3, ...) {
-  mirt_print_fit(x, mirt_variance_table(x), check_number(cutoff, 0))
+  cutoff <- check_number(cutoff, 0)
+  mirt_print_facts(x)
+  if (mirt_is_standard(x$model)) {
+    mirt_print_structure(x, mirt_variance_table(x), cutoff)
+  } else {
+    mirt_print_population(x, tidy(x))
+    mirt_print_items(x)
+  }
   mirt_print_notes(x)
   invisible(x)
 }
 
 #' @export
 print.summary.mirt_fit <- function(x, cutoff = 0.3, ...) {
-  mirt_print_fit(x$fit, x$traits, check_number(cutoff, 0))
+  cutoff <- check_number(cutoff, 0)
+  mirt_print_facts(x$fit)
   estimates <- x$estimates[c("term", "estimate", "std.error", "conf.low", "conf.high")]
   if (!all(x$estimates$identified)) {
     estimates$note <- ifelse(x$estimates$identified, "", "not identified")
   }
+  if (mirt_is_standard(x$fit$model)) {
+    mirt_print_structure(x$fit, x$traits, cutoff)
+  } else {
+    mirt_print_population(x$fit, estimates)
+    if (!is.null(x$traits)) {
+      print_table(x$traits[c("trait", "reliability")], "Reliability of the EAP scores", 2)
+    }
+    estimates <- estimates[mirt_is_item_term(x$fit), ]
+  }
   source <- c(observed = "observed information", outer = "outer product of scores")[[x$information]]
   if (!is.null(x$fit$scaling)) source <- "survey design"
-  print_table(estimates, paste("Estimates, with errors from the", source))
-  if (anyNA(estimates$std.error[!estimates$term %in% names(x$fit$model$constraints$fixed)])) {
-    print_note("A term with no standard error is on a boundary, or the data do not determine it.")
-  }
+  mirt_print_estimates(x$fit, estimates, paste("Estimates, with errors from the", source))
   mirt_print_guessing_note(estimates)
   mirt_print_notes(x$fit)
   invisible(x)
+}
+
+mirt_is_item_term <- function(fit) mirt_term_kinds(fit) %in% c("a", "d", "g", "shift")
+
+mirt_print_population <- function(fit, estimates) {
+  others <- estimates[!mirt_is_item_term(fit), 1:5]
+  if (nrow(others) > 0) mirt_print_estimates(fit, others, "The population, with 95% intervals")
+}
+
+mirt_print_estimates <- function(fit, estimates, heading) {
+  print_table(estimates, heading)
+  if (anyNA(estimates$std.error[!estimates$term %in% names(fit$model$constraints$fixed)])) {
+    print_note("A term with no standard error is on a boundary, or the data do not determine it.")
+  }
 }
 
 mirt_print_guessing_note <- function(estimates) {
@@ -33,21 +61,33 @@ mirt_print_guessing_note <- function(estimates) {
   }
 }
 
-mirt_print_notes <- function(fit) {
-  print_note(c(mirt_identification_notes(fit$model), unname(mirt_problems(fit))))
-}
-
-mirt_print_fit <- function(fit, traits, cutoff) {
+mirt_print_facts <- function(fit) {
   model <- fit$model
+  shape <- c(
+    normal = "", skewed = ", skewed", symmetric = ", symmetric, with free tails",
+    points = ", with each class at one place"
+  )
+  traits <- paste0(mirt_describe_traits(fit), shape[[model$density]])
+  if (composite_is_placeless(model)) traits <- "none; each class has its own level on each item"
   print_title("Item response model", c(
-    person_facts(fit$responses),
-    Items = mirt_describe_items(fit),
-    Traits = mirt_describe_traits(fit), constraint_facts(model$constraints),
-    likelihood_facts(fit, mirt_describe_error(fit), if (model$npar_written > fit$npar) {
+    person_facts(fit$responses), Items = mirt_describe_items(fit), Traits = traits,
+    composite_cell_facts(fit),
+    Testlets = if (length(model$testlets) > 0) format_names(model$testlets, 12),
+    if (is.null(model$anchored)) {
+      constraint_facts(model$constraints)
+    } else {
+      composite_anchor_facts(model)
+    },
+    likelihood_facts(fit, mirt_describe_error(fit), if (isTRUE(model$npar_written > fit$npar)) {
       sprintf(" identified, of %d written", as.integer(model$npar_written))
     }),
     Starts = if (fit$starts$tried > 1) format_starts(fit$starts)
   ))
+}
+
+# The loadings, difficulties and correlations of standard normal traits.
+mirt_print_structure <- function(fit, traits, cutoff) {
+  model <- fit$model
   rasch <- mirt_is_rasch(model$types)
   if (!all(rasch)) mirt_print_loadings(fit, if (model$exploratory) cutoff else 0)
   if (any(rasch)) mirt_print_difficulties(fit, rasch)
@@ -65,7 +105,9 @@ mirt_rasch_slopes <- function(fit) colSums(fit$slopes) / colSums(fit$model$patte
 # The difficulties of these `items`, which is all that tells Rasch items apart.
 mirt_print_difficulties <- function(fit, items) {
   model <- fit$model
-  steps <- sequence(tabulate(model$owner))
+  steps <- unlist(Map(function(item, count) c(mirt_places(item)[-1], 2)[seq_len(count)],
+    fit$responses$coding, tabulate(model$owner)
+  ))
   values <- matrix(NA_real_, length(items), max(steps))
   values[cbind(model$owner, steps)] <- coef(fit, "ab")[sum(model$pattern) + seq_along(steps)]
   values <- values[items, seq_len(max(steps[items[model$owner]])), drop = FALSE]
@@ -77,7 +119,7 @@ mirt_print_difficulties <- function(fit, items) {
     })
   }
   heading <- "Difficulties (b), in SDs of the trait; times its slope they are logits"
-  print_table(cbind(table, values), heading, 2)
+  print_table(cbind(table, values[, colSums(!is.na(values)) > 0, drop = FALSE]), heading, 2)
 }
 
 mirt_print_guessing <- function(fit) {
@@ -97,7 +139,7 @@ mirt_describe_items <- function(fit) {
 
 mirt_describe_traits <- function(fit) {
   count <- ncol(fit$slopes)
-  if (count == 1 || isTRUE(fit$model$shape$points)) {
+  if (count == 1 || fit$model$shape$points) {
     return(format(count))
   }
   if (fit$model$exploratory) {

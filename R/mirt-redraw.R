@@ -22,26 +22,24 @@ mirt_parameter_sampler <- function(fit, threads) {
   }
 }
 
-# Guessing, SDs and the order of steps are mended. NULL if the correlations are impossible.
+# NULL if the correlations are impossible.
 mirt_move_within_bounds <- function(fit, move) {
-  model <- fit$model
-  mend <- function(intercepts) {
-    guess <- mirt_is_guess(model)
-    intercepts[guess] <- pmin(pmax(intercepts[guess], 1e-6), 0.9)
-    graded <- model$kinds[model$owner] == 2
-    intercepts[order(model$owner, -graded * intercepts)] - 1e-9 * graded * seq_along(graded)
-  }
-  if (inherits(fit, "mirt_composite")) {
-    values <- composite_move_centred(fit, move)
-    kind <- model$slots$kind
-    values[kind %in% c("d", "g"), ] <- apply(values[kind %in% c("d", "g"), , drop = FALSE], 2, mend)
-    values[kind == "sd", ] <- abs(values[kind == "sd", ])
-    fit$estimate$values <- values
-  } else {
-    parts <- mirt_parts_from(unname(coef(fit)) + move, fit)
-    fit[names(parts)] <- replace(parts, "intercepts", list(mend(parts$intercepts)))
-  }
+  fit <- irt_kernel(fit$model)$move(fit, move)
   if (!inherits(try(mirt_cells(fit), silent = TRUE), "try-error")) fit
+}
+
+# Keeps guessing within its range, and the thresholds of graded items in order.
+mirt_mend_intercepts <- function(intercepts, model) {
+  guess <- mirt_is_guess(model)
+  intercepts[guess] <- pmin(pmax(intercepts[guess], 1e-6), 0.9)
+  graded <- model$kinds[model$owner] == 2
+  intercepts[order(model$owner, -graded * intercepts)] - 1e-9 * graded * seq_along(graded)
+}
+
+mirt_move_terms <- function(fit, move) {
+  parts <- mirt_parts_from(unname(coef(fit)) + move, fit)
+  parts$intercepts <- mirt_mend_intercepts(parts$intercepts, fit$model)
+  replace(fit, names(parts), parts)
 }
 
 # As composite_move(), but along a straight line in the predictors d + a m of a person with the mean
@@ -57,7 +55,11 @@ composite_move_centred <- function(fit, move) {
     values[kind %in% c("d", "g"), k] <- values[kind %in% c("d", "g"), k] -
       mirt_intercept_rates(model) * crossprod(of("a"), mean)[mirt_predictor_rows(model)]
   }
-  values
+  steps <- kind %in% c("d", "g")
+  values[steps, ] <- apply(values[steps, , drop = FALSE], 2, mirt_mend_intercepts, model)
+  values[kind == "sd", ] <- abs(values[kind == "sd", ])
+  fit$estimate$values <- values
+  fit
 }
 
 # A fit sets its scale by the persons, whose mean is 0 and SD 1 by convention. Their sampling error
@@ -109,26 +111,12 @@ mirt_scale_keeper <- function(fit) {
 }
 
 # The `origin` and the `unit` of each cell and trait: the number of the convention that sets it, or
-# 0 if anchors do. A cell whose mean or SD is estimated has the convention of the reference.
+# 0 if anchors do.
 mirt_conventions <- function(fit) {
-  model <- fit$model
-  terms <- term_table(fit)
-  fixed <- model$constraints$fixed[terms$term] %||% NA
-  cells <- max(length(model$labels), 1)
-  sets <- Map(function(kind, anchors) {
-    held <- matrix(TRUE, ncol(model$pattern), cells)
-    if (inherits(fit, "mirt_composite")) held[] <- model$map$index[model$slots$kind == kind, ] == 0
-    if (isTRUE(model$shape$points)) held <- col(held) == 1 & composite_is_placed(model)
-    anchored <- colSums(model$pattern & names(model$types) %in% terms$item[which(anchors)]) > 0
-    reference <- if (isTRUE(model$shape$points)) 1 else model$reference %||% 1
-    set <- row(held) + nrow(held) * ifelse(held, col(held), reference)
-    t(replace(set, anchored | !held[, reference], NA))
-  }, c(origin = "mu", unit = "sd"), list(
-    terms$kind == "d" & !is.na(fixed), terms$kind == "a" & fixed != 0
-  ))
-  sets$unit <- -sets$unit
-  distinct <- stats::na.omit(unique(unlist(lapply(sets, c))))
-  lapply(sets, function(set) matrix(match(set, distinct, 0), cells))
+  follows <- fit$model$map$conventions
+  sets <- list(origin = t(follows$mu), unit = -t(follows$sd))
+  distinct <- setdiff(unlist(sets), 0)
+  lapply(sets, function(set) matrix(match(set, distinct, 0), nrow(set)))
 }
 
 # Simulated persons of every cell: their `theta`, `cell_of`, and `weights` by category, which are 0

@@ -2,7 +2,7 @@
 
 # The fit's model fitted to other responses, starting from its estimate and curvature, and shown
 # with its order and signs of traits. The log-likelihood is not computed.
-mirt_refit <- function(fit, responses, aim) {
+mirt_refit <- function(fit, responses, aim, ...) {
   run <- new_run(label = "Refitting")
   start <- fit
   if (!is.null(fit$estimate$inverse_hessian)) {
@@ -31,15 +31,24 @@ refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto")
     information = information != "auto" && want != "errors"
   )
   check_unused(given, "here")
+  kernel <- irt_kernel(fit$model)
+  everyone <- mirt_fit_covariates(fit)
   refit <- function(sample, smaller = NULL) {
     responses <- c(sample[c("codes", "weights")], fit$responses["coding"])
+    covariates <- mirt_subset_covariates(everyone, sample$persons)
     if (want == "likelihood") {
-      return(mirt_refit_likelihood(fit, responses, smaller))
+      return(mirt_refit_likelihood(fit, responses, covariates, smaller))
     }
-    found <- mirt_refit(fit, responses, if (want == "errors") "estimate" else "replicate")
+    aim <- if (want == "errors") "estimate" else "replicate"
+    found <- kernel$refit(fit, responses, aim, covariates)
     if (want == "errors") {
-      table <- tidy(mirt_mark_unbounded(found), information = information)
-      return(list(table = table, converged = found$converged))
+      found <- kernel$mark_unbounded(found)
+      return(list(
+        coefficients = coef(found), table = tidy(found, information = information), fit = found,
+        converged = found$converged, posterior = if (fit$model$shape$classes > 1) {
+          kernel$posterior(found, sample$codes, covariates, new_run(1))$classes
+        }
+      ))
     }
     # Both slopes of a pair change sign with their product, so that their intervals can hold 0.
     values <- coef(found, form)
@@ -53,15 +62,17 @@ refitter.mirt_fit <- function(fit, want, form = "ad", ..., information = "auto")
   structure(refit, estimate = coef(fit, form))
 }
 
-# The model that the sample came from climbs from its estimate. One that is tested against it gets
+# The model that the sample came from starts from its estimate. One that is tested against it gets
 # as thorough a search as it had on the real data.
-mirt_refit_likelihood <- function(fit, responses, smaller) {
+mirt_refit_likelihood <- function(fit, responses, covariates, smaller) {
   run <- new_run(label = "Refitting")
-  patterns <- mirt_fitting_patterns(responses)
-  if (is.null(smaller)) {
-    return(mirt_with_likelihood(mirt_polish(fit, patterns, run), patterns, run))
+  kernel <- irt_kernel(fit$model)
+  patterns <- kernel$patterns(responses, covariates, fit$model)
+  found <- if (is.null(smaller)) {
+    kernel$polish(fit, patterns, run)
+  } else {
+    also <- Filter(length, list(kernel$embed(smaller, fit$model, covariates)))
+    mirt_estimate(patterns, fit$model, run, fit$starts$tried, also, fit$starts$tried)
   }
-  also <- Filter(length, list(if (is.null(smaller$model$slots)) mirt_embed(smaller, fit$model)))
-  found <- mirt_estimate(patterns, fit$model, run, fit$starts$tried, also, fit$starts$tried)
-  replace(found, "converged", found$estimate$converged)
+  replace(found, c("converged", "covariates"), list(found$estimate$converged, covariates))
 }

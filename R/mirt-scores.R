@@ -74,7 +74,7 @@ mirt_methods <- c("EAP", "MAP", "WLE")
 
 # NULL asks for the method that residuals take by default.
 mirt_check_method <- function(method, fit) {
-  normal <- (fit$model$density %||% "normal") == "normal"
+  normal <- fit$model$density == "normal"
   one <- ncol(fit$slopes) == 1 && mirt_has_traits(fit)
   method <- method %||% if (one) "WLE" else if (normal) "MAP" else "EAP"
   method <- check_choice(method, mirt_methods, arg = "method")
@@ -114,9 +114,10 @@ mirt_posterior_means <- function(fit, codes, covariates, run) {
     none <- matrix(0, 0, ncol(fit$slopes))
     return(list(score = none, se = none, classes = matrix(0, 0, length(fit$model$labels))))
   }
-  if (inherits(fit, "mirt_composite")) {
-    return(composite_persons(fit, codes, covariates, run))
-  }
+  irt_kernel(fit$model)$posterior(fit, codes, covariates, run)
+}
+
+mirt_standard_posterior <- function(fit, codes, covariates, run) {
   patterns <- mirt_patterns(codes)
   patterns$weights[] <- 1
   result <- call_core(mirt_scores_cpp(patterns, fit$model, fit$estimate, fit$basis, run))

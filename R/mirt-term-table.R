@@ -1,5 +1,4 @@
-# The table of an IRT model's terms, and what constraints on them mean for its parameters. The core
-# reports every slope cell item by item, then the intercepts, then the free correlations.
+# The table of an IRT model's terms, and what constraints on them mean for its parameters.
 
 mirt_slope_names <- function(pattern, letter = "a") {
   term_names(
@@ -7,41 +6,41 @@ mirt_slope_names <- function(pattern, letter = "a") {
   )
 }
 
-# The order of the rows is that of coef(), which lacks the correlations of an orthogonal rotation.
+# The standard kernel reports every slope item by item, then the intercepts, then the free
+# correlations.
 mirt_term_table <- function(model) {
-  pattern <- model$pattern
-  item <- row(pattern)[pattern]
-  guess <- mirt_is_guess(model)
-  rotated <- isTRUE(model$exploratory)
-  refusal <- if (rotated) {
+  kind <- model$slots$kind
+  reported <- which(kind %in% c("a", "d", "g") | (kind == "cor" & model$slots$present))
+  if (model$exploratory) reported <- reported[kind[reported] != "cor"]
+  slots <- vctrs::vec_slice(model$slots, model$terms$slot)
+  id <- model$map$index[model$terms$at]
+  derived <- composite_derived_terms(model)
+  rasch <- slots$kind == "a" & mirt_is_rasch(model$types)[slots$item]
+  refusal <- rep(NA, length(id))
+  refusal[composite_is_placed(model) & slots$kind %in% c("d", "mu")] <-
+    "the scale of ordered classes follows from all their places"
+  refusal[model$exploratory] <-
     "the terms of exploratory factors depend on the rotation, so give a Q"
-  } else {
-    NA
-  }
-  correlations <- mirt_correlation_terms(colnames(pattern), if (rotated) 0 else model$independent)
-  before <- length(pattern) + length(guess)
   new_term_table(
-    before + if (rotated) 0 else length(correlations),
-    term_rows(mirt_slope_names(pattern), "a", (item - 1) * ncol(pattern) + col(pattern)[pattern],
-      item = rownames(pattern)[item], absent = 0, refusal = refusal,
-      shared = ifelse(mirt_is_rasch(model$types)[item], col(pattern)[pattern], NA)
+    length(reported),
+    term_rows(model$terms$term, slots$kind, match(model$terms$slot, reported),
+      item = names(model$types)[slots$item], range = composite_ranges(slots$kind),
+      shared = ifelse(rasch & id != 0, id, NA), refusal = refusal,
+      absent = ifelse(slots$kind == "d", NA, slots$kind == "sd")
     ),
-    term_rows(
-      mirt_intercept_names(model), ifelse(guess, "g", "d"), length(pattern) + seq_along(guess),
-      item = names(model$types)[model$owner], range = ifelse(guess, "guess", "real"),
-      absent = ifelse(guess, 0, NA), refusal = refusal
-    ),
-    term_rows(correlations, "cor", if (rotated) NA else before + seq_along(correlations),
-      range = "cor", absent = 0, refusal = refusal
+    term_rows(derived, names(derived),
+      range = composite_ranges(names(derived)), refusal = "it is a function of other parameters"
     )
   )
 }
 
-#' @export
-term_table.mirt_fit <- function(fit) {
-  table <- mirt_term_table(fit$model)
-  table[table$term %in% names(fit$coefficients), ]
+mirt_term_kinds <- function(fit) {
+  model <- fit$model
+  c(model$slots$kind[model$terms$slot], names(composite_derived_terms(model)))
 }
+
+#' @export
+term_table.mirt_fit <- function(fit) mirt_term_table(fit$model)
 
 # Constraints x parameters, for those constraints whose terms are in `numbers`, which gives each
 # term's parameter.
@@ -80,16 +79,22 @@ mirt_allowed_signs <- function(signs, estimate, model) {
   if (holds(signs)) signs else kept
 }
 
+# A parameter that differs between cells for any item has a column for each cell.
 #' @export
-item_table.mirt_fit <- function(fit, form = if (ncol(fit$slopes) == 1) "ab" else "ad", ...) {
+item_table.mirt_fit <- function(fit, form = NULL, ...) {
+  form <- form %||% if (ncol(fit$slopes) == 1 && mirt_has_traits(fit)) "ab" else "ad"
+  estimates <- tidy(fit, form)
   model <- fit$model
-  table <- tidy(fit, form)
-  pattern <- model$pattern
-  item <- c(row(pattern)[pattern], model$owner)
-  traits <- if (ncol(pattern) > 1) paste0(".", colnames(pattern))[col(pattern)[pattern]] else ""
-  ordered <- any(model$categories > 2) & !mirt_is_guess(model)
-  suffix <- c(rep_len(traits, sum(pattern)), ifelse(ordered, sequence(tabulate(model$owner)), ""))
-  column <- paste0(sub("[[].*", "", table$term[seq_along(item)]), suffix)
+  at <- which(!is.na(model$map$term) & !is.na(model$slots$item))
+  slot <- row(model$map$term)[at]
+  slots <- vctrs::vec_slice(model$slots, slot)
+  term <- match(model$map$term[at], model$terms$term)
+  suffix <- substring(slots$label, nchar(slots$kind) + 1)
+  label <- paste0(sub("[[].*", "", estimates$term[term]), suffix)
+  split <- label %in% label[!composite_shared(model)[slot]]
+  label[split] <- paste(label, model$labels[col(model$map$term)[at]], sep = ".")[split]
+  number <- as_number(ifelse(startsWith(suffix, "."), NA, paste0("0", suffix)))
+  sorted <- order(slots$kind, slots$trait, number, suffix, method = "radix")
   items <- new_table(list(item = names(model$types), type = unname(model$types)))
-  spread_by_item(items, table, items$item[item], column)
+  spread_by_item(items, estimates[term[sorted], ], items$item[slots$item[sorted]], label[sorted])
 }

@@ -49,19 +49,17 @@ mirt_loading_scale <- function(model, lengths, intercepts) {
   sqrt((mirt_logit_scale / mirt_stretch(model, lengths, intercepts))^2 + lengths^2)
 }
 
+mirt_add_loadings <- function(fit, parts, lengths) {
+  scale <- mirt_loading_scale(fit$model, lengths, parts$intercepts)
+  fit$loadings <- structure(parts$slopes / scale, class = "loadings")
+  fit$communality <- (lengths / scale)^2
+  fit
+}
+
 # The two slopes of each tied pair, as a matrix of their cells with a column per pair.
 mirt_pair_cells <- function(model) {
   pattern <- model$pattern
   matrix(which(pattern & colnames(pattern)[col(pattern)] %in% model$paired), 2)
-}
-
-# What each term is: "slope", "intercept", "guess", "cor" or "product".
-mirt_term_kinds <- function(fit) {
-  c(
-    rep("slope", sum(fit$model$pattern)), ifelse(mirt_is_guess(fit$model), "guess", "intercept"),
-    rep("cor", choose(ncol(fit$model$pattern) - mirt_uncorrelated(fit), 2)),
-    rep("product", length(fit$model$paired))
-  )
 }
 
 # Tied slopes that give these `products`, with the signs that the fit's have for its own.
@@ -73,10 +71,10 @@ mirt_pair_slopes <- function(fit, products, slopes = fit$slopes) {
 
 # Adds what a basis decides to a fit.
 mirt_present <- function(fit, basis) {
+  fit$model <- mirt_list_correlations(fit$model, mirt_is_oblique(fit$rotation))
   parts <- mirt_parts(fit$estimate, fit$model, basis)
   if (mirt_uncorrelated(fit) == ncol(basis)) parts$cor[] <- diag(ncol(basis))
-  lengths <- mirt_slope_lengths(parts)
-  scale <- mirt_loading_scale(fit$model, lengths, parts$intercepts)
+  fit <- mirt_add_loadings(fit, parts, mirt_slope_lengths(parts))
   unseen <- which(
     outer(colnames(parts$cor), colnames(parts$cor), term_names, name = "cor") %in% fit$model$unseen
   )
@@ -84,9 +82,9 @@ mirt_present <- function(fit, basis) {
   parts$cor[is.na(t(parts$cor))] <- NA
   fit[names(parts)] <- parts
   fit$basis <- basis
-  fit$loadings <- structure(parts$slopes / scale, class = "loadings")
-  fit$communality <- (lengths / scale)^2
-  fit$coefficients <- stats::setNames(mirt_values(parts, fit), mirt_term_names(fit))
+  fit$coefficients <- stats::setNames(
+    mirt_values(parts, fit), c(fit$model$terms$term, composite_derived_terms(fit$model))
+  )
   if (length(fit$model$constraints$fixed) > 0) {
     fit$coefficients <- hold_fixed(fit$coefficients, fit$model$constraints)
     fit[names(parts)] <- mirt_parts_from(unname(fit$coefficients), fit)
@@ -95,73 +93,34 @@ mirt_present <- function(fit, basis) {
   fit
 }
 
-# The terms' values in one of three forms: slopes and intercepts ("ad"), slopes and difficulties
-# ("ab"), or loadings and thresholds ("standardised").
-mirt_values <- function(parts, fit, form = "ad") {
-  model <- fit$model
-  slopes <- parts$slopes
-  intercepts <- parts$intercepts
-  located <- !mirt_is_guess(model)
-  if (form != "ad") {
-    later <- model$kinds[model$owner] == 3 & duplicated(model$owner)
-    steps <- intercepts - later * c(0, intercepts[-length(intercepts)])
-    lengths <- mirt_slope_lengths(parts)
-    if (form == "ab") {
-      scale <- ifelse(rowSums(model$pattern) == 1, rowSums(slopes), lengths)
-      if (length(model$general) > 0) scale <- slopes[, model$general]
-      scale[scale == 0] <- NA
-    } else {
-      scale <- mirt_loading_scale(model, lengths, intercepts)
-      slopes <- slopes / scale
-    }
-    intercepts[located] <- -(steps / scale[model$owner])[located]
-    for (j in which(model$kinds == 3 & form == "standardised")) {
-      normal <- mirt_as_normal(model, j, lengths[j], parts$intercepts)
-      intercepts[model$owner == j] <- normal$thresholds
-    }
-  }
-  pairs <- mirt_free_pairs(ncol(slopes), mirt_uncorrelated(fit))
-  tied <- mirt_pair_cells(model)
-  unname(
-    c(slopes[model$pattern], intercepts, parts$cor[pairs], slopes[tied[1, ]] * slopes[tied[2, ]])
+# The `parts` as the values of the parameter table.
+mirt_table_values <- function(model, parts) {
+  kind <- model$slots$kind
+  correlations <- parts$cor[mirt_free_pairs(ncol(parts$cor), 0)]
+  replace(
+    model$map$held, kind %in% c("a", "d", "g", "cor"),
+    c(t(parts$slopes), parts$intercepts, correlations)
   )
 }
 
-# The reverse of mirt_values() for the form "ad".
+# The same as the values of the terms.
+mirt_values <- function(parts, fit) {
+  tied <- mirt_pair_cells(fit$model)
+  c(
+    mirt_table_values(fit$model, parts)[fit$model$terms$at],
+    parts$slopes[tied[1, ]] * parts$slopes[tied[2, ]]
+  )
+}
+
+# The reverse of mirt_values().
 mirt_parts_from <- function(values, fit) {
   parts <- fit[c("slopes", "intercepts", "cor")]
   kinds <- mirt_term_kinds(fit)
   pairs <- mirt_free_pairs(ncol(parts$slopes), mirt_uncorrelated(fit))
-  parts$slopes[fit$model$pattern] <- values[kinds == "slope"]
-  parts$intercepts <- values[kinds %in% c("intercept", "guess")]
+  parts$slopes[fit$model$pattern] <- values[kinds == "a"]
+  parts$intercepts <- values[kinds %in% c("d", "g")]
   parts$cor[pairs] <- parts$cor[pairs[, 2:1, drop = FALSE]] <- values[kinds == "cor"]
   parts
 }
 
-mirt_term_names <- function(fit, form = "ad") {
-  pattern <- fit$model$pattern
-  letters <- switch(form,
-    ad = c("a", "d"),
-    ab = c("a", "b"),
-    standardised = c("loading", "threshold")
-  )
-  c(
-    mirt_slope_names(pattern, letters[1]),
-    mirt_intercept_names(fit$model, letters[2]),
-    mirt_correlation_terms(colnames(pattern), mirt_uncorrelated(fit)),
-    term_names("product", intersect(colnames(pattern), fit$model$paired))
-  )
-}
-
-mirt_intercept_names <- function(model, letter = "d") {
-  items <- names(model$types)[model$owner]
-  names <- ifelse(model$categories[model$owner] > 2,
-    term_names(letter, items, sequence(tabulate(model$owner))), term_names(letter, items)
-  )
-  unname(ifelse(mirt_is_guess(model), term_names("g", items), names))
-}
-
-mirt_check_form <- function(form) {
-  if (identical(form, "standardized")) form <- "standardised"
-  check_choice(form, c("ad", "ab", "standardised"), arg = "form")
-}
+mirt_intercept_names <- function(model) composite_keys(model)[model$slots$kind %in% c("d", "g")]

@@ -9,9 +9,9 @@ mirt_name_unbounded <- function(fit, unbounded, penalised) {
   fit
 }
 
-# In a plain fit an item runs off by becoming a step, with its slopes and intercepts growing in
-# proportion. Sampled fits can stop short of the slope limit on the way, and so can a 3PL item that
-# only guessing explains.
+# Under the standard kernel an item runs off by becoming a step, with its slopes and intercepts
+# growing in proportion. Sampled fits can stop short of the slope limit on the way, and so can a 3PL
+# item that only guessing explains.
 mirt_mark_unbounded <- function(fit) {
   model <- fit$model
   lengths <- sqrt(rowSums(mirt_plain_slopes(fit$estimate)^2))
@@ -51,14 +51,14 @@ mirt_doubling_falls <- function(fit, sets) {
   log_likelihood(integer()) - vapply(sets, log_likelihood, 0)
 }
 
-# The slopes and intercepts of these `items` of a plain fit, with the products of their tied pairs.
+# The slopes and intercepts of these `items`, with the products of their tied pairs.
 mirt_item_terms <- function(fit, items) {
   pattern <- fit$model$pattern
   paired <- matrix(row(pattern)[c(mirt_pair_cells(fit$model))] %in% items, 2)
   kinds <- mirt_term_kinds(fit)
   own <- logical(length(kinds))
-  own[kinds == "slope"] <- row(pattern)[pattern] %in% items
-  own[kinds == "intercept"] <- fit$model$owner[!mirt_is_guess(fit$model)] %in% items
+  own[kinds == "a"] <- row(pattern)[pattern] %in% items
+  own[kinds == "d"] <- fit$model$owner[!mirt_is_guess(fit$model)] %in% items
   own[kinds == "product"] <- colSums(paired) > 0
   names(fit$coefficients)[own]
 }
@@ -90,7 +90,7 @@ composite_unitless_traits <- function(fit, distant) {
   slots <- model$slots
   values <- fit$estimate$values
   own <- slots$kind %in% c("mu", "sd")
-  if (!is.null(model$anchored)) {
+  if (any(mirt_is_linked(model, "sd"))) {
     return(NULL)
   }
   unlist(lapply(unique(slots$trait[own & rowSums(distant) > 0]), function(k) {

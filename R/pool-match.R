@@ -108,7 +108,9 @@ matched_terms.saltus_fit <- function(fit, first) {
 }
 
 #' @export
-matched_terms.mirt_composite <- function(fit, first) {
+matched_terms.mirt_fit <- function(fit, first) irt_kernel(fit$model)$matched_terms(fit, first)
+
+composite_matched_terms <- function(fit, first) {
   model <- fit$model
   values <- fit$estimate$values
   if (model$shape$classes > 1) {
@@ -138,8 +140,7 @@ matched_terms.mirt_composite <- function(fit, first) {
 }
 
 # Factors may come in another order, and traits with the other sign.
-#' @export
-matched_terms.mirt_fit <- function(fit, first) {
+mirt_matched_terms <- function(fit, first) {
   terms <- pool_terms(fit)
   if (!identical(dimnames(fit$slopes), dimnames(first$slopes))) {
     return(terms)

@@ -17,7 +17,7 @@
 #' table(predict(named, type = "class"))
 #' @export
 relabelClasses <- function(fit, order = NULL, names = NULL) {
-  if (!inherits(fit, "mirt_composite") || !identical(fit$model$by, "class")) {
+  if (!inherits(fit, "mirt_fit") || !identical(fit$model$by, "class")) {
     check_class(fit, c("lca_fit", "saltus_fit"), "one fit with classes")
   }
   fit <- open_result(fit)

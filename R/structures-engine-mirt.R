@@ -84,10 +84,10 @@ traits_engine <- list(
   rows = function(solution, persons) mirt_row_log_likelihood(solution, persons$codes),
   draw = function(solution, n) {
     parts <- mirt_parts(solution$estimate, solution$model, solution$estimate$root)
-    mirt_draw_answers(structure(c(solution, parts), class = "mirt_fit"), mirt_covariates(n))$codes
+    mirt_draw_answers(c(solution, parts), mirt_covariates(n))$codes
   },
   arguments = function(form, course, solution) {
-    start <- coef(mirt_new_fit(solution, course$responses, "none", NULL, 1L))
+    start <- coef(mirt_new_fit(solution, course$responses))
     c("fitMIRT", mirt_form_arguments(form, course), list(start = start))
   }
 )
@@ -107,7 +107,7 @@ composite_engine <- list(
     if (form$factors > 1 || (ncol(theory$pattern) > 2 && form$density != "points")) {
       return(NULL)
     }
-    model <- composite_model(
+    model <- mirt_model(
       responses, types, theory, design, testlet, mirt_form_settings(arguments), form$classes
     )
     composite_check_identified(model, responses)
@@ -116,12 +116,12 @@ composite_engine <- list(
   search = function(model, course, from, starts) {
     patterns <- composite_patterns(course$responses, mirt_covariates(course$persons), model)
     run <- new_run()
-    near <- if (!is.null(from$model$slots)) {
+    near <- if (identical(from$model$kernel, "general")) {
       composite_from_neighbour(composite_starter(patterns, model, run)(1), model, from)
     }
     fresh <- composite_fresh_starts(model, if (!is.null(near)) from$model, starts)
     most <- fresh * (1 + (starts > 2 && model$shape$testlets == 0))
-    found <- composite_estimate(patterns, model, run, fresh, Filter(length, list(near)), most)
+    found <- mirt_estimate(patterns, model, run, fresh, Filter(length, list(near)), most)
     # A testlet acts through its items' slopes. Where these vanish, its SD has no finite estimate.
     if (all(found$estimate$values[model$slots$kind == "sd_testlet", ] < 10)) {
       replace(found, "converged", found$estimate$converged)
@@ -136,10 +136,10 @@ composite_engine <- list(
     drop(composite_persons(solution, persons$codes, covariates, new_run())$logs)
   },
   draw = function(solution, n) {
-    mirt_draw_answers(structure(solution, class = "mirt_composite"), mirt_covariates(n))$codes
+    mirt_draw_answers(solution, mirt_covariates(n))$codes
   },
   arguments = function(form, course, solution) {
-    start <- composite_new_fit(
+    start <- mirt_new_fit(
       solution, course$responses, mirt_covariates(course$persons), mark = FALSE
     )
     c("fitMIRT", mirt_form_arguments(form, course), list(start = start))

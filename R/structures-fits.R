@@ -63,7 +63,7 @@ with_search <- function(fit, solution) {
   fit$starts <- solution$starts
   fit$converged <- solution$converged && best_recurred(solution$starts)
   if (inherits(fit, "saltus_fit")) fit$startsAtBest <- solution$starts$best
-  if (inherits(fit, "mirt_composite")) fit$problems <- composite_problems(fit)
+  if (inherits(fit, "mirt_fit")) fit$problems <- mirt_problems(fit)
   fit
 }
 

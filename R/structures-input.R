@@ -37,9 +37,10 @@ structure_input <- function(table, items, sample, type, reverse, call) {
     table, given, sample, directed = given[types != "nominal"], min_items = 4, reverse = reverse
   )
   check_linked(mirt_overlap(responses), names(responses$coding))
+  responses <- c(responses, list(given = given, columns = names(table)))
   list(
-    responses = c(responses, list(given = given, columns = names(table))), types = types,
-    continuous = continuous, table = table, sample = sample, call = call
+    responses = mirt_declare_scales(responses, table, ifelse(types == "nominal", types, "auto")),
+    types = types, continuous = continuous, table = table, sample = sample, call = call
   )
 }
 

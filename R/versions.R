@@ -36,6 +36,7 @@ upgrade_result <- function(x, version) {
   if (inherits(x[["fit"]], "saltus_model")) x$fit <- open_result(x$fit)
   if (rlang::is_bare_list(x[["fits"]])) x$fits <- lapply(x$fits, open_result)
   if (version == 1) x <- upgrade_from_first(x)
+  if (version == 5 && inherits(x, "mirt_fit")) x <- upgrade_irt_model(x)
   if (inherits(x, "lca_fit")) upgrade_class_fit(x) else x
 }
 
@@ -76,6 +77,33 @@ upgrade_classical_fit <- function(fit) {
   fit$terms <- lca_terms(problem, fit)$table
   fit[c("parameters", "covariates")] <- NULL
   fit
+}
+
+# Formats 1 and 5 had a parameter table only in the class mirt_composite, and only an earlier fit in
+# `fixed` freed the traits' means and SDs.
+upgrade_irt_model <- function(fit) {
+  model <- fit$model
+  model$fixed_scale <- is.null(model$anchored)
+  if (inherits(fit, "mirt_composite")) {
+    model$kernel <- "general"
+    model$index <- mirt_number_slopes(model$pattern, mirt_is_rasch(model$types))
+    today <- composite_constrain(model, model$constraints$fixed, model$constraints$tied)
+    model$map$conventions <- today$map$conventions
+    fit$model <- model
+    fit$heywood <- mirt_heywood_cases(fit)
+    return(structure(fit, class = setdiff(class(fit), "mirt_composite")))
+  }
+  settings <- c(model[c("slope_limit", "guess_prior")], model$constraints[c("fixed", "tied")])
+  today <- mirt_model(fit$responses, model$types, model, mirt_one_population(), NULL, settings)
+  today[c(names(model), "kernel", "pseudo")] <- c(model, list("standard", 0))
+  fit$model <- mirt_list_correlations(today, mirt_is_oblique(fit$rotation))
+  fit
+}
+
+#' @export
+print.summary.mirt_composite <- function(x, ...) {
+  print.summary.mirt_fit(c(unclass(x), information = "observed"), ...)
+  invisible(x)
 }
 
 # The summary of a classical fit did not hold the fit.
@@ -194,7 +222,7 @@ upgrade_mirt_fit <- function(fit) {
   fit$starts[c("tried", "best")] <- list(length(values), sum(values > max(values) - 1))
   fit$converged <- fit$converged && best_recurred(fit$starts, length(values) == 1)
   fit$stretch <- 1
-  mirt_present(fit, fit$basis)
+  mirt_present(upgrade_irt_model(fit), fit$basis)
 }
 
 # Every method first opens its result. One that does not pass `...` on also refuses what is in it,

@@ -85,7 +85,8 @@ normalisation.}
 other argument names.}
 
 \item{starts}{The number of starts. By default one trait has 1 (3 with guessing), several
-traits have from 2 in large data sets to 8 in small ones, and classes up to 8 each.
+traits have from 2 in large data sets to 8 in small ones, and classes up to 8 each. Where the
+default is over 1, the fit has not converged until two starts reach the best value.
 With classes, 0 climbs from \code{start} alone. See \link{saltus-search}.}
 
 \item{slopeLimit}{An item whose overall slope passes this is a Heywood case. It is named, and
@@ -150,12 +151,13 @@ correlation with the traits.
 survey design \code{scaling}.
 \item \code{heywood}: the items past \code{slopeLimit}; and \code{unbounded}: the terms to which the data set no
 limit, or \code{NULL}.
+\item \code{problems}: its warnings.
 \item \code{starts}: what the search found; see \link{saltus-search}.
 \item \code{rotation}, and \code{basis}, which takes unrotated scores to the reported ones.
 }
 
-A fit with the options of \link{mirt-composite} has the \code{slopes}, \code{loadings} and \code{cor} of its
-reference group or class, and its warnings as \code{problems}.
+With groups or classes, \code{slopes}, \code{intercepts}, \code{loadings} and \code{cor} are the reference's. The
+loadings are those of standardised traits.
 
 Terms are \code{a[item,trait]}, \code{d[item]} or \code{d[item,k]}, \code{g[item]} and \code{cor[trait,trait]}. See
 \link{mirt-methods}, \code{\link[=predict.mirt_fit]{predict.mirt_fit()}}, \code{\link[=plot.mirt_fit]{plot.mirt_fit()}}, \code{\link[=checkFit.mirt_fit]{checkFit.mirt_fit()}},
@@ -169,8 +171,8 @@ Groups, classes, covariates, testlets and the last three item types are explaine
 }
 \section{Model}{
 
-The traits \eqn{\theta} have mean 0 and variance 1. With \eqn{u = a'\theta} for an item's slopes
-\eqn{a}, and \eqn{F} the logistic function:\tabular{ll}{
+The traits \eqn{\theta} have mean 0 and variance 1, unless constraints set their scale. With
+\eqn{u = a'\theta} for an item's slopes \eqn{a}, and \eqn{F} the logistic function:\tabular{ll}{
    \code{itemType} \tab answer probabilities \cr
    \code{"2pl"} \tab \eqn{P(y = 1) = F(u + d)} \cr
    \code{"3pl"} \tab \eqn{P(y = 1) = g + (1 - g) F(u + d)} \cr
@@ -184,6 +186,23 @@ The traits \eqn{\theta} have mean 0 and variance 1. With \eqn{u = a'\theta} for 
 
 A shared Rasch slope is the SD that the trait would have if the slopes were 1. Missing answers
 are skipped, which is right if they are missing at random.
+
+Thresholds are numbered by the declared scale, whether or not somebody gave every answer:
+\code{d[item,k]} lies below the category that is \code{k} places above the lowest. The scale is a factor's
+levels. For whole numbers it is the range of the widest item that holds the item's own, and codes
+up to 15 count from 1 unless they start lower. Where no item shows an end of the scale, use
+ordered factors. A threshold in \code{fixed} keeps its category even if nobody chose it.
+}
+
+\section{The traits' scale}{
+
+A trait's mean \code{mu[1,trait]} and SD \code{sd[1,trait]} are estimated whenever the constraints on the
+items identify them. A fixed intercept frees the mean, and a fixed slope other than 0 frees the
+SD, so known item parameters put new persons on their scale. Where the items of two traits are
+tied, as over two occasions, the first trait keeps mean 0 and SD 1 and the second's are
+estimated. To hold a mean or an SD, name it in \code{fixed}: \code{c("mu[1,F1]" = 0, "sd[1,F1]" = 1)}.
+Fixing or tying one never frees another. With groups or classes, the first index is the group or
+class.
 }
 
 \section{Integration}{

@@ -16,14 +16,17 @@ slopes. \code{equal} says what is shared, and \code{free} which items are exempt
 intercepts. A term that differs has the group as its last index, as in \code{d[Q1,male]}. Each group
 has its own correlations. With \code{"steps"} in place of \code{"intercepts"}, an ordered item keeps the
 spacing of its thresholds and moves them all by one \code{shift[item,group]} in \eqn{a'\theta}.
-See \code{\link[=testInvariance]{testInvariance()}} and \code{\link[=testDIF]{testDIF()}}.
+The means are then estimated only if some shifts are fixed, as \code{fixed = c("shift[Q1,male]" = 0)}
+does for an anchor item. See \code{\link[=testInvariance]{testInvariance()}} and \code{\link[=testDIF]{testDIF()}}.
 }
 
 \section{Linking a new form}{
 
 With an earlier fit as \code{fixed}, the items that the two share keep that fit's types, categories
 and parameters. The new persons' \code{mu[1,trait]} and \code{sd[1,trait]} are then estimated, so they and
-the new items are on the old scale.
+the new items are on the old scale. Parameters given as values do the same. Value labels count
+before the numbers behind them, and \code{reverse} names the items that the new file codes the other
+way round. An item that the earlier fit reversed stays reversed.
 }
 
 \section{Latent regression}{
@@ -32,6 +35,7 @@ the new items are on the old scale.
 There is no intercept and \eqn{e} has SD 1, so \code{delta} is in residual SDs: the reference's if
 there are groups or classes. In a linked fit it is in the units of the old scale. For Rasch
 items, multiply it by their slope to get logits. Persons who lack a covariate are left out.
+A covariate is refused if no item links persons who differ in it.
 Scores and \code{\link[=plausibleValues]{plausibleValues()}} are conditional on the covariates. A covariate that is never near
 0, such as a year, is measured from a round value near its mean, which the printout gives; that
 holds for the covariates of classes too.

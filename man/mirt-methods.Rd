@@ -67,12 +67,14 @@ Estimates and summaries of an IRT fit
 \item \code{"ad"}: slopes \code{a} and intercepts \code{d}, as in \code{\link[=fitMIRT]{fitMIRT()}}.
 \item \code{"ab"}: slopes and difficulties \eqn{b = -d / a}. Here \eqn{a} is the item's slope on the
 general trait if there is one, its only slope if it has only one, and otherwise its overall
-slope \eqn{\sqrt{a' \Phi a}}. For a partial-credit item \eqn{d} is the step
+slope \eqn{\sqrt{a' \Phi a}}, where \eqn{\Phi} has the traits' correlations, in the reference
+group or class if there is one. For a partial-credit item \eqn{d} is the step
 \eqn{d_k - d_{k-1}}.
 \item \code{"standardised"}: \code{loading} and \code{threshold}, which are \eqn{a} and \eqn{-d} divided by
 \eqn{\sqrt{1.702^2 + a' \Phi a}}. A partial-credit item gets those of the cut normal response
 with the same shares of answers and the same covariance with the traits, so they mean what a
-graded item's do.
+graded item's do. Traits whose means and SDs are terms are standardised first. This form is
+for one normal population with one curve per item.
 }
 }
 

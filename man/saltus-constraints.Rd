@@ -10,15 +10,16 @@
 \details{
 \itemize{
 \item \code{fixed = c("a[Q1,F1]" = 1)} holds a term at a value. It then has no standard error. An earlier
-fit holds all the terms of the items that the two share (anchoring). An IRT fit then estimates
-its traits' means and SDs on the earlier scale (see \link{mirt-composite}). Saltus class 1 keeps
-mean 0.
+fit holds all the terms of the items that the two share (anchoring). An IRT fit estimates
+each mean and SD of its traits that the constraints identify (see \code{\link[=fitMIRT]{fitMIRT()}}). Saltus class 1
+keeps mean 0.
 \item \code{tied = list(c("a[Q1,F1]", "a[Q2,F1]"))} makes the terms of each set equal. They must be of one
 kind.
 \item \code{start} is an earlier fit, or named values. It adds a start to the random ones.
 }
 
-Each constraint that binds lowers \code{npar} by one. \code{anova()} tests a fit against one whose
+Each constraint that binds lowers \code{npar} by one, unless it frees a trait's mean or SD.
+\code{anova()} tests a fit against one whose
 constraints it meets, unless it holds a term at the edge of its range. The checks of
 identification count constraints too, so fixing a slope can identify an IRT trait. A Bayesian fit
 conditions its prior on them.
@@ -35,6 +36,8 @@ class models that cannot.
 \examples{
 answers <- fciSim[1:1000, 1:8]
 free <- fitMIRT(answers)
-equal <- fitMIRT(answers, tied = list(c("a[Q1,F1]", "a[Q2,F1]")), fixed = c("d[Q3]" = 1))
+equal <- fitMIRT(answers,
+  tied = list(c("a[Q1,F1]", "a[Q2,F1]")), fixed = c("d[Q3]" = 1, "mu[1,F1]" = 0)
+)
 anova(equal, free)
 }

@@ -1,14 +1,15 @@
 answers <- fciSim[1:600, 1:6]
 drv <- function(..., method = "ml") fitSaltusMD(drvSim, drvItems, method = method, seed = 1, ...)
+standard <- c("mu[1,F1]" = 0, "sd[1,F1]" = 1)
 cheating <- function(...) lca_cheating_fit(bayesConstant = 0, ...)
 
 test_that("a constrained IRT fit is the maximum that a plain optimiser finds, with its errors", {
   fit <- fitMIRT(
-    answers, fixed = c("a[Q1,F1]" = 1, "d[Q2]" = 0),
+    answers, fixed = c("a[Q1,F1]" = 1, "d[Q2]" = 0, standard),
     tied = list(c("a[Q3,F1]", "a[Q4,F1]", "a[Q5,F1]"))
   )
   patterns <- mirt_patterns(fit$responses$codes)
-  full <- function(x) c(1, x[1], x[2], x[2], x[2], x[3], x[4], 0, x[5:8])
+  full <- function(x) c(1, x[1], x[2], x[2], x[2], x[3], x[4], 0, x[5:8], 0, 1)
   best <- optim(rep(1, 8), function(x) {
     fit[c("slopes", "intercepts", "cor")] <- mirt_parts_from(full(x), fit)
     -sum(patterns$weights * slow_posterior(fit, patterns$codes, 0.25)$log_likelihood)
@@ -16,10 +17,9 @@ test_that("a constrained IRT fit is the maximum that a plain optimiser finds, wi
   expect_equal(fit$npar, 8)
   expect_within(fit$logLik, -best$value, 1e-3)
   expect_within(coef(fit), full(best$par), 2e-3)
-  expect_within(
-    errors_of(fit)[-c(1, 8)] / full(sqrt(diag(solve(best$hessian))))[-c(1, 8)], 1, 0.005
-  )
-  expect_true(all(is.na(errors_of(fit)[c(1, 8)])))
+  held <- c(1, 8, 13, 14)
+  expect_within(errors_of(fit)[-held] / full(sqrt(diag(solve(best$hessian))))[-held], 1, 0.005)
+  expect_true(all(is.na(errors_of(fit)[held])))
   expect_equal(glance(checkFit(fit))$df, 21 - 8)
 })
 
@@ -63,7 +63,13 @@ test_that("holding a term near its estimate loses what its standard error says",
         method = "ml", seed = 1, ...
       )
     },
-    function(...) fitMIRT(typed_data("graded", 600, 6), Q = simple_pattern(6, 2), seed = 1, ...)
+    function(fixed = NULL) {
+      scale <- c("mu[1,A]" = 0, "sd[1,A]" = 1)
+      fitMIRT(
+        typed_data("graded", 600, 6), Q = simple_pattern(6, 2), seed = 1,
+        fixed = c(fixed, if (!is.null(fixed)) scale)
+      )
+    }
   )
   for (fitter in fitters) {
     free <- fitter()
@@ -130,7 +136,7 @@ test_that("an earlier fit anchors its items", {
   all <- fitMIRT(answers, fixed = first)
   expect_equal(c(all$npar, all$logLik), c(2, first$logLik), tolerance = 1e-6)
   expect_within(coef(all)[c("mu[1,F1]", "sd[1,F1]")], 0:1, 1e-3)
-  expect_equal(fitMIRT(answers, fixed = coef(first))$npar, 0)
+  expect_equal(fitMIRT(answers, fixed = c(coef(first), standard))$npar, 0)
   expect_output(print(summary(all)), "Fixed")
   earth <- lca_earth_fit()
   young <- lca_earth_fit(earthSim[earthSim$age < 10, ], fixed = earth)

@@ -103,3 +103,30 @@ test_that("both kernels for classes hold the same constraints", {
     expect_equal(found[[1]], found[[2]], tolerance = 2e-3)
   }
 })
+
+test_that("both kernels for IRT give the same terms, tables, tests and checks", {
+  data <- composite_data(800)
+  two <- list(A = c("b1", "b2", "b3", "b7", "g1"), B = c("b4", "b5", "b6", "b7", "g2"))
+  models <- list(
+    list(), list(itemType = "pcm"),
+    list(itemType = c(g1 = "gpcm", b3 = "3pl"), guessPrior = c(5, 17)),
+    list(Q = two), list(Q = two, fixed = c("cor[A,B]" = 0.5), tied = c("d[b1]", "d[b2]")),
+    list(fixed = c("a[b1,F1]" = 1, "sd[1,F1]" = 1)), list(cluster = rep(1:40, 20))
+  )
+  for (options in models) {
+    found <- by_each_kernel(function() {
+      fit <- do.call(quiet_fit, c(list(data, items = 1:9), options))
+      smaller <- quiet_fit(
+        data, items = 1:9, itemType = "pcm", tied = c("d[b1]", "d[b2]"), cluster = options$cluster
+      )
+      list(
+        fit$model$kernel, coef(fit), lapply(c("ad", "ab", "standardised"), tidy, x = fit),
+        itemTable(fit), glance(fit)[-3], fit$loadings, predict(fit), anova(smaller, fit)[-4],
+        glance(checkFit(fit)), vcov(fit, information = "outer"),
+        length(capture.output(summary(fit)))
+      )
+    })
+    expect_equal(c(found[[1]][[1]], found[[2]][[1]]), c("standard", "general"))
+    expect_equal(found[[1]][-1], found[[2]][-1], tolerance = 5e-3)
+  }
+})

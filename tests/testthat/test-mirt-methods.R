@@ -131,7 +131,7 @@ test_that("the derivatives of rotated terms agree with rotating again", {
       estimate <- replace(fit$estimate, "slopes", list(fit$estimate$slopes + step * move))
       mirt_values(mirt_parts(estimate, fit$model, mirt_aligned_basis(estimate, fit)), fit)
     }
-    change <- (terms(2e-3) - terms(-2e-3))[mirt_term_kinds(fit) != "intercept"] / 4e-3
+    change <- (terms(2e-3) - terms(-2e-3))[mirt_term_kinds(fit) != "d"] / 4e-3
     expect_within(unlist(mirt_rotation_jacobian(fit, cbind(move))), change, 0.03)
   }
 })

@@ -24,6 +24,7 @@ test_that("with several traits each WLE is that of its own items, and NA without
   data <- typed_data("graded", n = 400, items = 8)
   fit <- fitMIRT(data, Q = simple_pattern(8, 2), seed = 1)
   own <- coef(fit)[grep("i[1357]", names(coef(fit)))]
+  own[c("mu[1,A]", "sd[1,A]")] <- 0:1
   alone <- fitMIRT(data[c(1, 3, 5, 7)], Q = list(A = 1:4), fixed = own)
   data[1, c(2, 4, 6, 8)] <- NA
   found <- predict(fit, data, method = "WLE")

@@ -134,7 +134,8 @@ test_that("the ratio test of one term agrees with its design-based Wald test", {
   free <- fitters$mirt(weights = "w", cluster = "school")
   row <- tidy(free)[7, ]
   held <- fitters$mirt(
-    weights = "w", cluster = "school", fixed = c("d[q1]" = row$estimate + row$std.error)
+    weights = "w", cluster = "school",
+    fixed = c("d[q1]" = row$estimate + row$std.error, "mu[1,F1]" = 0)
   )
   test <- anova(held, free)[2, ]
   expect_within(test$statistic, 1, 0.05)

@@ -17,7 +17,7 @@ test_that("results saved in every format version open with the same numbers", {
     if (inherits(fit, "saltus_model") && !inherits(fit, "saltus_fit_set")) {
       expect_output(print(summary(fit)))
     }
-    if (!mirt_has_traits(fit)) {
+    if (inherits(fit, "mirt_fit") && !mirt_has_traits(open_result(fit))) {
       expect_refusal(predict(fit), "no trait")
     } else if (!is.null(saved$predicted)) {
       expect_equal(predict(fit), saved$predicted, tolerance = 1e-3)
@@ -67,7 +67,7 @@ test_that("every method refuses an unknown argument, and a format from the futur
   results <- lapply(saved_results, `[[`, "fit")
   internal <- c(
     "refitter", "draw_answers", "tested_form", "linearise", "term_table", "reorder_classes",
-    "item_table", "step_one", "mirt_cells", "[", "[[", "Ops", "Math", "as.data.frame", "formula",
+    "item_table", "step_one", "[", "[[", "Ops", "Math", "as.data.frame", "formula",
     "matched_terms"
   )
   for (i in which(!registered[, 1] %in% internal & registered[, 2] != "default")) {
