@@ -145,7 +145,7 @@ mirt_read_testlets <- function(testlet, responses) {
   if (!is.atomic(testlet)) abort_argument("testlet", "a testlet for each item", testlet)
   labels <- stats::setNames(trim_text(as.character(testlet)), names(testlet))
   labels <- mirt_by_item(labels, responses, "testlet", NA)
-  labels[labels %in% c("", "0") | !labels %in% labels[duplicated(labels)]] <- NA
+  labels[labels %in% "" | !names_testlet(labels) | !labels %in% labels[duplicated(labels)]] <- NA
   if (all(is.na(labels)) || all(labels %in% labels[1])) {
     abort_saltus(c(
       "{.arg testlet} puts {if (all(is.na(labels))) 'no two' else 'all the'} items together.",

@@ -185,10 +185,11 @@ fitMIRT <- function(data, factors = 1, Q = NULL, general = FALSE, correlated = N
       table, group, classes, equal, free, traitCovariates, covariates, density
     )
     items <- design_items(table, items, if (!isTRUE(general)) items_of_q(Q, table))
+    complete <- mirt_complete_rows(design, table)
     responses <- mirt_responses(table, items, sample, key,
-      reverse = reverse, exclude = design$columns, keep = mirt_complete_rows(design, table),
-      item_type = itemType
+      reverse = reverse, exclude = design$columns, keep = complete, item_type = itemType
     )
+    warn_lost_rows(table, responses$given, complete, "covariate or group")
     by_cell <- !is.null(group) || max(design$classes) > 1
     responses <- mirt_declare_scales(responses, table, itemType, fixed, by_cell)
     read <- list(responses = responses, item_type = itemType)

@@ -68,8 +68,8 @@
 #' @section What is left out:
 #' Rows with no answer, or with weight 0, are left out of the fit; per-person output has `NA` for
 #' them and so stays aligned with the input. An item that nobody answered, or that everyone
-#' answered alike, is left out with a warning that names it. Class and Saltus models also warn of
-#' persons who are left out for a missing covariate.
+#' answered alike, is left out with a warning that names it. Fits also warn of persons who are left
+#' out for a missing covariate or group.
 #'
 #' @section Size:
 #' Frequencies may add up to 1,000,000,000 persons, and a factor among covariates may have 1,000

@@ -89,8 +89,8 @@ may not have an \code{offset()}.
 
 Rows with no answer, or with weight 0, are left out of the fit; per-person output has \code{NA} for
 them and so stays aligned with the input. An item that nobody answered, or that everyone
-answered alike, is left out with a warning that names it. Class and Saltus models also warn of
-persons who are left out for a missing covariate.
+answered alike, is left out with a warning that names it. Fits also warn of persons who are left
+out for a missing covariate or group.
 }
 
 \section{Size}{

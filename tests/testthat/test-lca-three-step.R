@@ -54,7 +54,7 @@ test_that("a fit of another family needs step_one() alone", {
   fit <- fitLCA(data, 3, 1:5, weights = "count", seed = 1)
   foreign <- lca_foreign_fit(step_one(fit))
   expect_equal(
-    tidy(compareThreeStep(foreign, ~age, data)), tidy(compareThreeStep(fit, ~age, data))[-(1:4), ],
+    tidy(compareThreeStep(foreign, ~age, data)), tidy(compareThreeStep(fit, ~age, data))[-(1:6), ],
     tolerance = 1e-6, ignore_attr = TRUE
   )
   expect_equal(

@@ -142,3 +142,10 @@ test_that("groups are nested by traits and covariates, and several traits need t
   expect_true(two$converged && two$starts$best > 1)
   expect_false(fit(Q = list(A = 1:3, B = 4:6), starts = 1, maxStarts = 1)$converged)
 })
+
+test_that("FALSE is no testlet, and persons who lack a covariate are counted in a warning", {
+  data <- cbind(fciSim[1:300, 1:6], x = c(NA, NA, sin(3:300)))
+  expect_warning(fitMIRT(data, traitCovariates = ~x), "2 rows", class = "saltus_warning_rows")
+  fit <- suppressWarnings(fitMIRT(data[1:6], testlet = 1:6 < 3), classes = "saltus_warning")
+  expect_identical(grep("^sd_testlet", names(coef(fit)), value = TRUE), "sd_testlet[TRUE]")
+})
