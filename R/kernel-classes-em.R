@@ -11,7 +11,8 @@ em_kernel <- function() {
       array(probabilities, c(dim(probabilities), problem$model$groups, 1))
     },
     sizes = function(problem, x) {
-      sizes <- em_sizes(problem, x)
+      grouped <- problem$model$sizes_by_group
+      sizes <- if (grouped) em_sizes(problem, x) else em_point(problem, x)$sizes
       array(sizes, c(problem$classes, length(sizes) / problem$classes, 1))
     },
     posterior = function(problem, x) {

@@ -27,8 +27,8 @@ lca_overlap <- function(fit) {
 
 # The index of each class. `load` is the parameters per person.
 overlap_indices <- function(posterior, weights, load) {
-  shares <- drop(crossprod(proportions(weights), posterior))
-  squares <- drop(crossprod(proportions(weights), posterior^2))
+  shares <- drop(crossprod(weights, posterior)) / sum(weights)
+  squares <- drop(crossprod(weights, posterior^2)) / sum(weights)
   # The variance of membership that the answers leave, over that which they explain.
   noise <- pmax(shares - squares, 0) / pmax(squares - shares^2, 1e-300)
   noise * load / (ncol(posterior) * shares)

@@ -29,7 +29,7 @@ lca_search <- function(model, responses, persons, run, starts, most_starts = 5 *
   also <- if (!is.null(base)) list(lca_embed(base, problem))
   batch <- if (is.null(model$nodes)) starts else ceiling(starts / 5)
   if (!is.null(base) && shares_only_slopes(model)) batch <- 0
-  most_starts <- most_starts * batch / starts
+  most_starts <- round(most_starts / max(starts, 1) * batch)
   solution <- lca_maximise(problem, run, batch, most_starts, as.list(also), start, se)
   if (batch < min(starts, 1)) {
     solution[c("starts", "converged")] <- list(base$starts, base$converged && solution$climbed)

@@ -18,6 +18,7 @@
 #'
 #' @inheritParams saltus-arguments
 #' @inheritParams fitMIRT
+#' @param cluster Each person's cluster, such as a school: a vector, or the name of a column.
 #' @param reps The number of shuffled data sets.
 #' @param level The quantile of the shuffled eigenvalues that must be beaten.
 #' @param factors The number of factors for the classical analysis; by default the suggested one.

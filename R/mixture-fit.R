@@ -183,6 +183,7 @@ fitLPA <- function(data, classes, variances = "equal", covariances = "zero", ...
 #' @param fixed Values of terms; see [saltus-constraints]. A transition that is fixed at 0, as in
 #'   `c("trans[1,2,1]" = 0)`, is forbidden in all groups. Classes then keep the numbers that these
 #'   give them.
+#' @param tied A list of sets of terms to keep equal.
 #' @return A fit like that of [fitLCA()]. `predict()` gives an array of rows by classes by waves, or
 #'   with `type = "class"` a matrix of rows by waves. `plot()` draws the flows between classes.
 #' @references Muthén and Asparouhov (2022). Latent transition analysis with random intercepts

@@ -116,25 +116,32 @@ mixture_print <- function(fit, table, summary = NULL) {
   show(table[moves, ], c("group", "step", "from"), "Probability of moving to each class")
   answers <- lca_printed_answers(model, table, brief = !errors)
   show(answers, c("item", "parameter", "wave", "group"), "Items", if (errors) Inf else 60)
-  others <- table$kind %in% c("piCluster", mixture_logit_kinds)
-  if (any(others)) {
-    df <- term_df(fit, table$term[others])
-    widened <- table$std.error[others] * overlap_widening(fit)
-    tests <- test_table(table$estimate[others], widened, 0.95, df)
-    tests[table$kind[others] == "piCluster", ] <- NA
-    slopes <- cbind(table[others, 1:3], tests[c("statistic", "p.value")], table[others, 4:5])
-    if (lca_is_withheld(fit)) slopes <- slopes[1:3]
-    only_slopes <- all(table$kind[others] == "gamma")
-    lca_print_tests(slopes, if (only_slopes) "Covariates of the class" else "Other terms", df)
-  }
+  others <- table[table$kind %in% c("piCluster", mixture_logit_kinds), ]
+  if (nrow(others) > 0) lca_print_other_terms(fit, others)
   if (model$classes > 1 && !is.null(summary$classification)) {
     lca_print_errors(summary$classification, "modal", fit$classNames)
   }
-  print_note(c(
-    if (any(table$kind %in% c("gamma", "gammaMove"))) {
+  print_note(lca_table_notes(fit, others$kind))
+}
+
+lca_print_other_terms <- function(fit, table) {
+  df <- term_df(fit, table$term)
+  tests <- test_table(table$estimate, table$std.error * overlap_widening(fit), 0.95, df)
+  tests[table$kind == "piCluster", ] <- NA
+  shown <- table[1:3]
+  if (!lca_is_withheld(fit)) shown <- cbind(shown, tests[c("statistic", "p.value")], table[4:5])
+  heading <- if (all(table$kind == "gamma")) "Covariates of the class" else "Other terms"
+  lca_print_tests(shown, heading, df)
+}
+
+# The notes under the tables. `kinds` are those of the other terms.
+lca_table_notes <- function(fit, kinds) {
+  model <- fit$model
+  c(
+    if (any(kinds %in% c("gamma", "gammaMove"))) {
       sprintf("Each gamma is a log-odds against class %d.", model$reference)
     },
-    if (any(table$kind == "gammaCluster")) {
+    if ("gammaCluster" %in% kinds) {
       "Each gammaCluster is a log-odds against the first class of clusters."
     },
     if (is.null(model$coding)) {
@@ -142,8 +149,8 @@ mixture_print <- function(fit, table, summary = NULL) {
     } else if (all(model$items$by_wave) || all(model$items$by_group)) {
       "No item is shared, so classes with one number need not mean the same."
     },
-    if (any(others)) lca_widened_note(fit), lca_notes(fit), unname(mixture_problems(fit))
-  ))
+    if (length(kinds) > 0) lca_widened_note(fit), lca_notes(fit), unname(mixture_problems(fit))
+  )
 }
 
 # The rows of `table` that describe the items, each with its `parameter`. A binary item shows its

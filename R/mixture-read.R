@@ -100,7 +100,8 @@ mixture_item_fields <- function(responses, names, types) {
   weights <- rep(responses$weights, waves)
   unweighted <- all(weights == 1)
   summaries <- lapply(seq_len(count), function(j) {
-    y <- c(responses$codes[, j + count * (seq_len(waves) - 1)])
+    y <- responses$codes[, j + count * (seq_len(waves) - 1)]
+    dim(y) <- NULL
     own <- list(centre = 0, scale = 1, step = 0, heap = 0, commonest = 0, ties = "")
     categorical <- types[j] %in% c("nominal", "ordinal")
     if (categorical && unweighted) {

@@ -20,7 +20,8 @@
 #'
 #' @param object,x A fit from [fitSaltusMD()] or [fitSaltus()].
 #' @param conf.level The coverage of the intervals: posterior quantiles, or normal intervals on a
-#'   scale that respects each term's range.
+#'   scale that respects each term's range. The latter are wider where classes overlap much for the
+#'   sample's size.
 #' @param ... Not used.
 #' @return `tidy()` gives a data frame with `term`, `estimate`, `std.error`, `conf.low` and
 #'   `conf.high`, and for Bayesian fits `rhat`, `ess_bulk` and `ess_tail`. `glance()` gives one row,

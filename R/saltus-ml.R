@@ -19,14 +19,25 @@ saltus_ml <- function(model, persons, mode, parts, spread, run) {
   boundary <- setdiff(boundary_terms(model, estimate), given)
   flat <- names(estimate)[is.na(diag(vcov))]
   penalised <- saltus_penalised_terms(model, persons, mode$x, parts, vcov, run)
+  npar <- as.integer(likelihood_summary(model, persons, mode)[2])
   list(
     coefficients = estimate, vcov = blank_terms(vcov, c(boundary, flat, penalised, given)),
     logLik = mode$log_likelihood, logLik.se = mode$error, sdLimits = "variance",
-    npar = as.integer(likelihood_summary(model, persons, mode)[2]),
+    npar = npar, overlap = saltus_overlap(model, persons, estimate, npar),
     converged = mode$converged, boundary = boundary, stages = stages,
     unidentified = setdiff(flat, c(boundary, given)),
     penalised = setdiff(penalised, c(boundary, given, flat))
   )
+}
+
+# As lca_overlap(), where there are under 100 persons for each parameter.
+saltus_overlap <- function(model, persons, estimate, npar) {
+  load <- npar / sum(persons$weights)
+  if (model$classes > 1 && load > 0.01) {
+    posterior <- describe_persons(model, saltus_blocks(model, t(estimate)), persons)$probability
+    index <- max(0, overlap_indices(posterior, persons$weights, load), na.rm = TRUE)
+    list(index = min(index, 0.5), withheld = FALSE)
+  }
 }
 
 unused_scores <- function(model, persons) {
@@ -49,6 +60,8 @@ boundary_terms <- function(model, estimate) {
 saltus_wald_table <- function(fit, level) {
   table <- wald_table(coef(fit), std_errors(vcov(fit)), level, term_df(fit))
   kinds <- layout_kinds(saltus_layout(fit$model))
+  margin <- (table$conf.high - table$estimate) * overlap_widening(fit, kinds %in% c("pi", "mu"))
+  table[c("conf.low", "conf.high")] <- table$estimate + cbind(-margin, margin)
   fisher <- list(linkfun = atanh, linkinv = tanh, mu.eta = function(z) 1 / cosh(z)^2)
   links <- list(sd = stats::make.link("log"), cor = fisher, pi = stats::make.link("logit"))
   links$sd_testlet <- links$sd

@@ -71,6 +71,7 @@ judge_stages <- function(fit) {
       reversals = reversals, ordered = if (classes > 1) all(reversals$group == 1) else NA,
       rivals = fit$rivals, separated = fit$separated, converged = fit$converged,
       oneMode = !has_several_modes(fit), nobs = fit$nobs,
+      widening = overlap_widening(fit, TRUE),
       df = design_df(fit$responses), classNames = fit$classNames, formatVersion = format_version
     ),
     class = "saltus_stages"
@@ -152,7 +153,9 @@ class_factor <- function(classes, stages) {
 #' @export
 tidy.saltus_stages <- function(x, conf.level = 0.95, ...) {
   estimate <- stats::setNames(c(x$estimate), seq_along(x$estimate))
-  table <- wald_table(estimate, sqrt(pmax(diag(x$vcov), 0)), conf.level, x$df)[-1]
+  errors <- sqrt(pmax(diag(x$vcov), 0))
+  table <- wald_table(estimate, errors * (x[["widening"]] %||% 1), conf.level, x$df)[-1]
+  table$std.error <- errors
   if (is.null(x$draws)) {
     # Near 0 and 1 the delta method can claim more than a count of each class's points would give.
     if (!is.null(x$points)) {

@@ -74,6 +74,8 @@ types are \code{"continuous"} and \code{"count"}.}
 \code{c("trans[1,2,1]" = 0)}, is forbidden in all groups. Classes then keep the numbers that these
 give them.}
 
+\item{tied}{A list of sets of terms to keep equal.}
+
 \item{start}{An earlier fit, or values named by term, from which to start as well.}
 
 \item{direct}{Pairs of names, as in \code{list(c("a", "b"))}: two items that depend on each other

@@ -57,6 +57,8 @@ draws from R's stream, so that \code{\link[=set.seed]{set.seed()}} works.}
 that there are none.}
 
 \item{weightType}{Whether \code{weights} are frequencies or sampling weights. See \link{saltus-surveys}.}
+
+\item{cluster}{Each person's cluster, such as a school: a vector, or the name of a column.}
 }
 \value{
 A list of class \code{mirt_parallel}:

@@ -16,7 +16,8 @@
 \item{object, x}{A fit from \code{\link[=fitSaltusMD]{fitSaltusMD()}} or \code{\link[=fitSaltus]{fitSaltus()}}.}
 
 \item{conf.level}{The coverage of the intervals: posterior quantiles, or normal intervals on a
-scale that respects each term's range.}
+scale that respects each term's range. The latter are wider where classes overlap much for the
+sample's size.}
 
 \item{...}{Not used.}
 }
