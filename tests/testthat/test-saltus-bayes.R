@@ -106,8 +106,9 @@ test_that("running on stops at its limits", {
   expect_equal(plan(1000)[c("acceptance", "keep")], list(acceptance = 0.96, keep = FALSE))
 })
 
-# `draw_truth()` follows the prior but for the order of the classes.
-expect_calibrated <- function(case, draw_truth) {
+# `draw_truth()` follows the prior but for the order of the classes. `measure()` gives the quantities
+# to rank, from one vector of terms.
+expect_calibrated <- function(case, draw_truth, measure = identity) {
   control <- saltus_control(1, 380, 150, 0.9, 4)
   ranks <- replicate(300, {
     repeat {
@@ -119,7 +120,7 @@ expect_calibrated <- function(case, draw_truth) {
     run <- new_run(NULL, 1, "")
     mode <- find_saltus_mode(case$model, persons, control, run)
     draws <- saltus_bayes(case$model, persons, mode, control, run, retry = FALSE)$draws
-    rowSums(t(draws[seq(20, 380, by = 20), 1, ]) < truth)
+    rowSums(apply(draws[seq(20, 380, by = 20), 1, ], 1, measure) < measure(truth))
   })
   p_values <- apply(ranks, 1, function(rank) chisq.test(tabulate(rank %/% 4 + 1, 5))$p.value)
   testthat::expect_gt(min(p_values), 0.01 / length(p_values))
@@ -142,10 +143,15 @@ test_that("simulation-based calibration gives uniform ranks", {
       rnorm(12, b, item_sd)
     )
   })
-  # Three close classes change places all the time.
+  # Three close classes change ranks all the time while the draws keep their labels, so only what
+  # does not depend on the labels can be compared with the ranked truth.
   free <- prior(betaVariance = 1, testletSdDf = 30, testletSdScale = 0.8)
   case <- saltus_case(1, 3, n = 100, groups = 2, testlet = c(1, 1, NA, NA), prior = free)
-  expect_calibrated(case, function() {
+  unlabelled <- function(terms) {
+    expected <- matrix(expected_shares(case$model, unname(terms)), 3)
+    c(sort(terms[5:7]), terms[8], sort(terms[9:11]), apply(expected, 2, sort))
+  }
+  expect_calibrated(case, measure = unlabelled, function() {
     c(rnorm(2), rnorm(2, 0, 0.5), abs(0.8 * rt(4, 30)), shares(3), rnorm(12))
   })
 })
