@@ -53,9 +53,11 @@ std_errors <- function(vcov) sqrt(ifelse(diag(vcov) > 0, diag(vcov), NA_real_))
 
 tail_shares <- function(level) c(1 - level, 1 + level) / 2
 
-# The columns of tidy() for named estimates with t errors.
-wald_table <- function(estimate, std_error, level = 0.95, df = Inf) {
-  table <- test_table(estimate, std_error, level, df)
+# The columns of tidy() for named estimates with t errors. The intervals, but not the standard
+# errors beside them, are multiplied by `widening`.
+wald_table <- function(estimate, std_error, level = 0.95, df = Inf, widening = 1) {
+  table <- test_table(estimate, std_error * widening, level, df)
+  table$std.error <- unname(std_error)
   cbind(term = names(estimate), table[c("estimate", "std.error", "conf.low", "conf.high")])
 }
 

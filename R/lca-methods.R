@@ -69,10 +69,7 @@ lca_logit_table <- function(fit, level) {
     errors <- std_errors(term_covariance(jacobian, fit$parameterVcov))
     errors[names(estimate) %in% held] <- NA
   }
-  widened <- errors * overlap_widening(fit)
-  table <- wald_table(estimate, widened, level, term_df(fit, names(estimate)))
-  table$std.error <- unname(errors)
-  table
+  wald_table(estimate, errors, level, term_df(fit, names(estimate)), overlap_widening(fit))
 }
 
 #' @rdname lca-methods

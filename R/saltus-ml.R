@@ -58,10 +58,9 @@ boundary_terms <- function(model, estimate) {
 # limit is that of its variance, in which the likelihood is quadratic near 0. A fit without
 # `sdLimits` keeps the limits that it was saved with.
 saltus_wald_table <- function(fit, level) {
-  table <- wald_table(coef(fit), std_errors(vcov(fit)), level, term_df(fit))
   kinds <- layout_kinds(saltus_layout(fit$model))
-  margin <- (table$conf.high - table$estimate) * overlap_widening(fit, kinds %in% c("pi", "mu"))
-  table[c("conf.low", "conf.high")] <- table$estimate + cbind(-margin, margin)
+  widening <- overlap_widening(fit, kinds %in% c("pi", "mu"))
+  table <- wald_table(coef(fit), std_errors(vcov(fit)), level, term_df(fit), widening)
   fisher <- list(linkfun = atanh, linkinv = tanh, mu.eta = function(z) 1 / cosh(z)^2)
   links <- list(sd = stats::make.link("log"), cor = fisher, pi = stats::make.link("logit"))
   links$sd_testlet <- links$sd

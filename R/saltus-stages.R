@@ -154,8 +154,7 @@ class_factor <- function(classes, stages) {
 tidy.saltus_stages <- function(x, conf.level = 0.95, ...) {
   estimate <- stats::setNames(c(x$estimate), seq_along(x$estimate))
   errors <- sqrt(pmax(diag(x$vcov), 0))
-  table <- wald_table(estimate, errors * (x[["widening"]] %||% 1), conf.level, x$df)[-1]
-  table$std.error <- errors
+  table <- wald_table(estimate, errors, conf.level, x$df, x[["widening"]] %||% 1)[-1]
   if (is.null(x$draws)) {
     # Near 0 and 1 the delta method can claim more than a count of each class's points would give.
     if (!is.null(x$points)) {
