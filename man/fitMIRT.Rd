@@ -87,7 +87,7 @@ other argument names.}
 \item{starts}{The number of starts. By default one trait has 1 (3 with guessing), several
 traits have from 2 in large data sets to 8 in small ones, and classes up to 8 each. Where the
 default is over 1, the fit has not converged until two starts reach the best value.
-With classes, 0 climbs from \code{start} alone. See \link{saltus-search}.}
+With classes, 0 runs from \code{start} alone. See \link{saltus-search}.}
 
 \item{slopeLimit}{An item whose overall slope passes this is a Heywood case. It is named, and
 held back by a penalty of half the squared excess. An option's slope has three times the limit.}
