@@ -3,13 +3,12 @@
 #' The likelihood of a model with classes, or with several traits, can have several maxima. Every
 #' family searches for the highest in the same way.
 #'
-#' A batch of `starts` random starts is climbed. The search stops once three of them, and a tenth of
-#' all, have reached the best value; IRT fits, whose starts are dear, ask for two, and Saltus fits
+#' The optimiser runs from `starts` random starts. The search stops once three of them, and a tenth
+#' of all, have reached the best value; IRT fits, whose runs are slow, ask for two, and Saltus fits
 #' with several maxima first try \eqn{(K - 2)^{2.5}} batches for \eqn{K} classes, and about
-#' \eqn{K^2 / 4} batches of moves from the best. Otherwise it adds
-#' batches (single starts in IRT), up to `maxStarts`. With three or more classes, batches
-#' of split-and-merge moves take turns with the random ones: each takes a good solution, gives up
-#' one class, and splits another in two.
+#' \eqn{K^2 / 4} batches of moves from the best. Otherwise it adds batches (single starts in IRT),
+#' up to `maxStarts`. With three or more classes, batches of split-and-merge moves take turns with
+#' the random ones: each takes a good solution, gives up one class, and splits another in two.
 #'
 #' A best value that was found only once is never called converged. One that recurred is very
 #' likely, but not certain, to be the highest.
@@ -17,7 +16,7 @@
 #' A fit's field `starts` has the counts `tried`, `best` and `failed`; each start's final objective
 #' in `values`; and `maxima`, a data frame of the distinct `value`s and the `starts` that reached
 #' each. The objective is the log-likelihood plus any log prior, to the accuracy of the search.
-#' A Saltus climb that trails far behind is given up, and counts towards no maximum.
+#' A Saltus run that trails far behind is given up, and counts towards no maximum.
 #'
 #' @references Ueda, Nakano, Ghahramani and Hinton (2000). SMEM algorithm for mixture models.
 #'   *Neural Computation*, 12, 2109-2128.

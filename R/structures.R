@@ -1,7 +1,7 @@
 #' Kinds or continua? Compare latent classes, traits and their mixture
 #'
-#' Races models of three kinds on the same items, and gives one verdict with the probability that it
-#' is right. The best model of each kind comes back as an ordinary fit.
+#' Compares models of three kinds on the same items, and gives one verdict with the probability that
+#' it is right. The best model of each kind comes back as an ordinary fit.
 #'
 #' @section The candidates:
 #' * **Categorical:** latent classes, and classes that each have one place on one or more traits.
@@ -10,8 +10,9 @@
 #' * **Mixed:** classes with a trait inside, which differ in the trait, in the items' difficulties
 #'   or in all their parameters; and Saltus models. They may have the dimensions of `Q`.
 #'
-#' So that no kind wins by thrift alone, each may have equal slopes, slopes by item group, guessing,
-#' testlets, and graded or partial-credit items. Each also takes whatever structure you give.
+#' So that no kind wins only by parsimony, each may have equal slopes, slopes by item group,
+#' guessing, testlets, and graded or partial-credit items. Each also takes whatever structure you
+#' give.
 #'
 #' Structure is also sought in the data: groups of items that load on one rotated axis, two levels
 #' of slope, and testlets of up to five items. The *criterion* is BIC plus twice the logarithm of
@@ -44,7 +45,7 @@
 #' Where [checkIndicators()] finds these unsuited, the result says why and has no CCFI.
 #'
 #' @section Large samples and surveys:
-#' In a huge sample any slight misfit would make classes. So the race takes at random as many
+#' In a huge sample any slight misfit would make classes. So the search takes at random as many
 #' persons as give 100,000 answers, and at least 2,000. The best of each kind is then fitted to
 #' everyone, and its evidence is scaled down to that many. If BIC on everyone would choose another
 #' kind, the verdict is ambiguous.
@@ -64,8 +65,8 @@
 #'   as for [fitSaltusMD()], whose groups may be left out, or a pattern as for [fitMIRT()].
 #'   `itemGroup` is as for [fitSaltus()], and `testlet` as for [fitMIRT()].
 #' @param classes,factors The most classes and traits to try.
-#' @param folds If not 0, the whole race is also run without each of this many folds, and its
-#'   finalists score the persons or clusters who were held out. That checks the verdict, and does
+#' @param folds If not 0, the whole search is also run without each of this many folds, and its
+#'   best models score the persons or clusters who were held out. That checks the verdict, and does
 #'   not enter it.
 #' @param reps The number of samples to simulate from each kind. By default 6, and 18 in a close
 #'   case. With 0 or 1 the probability rests on the two leads alone. See [saltus-parallel] for
@@ -82,10 +83,10 @@
 #'
 #'   `tidy()` gives a row for each candidate: its `model`, `kind`, `npar`, `logLik`, `BIC` and
 #'   `deltaBIC`; the `searchCost` of what it found in the data; how far it is `behind` by the
-#'   criterion; and whether it is its kind's `finalist`. Where the race took a part of the persons,
-#'   only finalists have a log-likelihood. With `folds` they have their kind's `logScore`, and its
-#'   difference `deltaLogScore` from the leader's with a `std.error`. `lastGain` is the fall in the
-#'   criterion on reaching a model that was the largest allowed.
+#'   criterion; and whether it is its kind's `finalist`. Where the search took a part of the
+#'   persons, only finalists have a log-likelihood. With `folds` they have their kind's `logScore`,
+#'   and its difference `deltaLogScore` from the leader's with a `std.error`. `lastGain` is the fall
+#'   in the criterion on reaching a model that was the largest allowed.
 #'
 #'   `glance()` gives the `verdict`; the kind to which the data are `leaning`, with its
 #'   `probability`, `best` model and `lead`; the persons `needed`, which is `Inf` if more would not

@@ -41,8 +41,8 @@ as for \code{\link[=fitSaltusMD]{fitSaltusMD()}}, whose groups may be left out, 
 
 \item{classes, factors}{The most classes and traits to try.}
 
-\item{folds}{If not 0, the whole race is also run without each of this many folds, and its
-finalists score the persons or clusters who were held out. That checks the verdict, and does
+\item{folds}{If not 0, the whole search is also run without each of this many folds, and its
+best models score the persons or clusters who were held out. That checks the verdict, and does
 not enter it.}
 
 \item{reps}{The number of samples to simulate from each kind. By default 6, and 18 in a close
@@ -83,10 +83,10 @@ A list of class \code{saltus_structures}; see \link{structures-methods}. It hold
 
 \code{tidy()} gives a row for each candidate: its \code{model}, \code{kind}, \code{npar}, \code{logLik}, \code{BIC} and
 \code{deltaBIC}; the \code{searchCost} of what it found in the data; how far it is \code{behind} by the
-criterion; and whether it is its kind's \code{finalist}. Where the race took a part of the persons,
-only finalists have a log-likelihood. With \code{folds} they have their kind's \code{logScore}, and its
-difference \code{deltaLogScore} from the leader's with a \code{std.error}. \code{lastGain} is the fall in the
-criterion on reaching a model that was the largest allowed.
+criterion; and whether it is its kind's \code{finalist}. Where the search took a part of the
+persons, only finalists have a log-likelihood. With \code{folds} they have their kind's \code{logScore},
+and its difference \code{deltaLogScore} from the leader's with a \code{std.error}. \code{lastGain} is the fall
+in the criterion on reaching a model that was the largest allowed.
 
 \code{glance()} gives the \code{verdict}; the kind to which the data are \code{leaning}, with its
 \code{probability}, \code{best} model and \code{lead}; the persons \code{needed}, which is \code{Inf} if more would not
@@ -94,8 +94,8 @@ help; the \code{misfit}; the \code{ccfi}; and \code{power}, the share of simulat
 verdict.
 }
 \description{
-Races models of three kinds on the same items, and gives one verdict with the probability that it
-is right. The best model of each kind comes back as an ordinary fit.
+Compares models of three kinds on the same items, and gives one verdict with the probability that
+it is right. The best model of each kind comes back as an ordinary fit.
 }
 \section{The candidates}{
 
@@ -107,8 +107,9 @@ may be skewed, flat or heavy-tailed, since each of these shapes makes false clas
 or in all their parameters; and Saltus models. They may have the dimensions of \code{Q}.
 }
 
-So that no kind wins by thrift alone, each may have equal slopes, slopes by item group, guessing,
-testlets, and graded or partial-credit items. Each also takes whatever structure you give.
+So that no kind wins only by parsimony, each may have equal slopes, slopes by item group,
+guessing, testlets, and graded or partial-credit items. Each also takes whatever structure you
+give.
 
 Structure is also sought in the data: groups of items that load on one rotated axis, two levels
 of slope, and testlets of up to five items. The \emph{criterion} is BIC plus twice the logarithm of
@@ -145,7 +146,7 @@ Where \code{\link[=checkIndicators]{checkIndicators()}} finds these unsuited, th
 
 \section{Large samples and surveys}{
 
-In a huge sample any slight misfit would make classes. So the race takes at random as many
+In a huge sample any slight misfit would make classes. So the search takes at random as many
 persons as give 100,000 answers, and at least 2,000. The best of each kind is then fitted to
 everyone, and its evidence is scaled down to that many. If BIC on everyone would choose another
 kind, the verdict is ambiguous.
