@@ -86,7 +86,8 @@ lca_one_step_row <- function(fit, setup, seed, threads) {
   model$scales$w <- whole_design_scales(transform)
   responses <- subset_responses(fit$responses, sample$person)
   persons <- replace(mixture_subset(fit$persons, sample$person), "w", list(z))
-  if (!is.null(model$constraints)) {
+  # The general kernel places its constraints itself, when it prepares a problem.
+  if (!is.null(model$constraints) && is_classical(model)) {
     stated <- list(model = model, order = fit$order)
     table <- em_term_table(lca_prepare(model, responses, persons), stated)
     model$constraints <- new_constraints(model$constraints$fixed, model$constraints$tied, table)

@@ -123,3 +123,15 @@ test_that("a start is met in every kernel, and an earlier fit anchors the items"
   expect_equal(later$npar, 2)
   expect_equal(colMeans(predict(later)), later$sizes, tolerance = 0.01, ignore_attr = TRUE)
 })
+
+test_that("the one-step row of compareThreeStep() keeps the constraints of a profile model", {
+  held <- c("mean[Sepal.Length,1]" = 6.1)
+  fit <- fitLPA(iris[1:2], 2, fixed = held, seed = 1)
+  data <- transform(iris, x = Petal.Width / 4 + sin(1:150))
+  rows <- tidy(compareThreeStep(fit, ~x, data, reference = 1, seed = 1))
+  joint <- fitLPA(data, 2, items = 1:2, covariates = ~x, fixed = held, seed = 1)
+  expect_equal(
+    rows$estimate[rows$assignment == "one-step"],
+    unname(coef(joint)[c("gamma[2,(Intercept)]", "gamma[2,x]")]), tolerance = 1e-3
+  )
+})
